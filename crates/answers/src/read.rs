@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use jobs::{NAMING_METRICS, NodeNames, OWNER_METRICS, PLACEMENT_METRICS, Workload};
 use model::time::SECOND_MS;
-use model::{Cluster, ClusterSet, Labels, METRIC_NAME, MatchOp, Matcher, Series};
-use store::{Selection, Windows};
+use model::{Cluster, ClusterSet, METRIC_NAME, MatchOp, Matcher, Series};
+use store::{Found, Selection, Windows};
 
 use crate::{Answers, Result};
 
@@ -33,6 +33,12 @@ pub(crate) struct Placed {
     pub series: Vec<Series>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    Metrics(&'a [&'a str]),
+    Found(&'a [Found]),
+}
+
 impl Answers {
     pub(crate) fn readers(&self, clusters: &ClusterSet) -> Vec<ClusterReader<'_>> {
         let reader = |cluster: &Arc<Cluster>| ClusterReader {
@@ -48,7 +54,8 @@ impl Answers {
 impl ClusterReader<'_> {
     pub async fn place_jobs(&self, range_ms: RangeInclusive<i64>, also: &[&str]) -> Result<Placed> {
         let metrics = [&NAMING_METRICS[..], &OWNER_METRICS, &PLACEMENT_METRICS, also].concat();
-        let (series, end_ms) = (self.thinned(&metrics, &range_ms, None).await?, *range_ms.end());
+        let series = self.thinned(Wanted::Metrics(&metrics), &range_ms).await?;
+        let end_ms = *range_ms.end();
         let place = move |_: &_| {
             let names = NodeNames::learn(&series);
             Ok(Placed { workloads: jobs::workloads(&series, &names, end_ms), names, series })
@@ -58,40 +65,51 @@ impl ClusterReader<'_> {
 
     pub async fn thinned(
         &self,
-        metrics: &[&str],
+        wanted: Wanted<'_>,
         range_ms: &RangeInclusive<i64>,
-        keep: Option<&(dyn Fn(&Labels) -> bool + Sync)>,
     ) -> Result<Vec<Series>> {
         let mut points = POINTS;
         loop {
             let step_ms = ((range_ms.end() - range_ms.start()) / points).max(SECOND_MS);
-            match self.last_of_each_step(metrics, range_ms, step_ms, keep).await {
+            match self.last_of_each_step(wanted, range_ms, step_ms).await {
                 Err(store::Error::TooManySamples(_)) if points > FEWEST_POINTS => points /= 4,
                 read => return Ok(read?),
             }
         }
     }
 
-    /// Steps are counted back from the end. With `keep`, the samples of other series are not read at all.
+    /// Steps are counted back from the end.
     pub async fn last_of_each_step(
+        &self,
+        wanted: Wanted<'_>,
+        range_ms: &RangeInclusive<i64>,
+        step_ms: i64,
+    ) -> std::result::Result<Vec<Series>, store::Error> {
+        let store = &self.answers.querier.store;
+        let windows = Some(Windows { step_ms, width_ms: step_ms, last_only: true });
+        let selection = Selection { windows, ..selection(&[], range_ms) };
+        match wanted {
+            Wanted::Metrics(metrics) => {
+                let selection = Selection { matchers: &matchers(metrics), ..selection };
+                store.select(&self.only, &selection, &self.limits).await
+            }
+            Wanted::Found(found) => store.select_found(found, &selection, &self.limits).await,
+        }
+    }
+
+    /// The series of `metrics` on the days of the range, without their samples.
+    pub async fn find(
         &self,
         metrics: &[&str],
         range_ms: &RangeInclusive<i64>,
-        step_ms: i64,
-        keep: Option<&(dyn Fn(&Labels) -> bool + Sync)>,
-    ) -> std::result::Result<Vec<Series>, store::Error> {
-        let (store, limits) = (&self.answers.querier.store, self.limits);
-        let selection = Selection {
-            matchers: &matchers(metrics),
-            start_ms: *range_ms.start(),
-            end_ms: *range_ms.end(),
-            windows: Some(Windows { step_ms, width_ms: step_ms, last_only: true }),
-        };
-        let Some(keep) = keep else { return store.select(&self.only, &selection, &limits).await };
-        let mut found = store.find(&self.only, &selection, &limits).await?;
-        found.retain(|found| keep(&found.labels));
-        store.select_found(&found, &selection, &limits).await
+    ) -> Result<Vec<Found>> {
+        let (store, matchers) = (&self.answers.querier.store, matchers(metrics));
+        Ok(store.find(&self.only, &selection(&matchers, range_ms), &self.limits).await?)
     }
+}
+
+fn selection<'a>(matchers: &'a [Matcher], range_ms: &RangeInclusive<i64>) -> Selection<'a> {
+    Selection { matchers, start_ms: *range_ms.start(), end_ms: *range_ms.end(), windows: None }
 }
 
 fn matchers(metrics: &[&str]) -> Vec<Matcher> {

@@ -11,7 +11,7 @@ use model::time::{DAY_MS, day_of};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Result;
-use crate::read::ClusterReader;
+use crate::read::{ClusterReader, Wanted};
 
 impl ClusterReader<'_> {
     /// The days that have any record, counted up to `now_ms`. Whole days are stored.
@@ -74,13 +74,14 @@ impl ClusterReader<'_> {
         while summary.until_ms < end_ms {
             let until_ms = end_ms.min(summary.until_ms + slots * SLOT_MS);
             let range_ms = summary.until_ms + 1..=until_ms;
-            let series = match self.last_of_each_step(&metrics, &range_ms, SLOT_MS, None).await {
-                Err(store::Error::TooManySamples(_)) if slots > 1 => {
-                    slots = (slots / 4).max(1);
-                    continue;
-                }
-                read => read?,
-            };
+            let series =
+                match self.last_of_each_step(Wanted::Metrics(&metrics), &range_ms, SLOT_MS).await {
+                    Err(store::Error::TooManySamples(_)) if slots > 1 => {
+                        slots = (slots / 4).max(1);
+                        continue;
+                    }
+                    read => read?,
+                };
             let workloads = match series.is_empty() || names_pods(&series) {
                 true => Vec::new(),
                 false => self.place_jobs(range_ms, &[]).await?.workloads,

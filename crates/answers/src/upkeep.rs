@@ -1,11 +1,13 @@
 //! What runs unasked: the stall watcher, and the summing up of days before their telemetry expires.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use control::sharing::Share;
 use model::time::{HOUR_MS, day_of, now_ms};
 use model::{ClusterKey, ClusterSet, ClusterState, Scope};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::watcher::Watcher;
@@ -20,12 +22,14 @@ const SUMMARY_DAYS: u32 = 35;
 impl Answers {
     /// Looks at each cluster's jobs every `interval`, until `stop`.
     pub async fn watch_stalls(self, interval: Duration, stop: CancellationToken) {
+        // Shares that looked at once would take every core from ingest and the console.
+        let turn = Arc::new(Mutex::new(()));
         let work = |share: Share| {
-            let answers = self.clone();
+            let (answers, turn) = (self.clone(), turn.clone());
             async move {
                 share
                     .stop
-                    .run_until_cancelled(answers.watch_share(&share, interval))
+                    .run_until_cancelled(answers.watch_share(&share, interval, &turn))
                     .await
                     .unwrap_or(Ok(()))
             }
@@ -43,7 +47,7 @@ impl Answers {
         self.control.share_work("summaries", 1, stop, work).await;
     }
 
-    async fn watch_share(&self, share: &Share, interval: Duration) -> Result<()> {
+    async fn watch_share(&self, share: &Share, interval: Duration, turn: &Mutex<()>) -> Result<()> {
         let mut watchers: BTreeMap<ClusterKey, Watcher> = BTreeMap::new();
         loop {
             tokio::time::sleep(interval).await;
@@ -51,6 +55,7 @@ impl Answers {
                 self.whole_fleet().await?.filter(|cluster| cluster.key.0 % SHARES == share.index);
             watchers.retain(|key, _| clusters.by_key(*key).is_some());
             for reader in self.readers(&clusters) {
+                let _turn = turn.lock().await;
                 // Behind the writers, so that their lag is not taken for a job's silence.
                 let time_ms = self.control.watermark_ms().await?.min(now_ms());
                 let watcher = watchers.entry(reader.cluster.key).or_default();

@@ -1,10 +1,14 @@
 //! Gathers what a stall verdict needs. It reads two hours, and more only when the stall is older than that.
 
-use jobs::{FRESH_MS, JobName, NodeNames, Question, Relevance, Stall, Workload};
-use model::time::{DAY_MS, HOUR_MS, Time, now_ms};
-use model::{ClusterSet, Labels};
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::ops::RangeInclusive;
 
-use crate::read::{ClusterReader, Placed};
+use jobs::{FRESH_MS, JobName, Question, Relevance, Stall, Workload};
+use model::ClusterSet;
+use model::time::{DAY_MS, HOUR_MS, Time, day_of, now_ms};
+use store::Found;
+
+use crate::read::{ClusterReader, Placed, Wanted};
 use crate::{Answers, Result};
 
 const LOOKBACKS_MS: [i64; 3] = [2 * HOUR_MS, 12 * HOUR_MS, 3 * DAY_MS];
@@ -43,11 +47,15 @@ pub(crate) struct Inquiry<'a> {
     time_ms: i64,
     /// For each of the lookbacks that has been needed.
     placed: Vec<Placed>,
+    /// By lookback, first day and last day. Listing them for each job would cost jobs times nodes.
+    signals: BTreeMap<(usize, u32, u32), SignalsByNode>,
 }
+
+type SignalsByNode = BTreeMap<String, Vec<Found>>;
 
 impl<'a> Inquiry<'a> {
     pub fn new(reader: &'a ClusterReader<'a>, time_ms: i64) -> Self {
-        Self { reader, time_ms, placed: Vec::new() }
+        Self { reader, time_ms, placed: Vec::new(), signals: BTreeMap::new() }
     }
 
     /// None if there is no such job.
@@ -60,12 +68,12 @@ impl<'a> Inquiry<'a> {
                 let placed = self.reader.place_jobs(start_ms..=self.time_ms, &[]).await?;
                 self.placed.push(Placed { series: Vec::new(), ..placed });
             }
-            let Placed { workloads, names, .. } = &self.placed[index];
+            let workloads = &self.placed[index].workloads;
             let Some(workload) = Workload::find(workloads, namespace, name) else { continue };
             // A job that is over has the same range behind its end as a running one has behind now.
             let end_ms = Question::end_of(&workload, self.time_ms);
             let lookback_ms = if answer.is_none() { LOOKBACKS_MS[0] } else { lookback_ms };
-            let stall = self.judge(workload, names, end_ms - lookback_ms, end_ms).await?;
+            let stall = self.judge(workload, index, end_ms - lookback_ms, end_ms).await?;
             if !answer.insert(stall).needs_older_data {
                 break;
             }
@@ -74,19 +82,17 @@ impl<'a> Inquiry<'a> {
     }
 
     async fn judge(
-        &self,
+        &mut self,
         workload: Workload,
-        names: &NodeNames,
+        lookback: usize,
         start_ms: i64,
         end_ms: i64,
     ) -> Result<Stall> {
         let range_ms = start_ms.max(workload.started_at.0 - FRESH_MS).min(end_ms)..=end_ms;
-        let relevance = Relevance::new(&workload.job.namespace, &workload.latest_run(), names);
-        let keep = |labels: &Labels| relevance.includes(labels);
-        let metrics: Vec<_> = jobs::signal_metrics().collect();
-        let series = self.reader.thinned(&metrics, &range_ms, Some(&keep)).await?;
+        let found = self.signals_of(&workload, lookback, &range_ms).await?;
+        let series = self.reader.thinned(Wanted::Found(&found), &range_ms).await?;
         let faults = self.reader.known_faults(&range_ms, &workload.latest_run()).await?;
-        let (names, time_ms) = (names.clone(), self.time_ms);
+        let (names, time_ms) = (self.placed[lookback].names.clone(), self.time_ms);
         let answer = move |_: &_| {
             Ok(Question {
                 workload: &workload,
@@ -99,5 +105,35 @@ impl<'a> Inquiry<'a> {
             .answer())
         };
         Ok(query::compute(answer).await?)
+    }
+
+    async fn signals_of(
+        &mut self,
+        workload: &Workload,
+        lookback: usize,
+        range_ms: &RangeInclusive<i64>,
+    ) -> Result<Vec<Found>> {
+        let names = &self.placed[lookback].names;
+        let key = (lookback, day_of(*range_ms.start()), day_of(*range_ms.end()));
+        let by_node = match self.signals.entry(key) {
+            Entry::Occupied(listed) => listed.into_mut(),
+            Entry::Vacant(unlisted) => {
+                let metrics: Vec<_> = jobs::signal_metrics().collect();
+                let mut by_node = SignalsByNode::new();
+                for found in self.reader.find(&metrics, range_ms).await? {
+                    if let Some(node) = names.node_of(&found.labels) {
+                        by_node.entry(node.to_owned()).or_default().push(found);
+                    }
+                }
+                unlisted.insert(by_node)
+            }
+        };
+        let relevance = Relevance::new(&workload.job.namespace, &workload.latest_run(), names);
+        let on_its_nodes = relevance.nodes().filter_map(|node| by_node.get(node)).flatten();
+        let mut found: Vec<_> =
+            on_its_nodes.filter(|found| relevance.includes(&found.labels)).cloned().collect();
+        // The order on disk, so that each statement reads a stretch of its own.
+        found.sort_unstable_by_key(|found| found.id);
+        Ok(found)
     }
 }

@@ -117,6 +117,11 @@ impl<'a> Relevance<'a> {
         Self { names, namespace, pods: run.iter().map(|pod| &*pod.pod).collect(), nodes }
     }
 
+    /// No series of another node is included.
+    pub fn nodes(&self) -> impl Iterator<Item = &'a str> {
+        self.nodes.keys().copied()
+    }
+
     pub fn includes(&self, labels: &Labels) -> bool {
         self.key_of(labels).is_some()
     }
