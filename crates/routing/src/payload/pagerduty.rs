@@ -42,7 +42,8 @@ fn payload(notification: &Notification, first: &Alert) -> Value {
             .map(|value| shorten(value, MAX_FIELD_BYTES))
     };
     let open = || notification.alerts.iter().filter(|alert| alert.state != AlertState::Resolved);
-    let has = |severity: &&str| open().any(|alert| alert.labels.get("severity") == Some(severity));
+    let severities = || open().filter_map(|alert| alert.labels.get("severity"));
+    let has = |severity: &&str| severities().any(|own| own.eq_ignore_ascii_case(severity));
     let severity =
         ["critical", "error", "warning", "info"].into_iter().find(has).unwrap_or("error");
     let details = |alert: &Alert| -> Map<_, _> {

@@ -100,6 +100,13 @@ fn pagerduty_follows_the_group_under_one_key_and_is_woken_again_after_an_acknowl
 }
 
 #[test]
+fn pagerduty_gets_a_severity_in_any_letter_case() {
+    let alerts = vec![rule_alert("hot", "severity=Critical")];
+    let events = bodies(json!({"kind": "pagerduty"}), Reason::Firing, None, alerts);
+    assert_eq!(events[0]["payload"]["severity"], "critical");
+}
+
+#[test]
 fn a_webhook_hears_of_no_acknowledgement_and_of_resolutions_only_if_it_wants_to() {
     let alert = |state| vec![with_state(state, &incident("one", ""))];
     assert!(bodies(json!({}), Reason::Acknowledged, Some(Firing), alert(Acknowledged)).is_empty());
