@@ -48,7 +48,9 @@ fn a_log_reads_the_same_however_it_was_saved() {
             .unwrap()
             .contains("Drain the node and reboot it")
     );
-    assert_eq!(explain(&[], b"").stdout, b"No faults in this log.\n");
+    let (quiet, empty) = (explain(&[], b"[1.0] eth0: link up\n"), explain(&[], b""));
+    assert_eq!((&*quiet.stdout, &*quiet.stderr), (&b"No faults in this log.\n"[..], &b""[..]));
+    assert!(String::from_utf8(empty.stderr).unwrap().contains("the log is empty"));
     let packed = explain(&[], b"\x1f\x8b\x08");
     assert!(!packed.status.success() && String::from_utf8(packed.stderr).unwrap().contains("zcat"));
 }

@@ -37,6 +37,11 @@ impl Args {
 
 fn read(mut input: impl BufRead) -> Result<Explanation> {
     let start = input.fill_buf()?;
+    if start.is_empty() {
+        eprintln!(
+            "warning: the log is empty, so this says nothing of the node; dmesg may need sudo"
+        );
+    }
     let is_packed = [&b"\x1f\x8b"[..], b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04"]
         .iter()
         .any(|magic| start.starts_with(magic));
