@@ -192,6 +192,7 @@ impl Backend {
         Ok(match self.program {
             Program::Fleetwatch(_) => {
                 self.own_metric(r#"fleetwatch_bus_backlog_bytes{topic="telemetry"}"#).await
+                    + self.own_metric("fleetwatch_store_recent_reloading").await
                     + self.number("SELECT count() FROM system.merges").await?
             }
             Program::VictoriaMetrics(_) => {
@@ -255,10 +256,10 @@ impl Backend {
     }
 
     /// Afterwards fleetwatch holds no samples in memory, and its peak memory counts from zero.
-    pub async fn restart_fleetwatch(&mut self) {
+    pub async fn restart_fleetwatch(&mut self, flags: &[&str]) {
         if let Program::Fleetwatch(server) = &mut self.program {
             server.process.stop().await;
-            server.restart().await;
+            server.restart_with(flags).await;
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use model::time::{MINUTE_MS, SECOND_MS, now_ms};
@@ -15,6 +16,8 @@ use crate::workload::{Fleet, FleetArgs, samples_in};
 
 const SCRAPE_MS: i64 = 15 * SECOND_MS;
 const PERCENTILES: [(&str, usize); 2] = [("median", 50), ("p95", 95)];
+const RESTARTS: [(&str, &[&str]); 2] =
+    [("after a restart", &[]), ("from ClickHouse alone", &["--recent-max-bytes=0"])];
 const PUBLIC_DASHBOARDS: [&str; 2] = ["12239-dcgm-exporter.json", "1860-node-exporter-full.json"];
 
 /// The public dashboards show one node. These look across all clusters.
@@ -77,13 +80,18 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
         figures.push(Figure::new(&measure, ours, "VictoriaMetrics", victoria).at_most(1.5));
         figures.push(Figure::new(measure, ours, "Prometheus", prometheus).at_most(1.0));
     }
-    backends[0].restart_fleetwatch().await;
-    let times =
-        time(&backends, &queries, &hosts, end_ms, args.dashboard_rounds.div_ceil(3)).await?;
-    for (name, percent) in PERCENTILES {
-        let [ours, victoria, _] = times.each_ref().map(|times| percentile(times, percent));
-        let measure = format!("The same from ClickHouse, after a restart, {name} ms");
-        figures.push(Figure::new(measure, ours, "VictoriaMetrics", victoria).at_most(1.5));
+    for (how, flags) in RESTARTS {
+        let began = Instant::now();
+        backends[0].restart_fleetwatch(flags).await;
+        backends[0].settle().await?;
+        eprintln!("  {how}: at rest after {:.0?}", began.elapsed());
+        let times =
+            time(&backends, &queries, &hosts, end_ms, args.dashboard_rounds.div_ceil(3)).await?;
+        for (name, percent) in PERCENTILES {
+            let [ours, victoria, _] = times.each_ref().map(|times| percentile(times, percent));
+            let measure = format!("The same {how}, {name} ms");
+            figures.push(Figure::new(measure, ours, "VictoriaMetrics", victoria).at_most(1.5));
+        }
     }
 
     let ours = merged_bytes(&backends[0], &rounds).await?;

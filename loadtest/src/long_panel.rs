@@ -32,7 +32,7 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
     let mut peak_mib = Vec::new();
     let mut figures = Vec::new();
     for days in [15, 30] {
-        ours.restart_fleetwatch().await;
+        ours.restart_fleetwatch(&["--recent-max-bytes=0"]).await;
         let panel =
             Panel { query: QUERY, start_ms: end_ms - days * DAY_MS, end_ms, step_ms: HOUR_MS };
         let (own, other) = (ours.query(&panel).await?, theirs.query(&panel).await?);

@@ -26,7 +26,7 @@ pub use error::Error;
 pub use events::{EventFilter, FoundEvent};
 pub use held::ask_for_flush;
 pub use logs::{Direction, LogCursor, LogKey, LogRead, LogSelection, StoredLine, StreamPart, Word};
-pub use metrics::{Selection, SeriesSearch, Windows};
+pub use metrics::{Found, Selection, SeriesSearch, Windows};
 pub use migrate::SCHEMA_VERSION;
 pub use read::Limits;
 pub use spans::{FoundSpan, FoundTrace, SpanCount, SpanSelection, TagNames};

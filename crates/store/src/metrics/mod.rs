@@ -18,7 +18,7 @@ use model::wire::{Metrics, Telemetry};
 
 pub use filter::{clusters_for, literals};
 pub use points::{Collector, Points};
-pub use samples::{ClusterSamples, SampleRow};
+pub use samples::{ClusterSamples, SERIES_PER_READ, SampleRow};
 pub use series::Found;
 pub use value::{Packed, Scales};
 

@@ -139,7 +139,7 @@ impl Store {
     }
 
     /// Hands over each row as it arrives.
-    pub(super) async fn scan_samples(
+    pub(crate) async fn scan_samples(
         &self,
         series: &[&Found],
         selection: &Selection<'_>,

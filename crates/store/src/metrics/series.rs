@@ -77,7 +77,7 @@ impl Store {
     }
 
     /// In order of cluster and id.
-    pub(super) async fn find_series(
+    pub(crate) async fn find_series(
         &self,
         clusters: &[u32],
         search: &SeriesSearch<'_>,

@@ -6,11 +6,13 @@
 
 mod chunk;
 mod cluster;
+mod reload;
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use foldhash::HashMap;
-use model::time::{DAY_MS, SECOND_MS, now_ms};
+use model::time::{DAY_MS, HOUR_MS, SECOND_MS, now_ms};
 use model::{Matcher, RetentionDays};
 
 use self::cluster::RecentCluster;
@@ -20,10 +22,15 @@ use crate::{Error, Limits, Store};
 /// Anything older may have expired on disk.
 const MAX_AGE_MS: i64 = RetentionDays::CLASSES[0] as i64 * DAY_MS;
 
+/// The last hour, and the ranges of the queries over it.
+const RELOADED_MS: i64 = 2 * HOUR_MS;
+
 pub struct Recent {
     budget_bytes: usize,
-    /// No sample that was stored before this copy began is later.
+    /// Every later sample that is inserted is kept, until its cluster has to give way.
     first_horizon_ms: i64,
+    /// No sample that was stored before this copy began is later, unless it has been read back.
+    whole_after_ms: AtomicI64,
     clusters: RwLock<HashMap<u32, Arc<RwLock<RecentCluster>>>>,
 }
 
@@ -33,8 +40,13 @@ impl Store {
     pub async fn with_recent_samples(self, budget_bytes: usize) -> Result<Self, Error> {
         let newest = self.read("SELECT max(time) FROM samples", &Limits::default());
         let newest_ms = (i64::from(newest.fetch_one::<u32>().await?) + 1) * SECOND_MS - 1;
-        let first_horizon_ms = newest_ms.max(now_ms() - MAX_AGE_MS);
-        let recent = Recent { budget_bytes, first_horizon_ms, clusters: RwLock::default() };
+        let oldest_ms = now_ms() - MAX_AGE_MS;
+        let recent = Recent {
+            budget_bytes,
+            first_horizon_ms: (newest_ms.min(now_ms()) - RELOADED_MS).max(oldest_ms),
+            whole_after_ms: newest_ms.max(oldest_ms).into(),
+            clusters: RwLock::default(),
+        };
         Ok(Self { recent: Some(Arc::new(recent)), ..self })
     }
 }
@@ -54,6 +66,10 @@ impl Recent {
     fn cluster(&self, key: u32) -> Arc<RwLock<RecentCluster>> {
         let new = || Arc::new(RecentCluster::new(self.first_horizon_ms).into());
         write(&self.clusters).entry(key).or_insert_with(new).clone()
+    }
+
+    fn whole_after_ms(&self) -> i64 {
+        self.whole_after_ms.load(Ordering::Acquire)
     }
 
     pub fn forget(&self, cluster: u32) {
@@ -80,7 +96,7 @@ impl Recent {
         matchers: &[Matcher],
         collector: &mut Collector,
     ) -> Option<Result<Vec<(Found, Points)>, Error>> {
-        if collector.start_ms <= self.first_horizon_ms.max(now_ms() - MAX_AGE_MS) {
+        if collector.start_ms <= self.whole_after_ms().max(now_ms() - MAX_AGE_MS) {
             return None;
         }
         let Some(held) = read(&self.clusters).get(&cluster).cloned() else {

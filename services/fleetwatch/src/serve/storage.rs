@@ -51,11 +51,26 @@ impl StorageArgs {
         let marker = data_dir.path().join(HELD_SAMPLES_MARKER);
         let _ = std::fs::remove_file(&marker);
         let store = store.holding_samples(marker);
-        Ok(match self.recent_max_bytes {
-            0 => store,
-            bytes => store.with_recent_samples(bytes).await?,
-        })
+        if self.recent_max_bytes == 0 {
+            return Ok(store);
+        }
+        let store = store.with_recent_samples(self.recent_max_bytes).await?;
+        reload_recent_samples(store.clone(), tasks);
+        Ok(store)
     }
+}
+
+fn reload_recent_samples(store: Store, tasks: &mut Tasks) {
+    let reloading = metrics::gauge!("fleetwatch_store_recent_reloading");
+    reloading.set(1);
+    tasks.spawn(Stage::Consume, "reload of recent samples", |stop| async move {
+        if let Some(Err(error)) = stop.run_until_cancelled(store.reload_recent_samples()).await {
+            tracing::warn!(%error, "cannot reload recent samples; older ones are read from ClickHouse");
+        }
+        reloading.set(0);
+        stop.cancelled().await;
+        Ok::<_, Infallible>(())
+    });
 }
 
 async fn open_server(url: &str) -> Result<Store, store::Error> {
