@@ -28,6 +28,7 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/api/incidents/$incident"),
     Scoped("/api/incidents/$incident/export"),
     Scoped("/api/nodes"),
+    Scoped("/api/health-map"),
     Scoped("/api/clusters/$cluster/nodes/$node"),
     Scoped("/api/gpus/$gpu"),
     Scoped("/api/worst"),

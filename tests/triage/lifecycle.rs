@@ -97,6 +97,10 @@ async fn people_work_on_an_incident_and_it_reopens_when_the_fault_returns() {
         fields(&api.items("/api/nodes?health=critical").await[0], "name incidents"),
         format!("n1 [{id}]")
     );
+    let map = api.items("/api/health-map").await;
+    let node = map.iter().find(|node| node["name"] == "n1").unwrap();
+    assert_eq!(fields(node, "health incidents"), format!("critical [{id}]"));
+    assert_eq!(node["gpus"][0], json!(["0", "critical"]));
 
     let customer = site.server.api_of("acme").await;
     let export = api.get(&format!("{path}/export")).await;

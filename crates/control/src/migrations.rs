@@ -20,6 +20,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     migration!(5, "0005_reports.sql"),
     migration!(6, "0006_usage.sql"),
     migration!(7, "0007_offboarding.sql"),
+    migration!(8, "0008_vitals.sql"),
 ];
 
 pub(crate) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;

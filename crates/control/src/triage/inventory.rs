@@ -1,13 +1,14 @@
 //! Nodes and GPUs, with their health.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 
 use faults::coverage::Coverage;
 use faults::inventory::{GpuFacts, Health, NodeFacts};
 use faults::{Incident, Record, Repair, Severity};
 use model::time::{SECOND_MS, Time};
 use model::{Cluster, ClusterId, ClusterKey, ClusterSet, CustomerId, Scope};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use utoipa::ToSchema;
 
@@ -65,13 +66,45 @@ pub struct ClusterStatus {
     pub coverage: Coverage,
 }
 
-fn detail(
+/// What health needs of a node's facts, under the same names.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Vitals {
+    last_seen_at: Option<Time>,
+    booted_at: Option<Time>,
+    repair: Option<Repair>,
+    gpus: Vec<GpuVitals>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GpuVitals {
+    uuid: String,
+    index: Option<String>,
+    last_seen_at: Option<Time>,
+}
+
+impl Vitals {
+    pub(super) fn of(facts: &NodeFacts) -> Self {
+        let gpu = |gpu: &GpuFacts| GpuVitals {
+            uuid: gpu.uuid.clone(),
+            index: gpu.hardware.index.clone(),
+            last_seen_at: gpu.last_seen_at,
+        };
+        Self {
+            last_seen_at: facts.last_seen_at,
+            booted_at: facts.booted_at,
+            repair: facts.repair,
+            gpus: facts.gpus.iter().map(gpu).collect(),
+        }
+    }
+}
+
+fn node_health(
     cluster: &Cluster,
     name: String,
-    facts: NodeFacts,
+    vitals: Vitals,
     open: &[&Incident],
     now_ms: i64,
-) -> NodeDetail {
+) -> NodeHealth {
     let limit_ms = i64::from(cluster.spec.triage.silent_after_seconds) * SECOND_MS;
     let health = |seen: Option<Time>, concerns: &dyn Fn(&Incident) -> bool| {
         let worst = open
@@ -80,49 +113,40 @@ fn detail(
             .map(|incident| incident.verdict.severity)
             .max();
         match worst {
-            _ if facts.repair.is_some() => Health::Repair,
+            _ if vitals.repair.is_some() => Health::Repair,
             Some(Severity::Critical) => Health::Critical,
             _ if seen.is_none_or(|seen| now_ms - seen.0 > limit_ms) => Health::Unknown,
             Some(_) => Health::Warning,
             None => Health::Healthy,
         }
     };
-    let gpu_detail = |gpu: &GpuFacts| {
+    let gpu_health = |GpuVitals { uuid, index, last_seen_at }| {
         let concerns = |Incident { verdict, .. }: &Incident| {
-            verdict.gpu.as_ref() == Some(&gpu.uuid)
+            verdict.gpu.as_ref() == Some(&uuid)
                 || verdict.gpu.is_none() && verdict.severity == Severity::Critical
         };
-        GpuDetail { health: health(gpu.last_seen_at, &concerns), facts: gpu.clone() }
+        GpuHealth { health: health(last_seen_at, &concerns), uuid, index }
     };
-    let gpus = facts.gpus.iter().map(gpu_detail).collect();
+    let gpus = vitals.gpus.into_iter().map(gpu_health).collect();
     let node = NodeState {
         customer: cluster.customer.id.clone(),
         cluster: cluster.id().clone(),
         name,
-        health: health(facts.last_seen_at, &|_| true),
-        last_seen_at: facts.last_seen_at,
-        booted_at: facts.booted_at,
-        repair: facts.repair,
+        health: health(vitals.last_seen_at, &|_| true),
+        last_seen_at: vitals.last_seen_at,
+        booted_at: vitals.booted_at,
+        repair: vitals.repair,
         incidents: open.iter().map(|incident| incident.id).collect(),
     };
-    NodeDetail { node, gpus, conditions: facts.conditions }
+    NodeHealth { node, gpus }
 }
 
 impl Control {
     /// In order of cluster and name.
     pub async fn nodes(&self, clusters: &ClusterSet, now_ms: i64) -> Result<Vec<NodeHealth>> {
-        let brief = |gpu: GpuDetail| GpuHealth {
-            uuid: gpu.facts.uuid,
-            index: gpu.facts.hardware.index,
-            health: gpu.health,
-        };
-        let details = self.node_details(clusters, None, now_ms).await?.into_iter();
-        Ok(details
-            .map(|NodeDetail { node, gpus, .. }| NodeHealth {
-                node,
-                gpus: gpus.into_iter().map(brief).collect(),
-            })
-            .collect())
+        let mut nodes = self.read_nodes(clusters, None, now_ms, |health, _| Ok(health)).await?;
+        nodes.sort_by(|a, b| (&a.node.cluster, &a.node.name).cmp(&(&b.node.cluster, &b.node.name)));
+        Ok(nodes)
     }
 
     pub async fn node(
@@ -132,17 +156,25 @@ impl Control {
         name: &str,
         now_ms: i64,
     ) -> Result<NodeDetail> {
+        let detail = |NodeHealth { node, gpus }, document: &str| {
+            let facts: NodeFacts = serde_json::from_str(document)?;
+            let gpus =
+                zip(facts.gpus, gpus).map(|(facts, gpu)| GpuDetail { facts, health: gpu.health });
+            Ok(NodeDetail { node, gpus: gpus.collect(), conditions: facts.conditions })
+        };
         let clusters = clusters.filter(|other| other.id() == cluster);
-        let found = self.node_details(&clusters, Some(name), now_ms).await?.pop();
+        let found = self.read_nodes(&clusters, Some(name), now_ms, detail).await?.pop();
         found.ok_or_else(|| ControlError::NotFound(format!("node {name} of cluster {cluster}")))
     }
 
-    async fn node_details(
+    /// `view` gets each node's health, and its stored facts: all of them for `only` one node, else its vitals.
+    async fn read_nodes<T>(
         &self,
         clusters: &ClusterSet,
         only: Option<&str>,
         now_ms: i64,
-    ) -> Result<Vec<NodeDetail>> {
+        view: impl Fn(NodeHealth, &str) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let keys = key_list(clusters, false);
         let sql = format!(
             "SELECT document FROM incidents WHERE state IN ('open', 'acknowledged') AND severity > 0 \
@@ -164,8 +196,9 @@ impl Control {
                     .push(incident);
             }
         }
+        let facts = if only.is_some() { "document" } else { "COALESCE(vitals, document)" };
         let sql = format!(
-            "SELECT cluster_key, node, document FROM inventory WHERE cluster_key IN ({keys}) AND $1 IN ('', node)"
+            "SELECT cluster_key, node, {facts} FROM inventory WHERE cluster_key IN ({keys}) AND $1 IN ('', node)"
         );
         let query = sqlx::query_as(AssertSqlSafe(sql)).bind(plain_text(only.unwrap_or_default()));
         let rows: Vec<(i64, String, String)> = query.fetch_all(self.pool()).await?;
@@ -174,9 +207,10 @@ impl Control {
             let Some(cluster) = clusters.by_key(ClusterKey(key as u32)) else { continue };
             let open =
                 by_node.get(&(Some(cluster.id()), name.as_str())).cloned().unwrap_or_default();
-            nodes.push(detail(cluster, name, serde_json::from_str(&document)?, &open, now_ms));
+            let health =
+                node_health(cluster, name, serde_json::from_str(&document)?, &open, now_ms);
+            nodes.push(view(health, &document)?);
         }
-        nodes.sort_by(|a, b| (&a.node.cluster, &a.node.name).cmp(&(&b.node.cluster, &b.node.name)));
         Ok(nodes)
     }
 

@@ -5,6 +5,7 @@ use faults::inventory::SavedNode;
 use model::ClusterKey;
 use model::time::DAY_MS;
 
+use super::inventory::Vitals;
 use super::ledger::OVERRULINGS;
 use crate::{Control, Result, Tx, plain_text};
 
@@ -120,11 +121,11 @@ impl Tx {
         };
         const STATE: &str = "INSERT INTO triage_nodes VALUES ($1, $2, $3) \
                              ON CONFLICT (cluster_key, node) DO UPDATE SET document = excluded.document";
-        const FACTS: &str = "INSERT INTO inventory VALUES ($1, $2, $3) \
-                             ON CONFLICT (cluster_key, node) DO UPDATE SET document = excluded.document";
-        for (sql, document) in [(STATE, state), (FACTS, serde_json::to_string(&facts)?)] {
-            sqlx::query(sql).bind(key).bind(&name).bind(document).execute(&mut **self).await?;
-        }
+        const FACTS: &str = "INSERT INTO inventory VALUES ($1, $2, $3, $4) \
+                             ON CONFLICT (cluster_key, node) DO UPDATE SET document = $3, vitals = $4";
+        sqlx::query(STATE).bind(key).bind(&name).bind(state).execute(&mut **self).await?;
+        let query = sqlx::query(FACTS).bind(key).bind(&name).bind(serde_json::to_string(&facts)?);
+        query.bind(serde_json::to_string(&Vitals::of(&facts))?).execute(&mut **self).await?;
         for gpu in facts.gpus.iter().filter(|_| node.changed) {
             self.save_placement(key, &name, gpu).await?;
         }

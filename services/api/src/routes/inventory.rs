@@ -2,8 +2,8 @@ use control::triage::{GpuHistory, NodeDetail, NodeHealth, Worst};
 use faults::inventory::Health;
 use model::time::now_ms;
 use model::{ClusterId, ClusterSet, CustomerId, Page, Scope};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -15,6 +15,7 @@ use crate::{Api, State};
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_nodes))
+        .routes(routes!(health_map))
         .routes(routes!(get_node))
         .routes(routes!(get_gpu))
         .routes(routes!(list_worst))
@@ -62,6 +63,35 @@ async fn list_nodes(
             .filter(|node| health.is_none_or(|health| health == node.node.health))
             .collect(),
     ))
+}
+
+#[derive(Serialize, ToSchema)]
+struct MapNode {
+    cluster: ClusterId,
+    name: String,
+    health: Health,
+    /// Unresolved warnings and worse.
+    incidents: Vec<i64>,
+    /// The index and health of each.
+    gpus: Vec<(Option<String>, Health)>,
+}
+
+/// What the health map draws: `/api/nodes` in a quarter of the bytes.
+#[utoipa::path(get, path = "/api/health-map", params(Place), responses((status = 200, body = Page<MapNode>)))]
+async fn health_map(
+    api: State,
+    Viewer(caller): Viewer,
+    Query(place): Query<Place>,
+) -> Result<Json<Page<MapNode>>> {
+    let nodes = api.control.nodes(&place.clusters(&api, &caller.scope).await?, now_ms()).await?;
+    let brief = |NodeHealth { node, gpus }| MapNode {
+        cluster: node.cluster,
+        name: node.name,
+        health: node.health,
+        incidents: node.incidents,
+        gpus: gpus.into_iter().map(|gpu| (gpu.index, gpu.health)).collect(),
+    };
+    Ok(Json(nodes.into_iter().map(brief).collect()))
 }
 
 /// One node's GPUs, pods and conditions.
