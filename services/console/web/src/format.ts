@@ -6,12 +6,13 @@ export type Unit =
 /** Milliseconds since 1970, or RFC 3339. */
 export type Instant = number | string;
 
-const formats = [0, 1, 2].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+// Nothing here uses `Intl`: its first use in a tab takes a tenth of the second that the fleet page has.
 
 export function number(value: number): string {
   const size = Math.abs(value);
   if (size > 0 && size < 0.01) return String(Number(value.toPrecision(2)));
-  return formats[size >= 100 ? 0 : size >= 10 ? 1 : 2]?.format(value) ?? "-";
+  const rounded = Number(value.toFixed(size >= 100 ? 0 : size >= 10 ? 1 : 2));
+  return String(rounded).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 function scaled(value: number, base: number, units: string[]): string {
@@ -82,5 +83,10 @@ export function words(name: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+const sortKey = (name: string) => name.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(20, "0"));
+
 /** Orders `node-2` before `node-10`. */
-export const byName = new Intl.Collator("en", { numeric: true }).compare;
+export function byName(a: string, b: string): number {
+  const [first, second] = [sortKey(a), sortKey(b)];
+  return Number(first > second) - Number(first < second);
+}

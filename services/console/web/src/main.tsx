@@ -1,3 +1,4 @@
+import "./ahead";
 import "./styles/base.css";
 import "./styles/shell.css";
 import "./styles/ui.css";

@@ -58,8 +58,23 @@ export async function content<T>(response: Response): Promise<T> {
   return (await (isJson ? response.json() : response.text())) as T;
 }
 
+/** An answer that waited longer, as behind the sign-in page, would be stale. */
+const AHEAD_MS = 5000;
+const askedAhead = new Map<string, Promise<Response>>();
+
+/** Starts the request now, for the next `get` of this address. */
+export function askAhead(address: string) {
+  const response = request("GET", address);
+  askedAhead.set(address, response);
+  response.catch(() => askedAhead.delete(address));
+  setTimeout(() => askedAhead.delete(address), AHEAD_MS);
+}
+
 export async function get<T>(target: string, params?: Params, signal?: AbortSignal): Promise<T> {
-  return content(await request("GET", url(target, params), undefined, signal));
+  const address = url(target, params);
+  const response = askedAhead.get(address) ?? request("GET", address, undefined, signal);
+  askedAhead.delete(address);
+  return content(await response);
 }
 
 /** A write. Everything on screen reloads after it. */

@@ -28,6 +28,11 @@ export interface FleetNode<G = Gpu> {
   gpus: G[];
 }
 
+/** A node of `/api/health-map`. */
+export interface MapNode extends Pick<FleetNode, "cluster" | "name" | "health" | "incidents"> {
+  gpus: [index: string | null, health: Health][];
+}
+
 export interface GpuDetail extends Gpu {
   pci: string | null;
   model: string | null;

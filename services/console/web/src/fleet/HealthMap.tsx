@@ -1,8 +1,16 @@
 import "./fleet.css";
 
-import { type KeyboardEvent, type MouseEvent, useEffect, useRef, useState } from "react";
+import {
+  type KeyboardEvent,
+  type MouseEvent,
+  useEffect,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 
-import type { FleetNode, Health } from "../api/inventory";
+import type { Health, MapNode } from "../api/inventory";
 import { number, plural } from "../format";
 import { links } from "../shell/links";
 import { navigate } from "../shell/router";
@@ -10,13 +18,13 @@ import { useTheme } from "../shell/theme";
 import { HEALTH, HEALTHS } from "./badges";
 import { cellAt, cellsOf, drawCell, drawMap, layOut, palette, type Spot } from "./map";
 
-export function countGpus(nodes: FleetNode[]): Record<Health, number> {
+export function countGpus(nodes: MapNode[]): Record<Health, number> {
   const counts = { critical: 0, warning: 0, repair: 0, unknown: 0, healthy: 0 };
-  for (const node of nodes) for (const { health } of node.gpus) counts[health] += 1;
+  for (const { gpus } of nodes) gpus.forEach(({ 1: health }) => (counts[health] += 1));
   return counts;
 }
 
-export function describeCounts(nodes: FleetNode[]): string {
+export function describeCounts(nodes: MapNode[]): string {
   const counts = countGpus(nodes);
   const present = HEALTHS.filter((health) => counts[health]);
   return present
@@ -34,21 +42,26 @@ const MOVES: Record<string, [number, number]> = {
 };
 
 /** A column for each node and a cell for each GPU. It is a canvas, since a fleet has tens of thousands of cells. */
-export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: FleetNode[]; cell: number }) {
+export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: MapNode[]; cell: number }) {
   const frame = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const [width, setWidth] = useState(0);
   const [spot, setSpot] = useState<Spot>();
   const theme = useTheme();
   const layout = layOut(nodes, cell, width);
+  const counts = useMemo(() => describeCounts(nodes), [nodes]);
 
-  useEffect(() => {
-    const observer = new ResizeObserver(([entry]) => setWidth(entry?.contentRect.width ?? 0));
+  // Measured and drawn before the first paint, which spares the page a frame of empty maps.
+  useLayoutEffect(() => {
+    const measure = () => setWidth(frame.current?.clientWidth ?? 0);
+    measure();
+    const observer = new ResizeObserver(measure);
     if (frame.current) observer.observe(frame.current);
     return () => observer.disconnect();
   }, []);
-  useEffect(() => {
-    if (canvas.current && width) drawMap(canvas.current, nodes, layOut(nodes, cell, width), spot);
+  useLayoutEffect(() => {
+    if (canvas.current && width)
+      drawMap(canvas.current, nodes, layOut(nodes, cell, width), palette(theme), spot);
   }, [nodes, cell, width, spot, theme]);
 
   const pointedAt = ({ nativeEvent }: MouseEvent) =>
@@ -68,7 +81,7 @@ export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: Fl
   };
 
   const node = spot && nodes[spot.node];
-  const gpu = node && cellsOf(node)[spot.gpu];
+  const [index, health] = (node && cellsOf(node)[spot.gpu]) ?? [];
   return (
     <div ref={frame} className="map">
       <canvas
@@ -76,7 +89,7 @@ export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: Fl
         style={{ width: layout.width, height: layout.height }}
         tabIndex={0}
         role="application"
-        aria-label={`GPUs of ${cluster}: ${describeCounts(nodes)}. Arrow keys move, and Enter opens the node.`}
+        aria-label={`GPUs of ${cluster}: ${counts}. Arrow keys move, and Enter opens the node.`}
         onMouseMove={(event) => setSpot(pointedAt(event))}
         onMouseLeave={() => setSpot(undefined)}
         onClick={(event) => open(pointedAt(event))}
@@ -85,10 +98,10 @@ export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: Fl
         onKeyDown={press}
       />
       <p className="map-tip" aria-live="polite">
-        {node && gpu && (
+        {node && health && (
           <span>
             {node.name}
-            {gpu.index !== null && ` GPU ${gpu.index}`}: {HEALTH[gpu.health].word}
+            {index !== null && ` GPU ${index}`}: {HEALTH[health].word}
             {node.incidents.length > 0 && `, ${plural(node.incidents.length, "incident")} on the node`}
           </span>
         )}
@@ -105,7 +118,7 @@ function Swatch({ health }: { health: Health }) {
   useEffect(() => {
     const context = canvas.current?.getContext("2d");
     context?.reset();
-    if (context) drawCell(context, palette(), health, 0, 0, 2 * SWATCH);
+    if (context) drawCell(context, palette(theme), health, [0, 0], 2 * SWATCH);
   }, [health, theme]);
   return <canvas ref={canvas} className="swatch" width={2 * SWATCH} height={2 * SWATCH} aria-hidden />;
 }

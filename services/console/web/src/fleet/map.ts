@@ -1,7 +1,7 @@
 /** The health map's geometry and drawing. Each state has a shape of its own, so that none depends on colour. */
 
-import type { FleetNode, Gpu, Health } from "../api/inventory";
-import { colour } from "../shell/theme";
+import type { Health, MapNode } from "../api/inventory";
+import { colour, type Theme } from "../shell/theme";
 
 /** Places in the lists of nodes and of a node's GPUs. */
 export interface Spot {
@@ -20,10 +20,10 @@ export interface Layout {
 }
 
 /** A node whose GPUs are not known yet is one cell. */
-export const cellsOf = (node: FleetNode): Pick<Gpu, "index" | "health">[] =>
-  node.gpus.length ? node.gpus : [{ index: null, health: node.health }];
+export const cellsOf = (node: MapNode): MapNode["gpus"] =>
+  node.gpus.length ? node.gpus : [[null, node.health]];
 
-export function layOut(nodes: FleetNode[], cell: number, room: number): Layout {
+export function layOut(nodes: MapNode[], cell: number, room: number): Layout {
   const pitch = cell + (cell > 8 ? 2 : 1);
   const nodesPerBand = Math.max(1, room ? Math.floor(room / pitch) : nodes.length);
   const bandHeight = nodes.reduce((most, { gpus }) => Math.max(most, gpus.length), 1) * pitch + cell;
@@ -38,32 +38,38 @@ export function layOut(nodes: FleetNode[], cell: number, room: number): Layout {
   };
 }
 
-export function cellAt(nodes: FleetNode[], layout: Layout, x: number, y: number): Spot | undefined {
+export function cellAt(nodes: MapNode[], layout: Layout, x: number, y: number): Spot | undefined {
   const { pitch, nodesPerBand, bandHeight } = layout;
   const node = Math.floor(y / bandHeight) * nodesPerBand + Math.floor(x / pitch);
   const [found, gpu] = [nodes[node], Math.floor((y % bandHeight) / pitch)];
   return found && gpu < cellsOf(found).length ? { node, gpu } : undefined;
 }
 
-export const palette = () => ({
-  healthy: colour("map-healthy"),
-  warning: colour("map-warning"),
-  critical: colour("map-critical"),
-  repair: colour("repair"),
-  unknown: colour("unknown"),
-  surface: colour("surface"),
-  text: colour("text"),
-});
+type Palette = Record<Health | "surface" | "text", string>;
+type Corner = [x: number, y: number];
+
+const palettes: Partial<Record<Theme, Palette>> = {};
+
+/** `theme` is the one in force. Its colours are read once, since each read makes the browser restyle the page. */
+export const palette = (theme: Theme): Palette =>
+  (palettes[theme] ??= {
+    healthy: colour("map-healthy"),
+    warning: colour("map-warning"),
+    critical: colour("map-critical"),
+    repair: colour("repair"),
+    unknown: colour("unknown"),
+    surface: colour("surface"),
+    text: colour("text"),
+  });
 
 export function drawCell(
   context: CanvasRenderingContext2D,
-  colours: ReturnType<typeof palette>,
+  colours: Palette,
   health: Health,
-  x: number,
-  y: number,
+  [x, y]: Corner,
   size: number,
 ) {
-  const trace = (...corners: [number, number][]) => {
+  const trace = (...corners: Corner[]) => {
     context.beginPath();
     for (const [across, down] of corners) context.lineTo(x + across * size, y + down * size);
   };
@@ -96,22 +102,42 @@ export function drawCell(
   }
 }
 
-export function drawMap(canvas: HTMLCanvasElement, nodes: FleetNode[], layout: Layout, marked?: Spot) {
+export function drawMap(
+  canvas: HTMLCanvasElement,
+  nodes: MapNode[],
+  layout: Layout,
+  colours: Palette,
+  marked?: Spot,
+) {
   const { cell, pitch, nodesPerBand, bandHeight } = layout;
   canvas.width = layout.width * devicePixelRatio;
   canvas.height = layout.height * devicePixelRatio;
-  const [context, colours] = [canvas.getContext("2d"), palette()];
+  const context = canvas.getContext("2d");
   if (!context) return;
   context.scale(devicePixelRatio, devicePixelRatio);
-  for (const [index, node] of nodes.entries()) {
-    const [x, top] = [(index % nodesPerBand) * pitch, Math.floor(index / nodesPerBand) * bandHeight];
-    for (const [row, { health }] of cellsOf(node).entries()) {
-      drawCell(context, colours, health, x, top + row * pitch, cell);
-    }
-    if (marked?.node === index) {
-      context.strokeStyle = colours.text;
-      context.lineWidth = 2;
-      context.strokeRect(x + 1, top + marked.gpu * pitch + 1, cell - 2, cell - 2);
-    }
+  const cornerOf = (node: number, gpu: number): Corner => [
+    (node % nodesPerBand) * pitch,
+    Math.floor(node / nodesPerBand) * bandHeight + gpu * pitch,
+  ];
+  // Nearly all GPUs are healthy, so each node starts as one bar, which the gaps between rows then cut into cells.
+  context.fillStyle = colours.healthy;
+  nodes.forEach((node, index) => context.fillRect(...cornerOf(index, 0), cell, cellsOf(node).length * pitch));
+  for (let top = 0; top < layout.height; top += bandHeight) {
+    for (let y = top + cell; y < top + bandHeight - cell; y += pitch)
+      context.clearRect(0, y, layout.width, pitch - cell);
+  }
+  nodes.forEach((node, index) => {
+    cellsOf(node).forEach(({ 1: health }, row) => {
+      if (health === "healthy") return;
+      const [x, y] = cornerOf(index, row);
+      context.clearRect(x - 0.5, y - 0.5, cell + 1, cell + 1);
+      drawCell(context, colours, health, [x, y], cell);
+    });
+  });
+  if (marked) {
+    const [x, y] = cornerOf(marked.node, marked.gpu);
+    context.strokeStyle = colours.text;
+    context.lineWidth = 2;
+    context.strokeRect(x + 1, y + 1, cell - 2, cell - 2);
   }
 }

@@ -1,7 +1,7 @@
 import { type KeyboardEvent, useState } from "react";
 
 import type { Paged } from "../api/client";
-import type { Cluster, FleetNode } from "../api/inventory";
+import type { Cluster, MapNode } from "../api/inventory";
 import { useGet } from "../api/load";
 import { Dialog } from "../ui/Dialog";
 import { links } from "./links";
@@ -14,7 +14,7 @@ export function Jump({ destinations, onClose }: { destinations: Destination[]; o
   const [typed, setTyped] = useState("");
   const [active, setActive] = useState(0);
   const clusters = useGet<Paged<Cluster>>("/api/clusters").data?.items ?? [];
-  const nodes = useGet<Paged<FleetNode>>("/api/nodes").data?.items ?? [];
+  const nodes = useGet<Paged<MapNode>>("/api/health-map").data?.items ?? [];
 
   const incident = /^#?(\d+)$/.exec(typed.trim())?.[1];
   const terms = typed.toLowerCase().split(/\s+/);

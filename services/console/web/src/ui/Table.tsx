@@ -26,6 +26,8 @@ interface Props<Row> {
   limit?: number;
   /** Offers the rows as a CSV file of this name. */
   csv?: string;
+  /** On a phone, each column that wraps has lines of its own. The cells must be clear without their headings. */
+  stacked?: boolean;
 }
 
 function compare(a: string | number | null | undefined, b: typeof a): number {
@@ -41,7 +43,7 @@ function plain(value: string | number | null | undefined): string {
 }
 
 /** Rows keep their order until a heading is pressed. */
-export function Table<Row>({ label, rows, columns, rowKey, empty, limit = 50, csv }: Props<Row>) {
+export function Table<Row>({ label, rows, columns, rowKey, empty, limit = 50, csv, stacked }: Props<Row>) {
   const [sort, setSort] = useState<{ title: string; descending: boolean }>();
   const [shown, setShown] = useState(limit);
   if (rows.length === 0) return typeof empty === "string" ? <Empty title={empty} /> : empty;
@@ -58,7 +60,7 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, limit = 50, cs
   return (
     <>
       <div className="table" role="group" aria-label={label} tabIndex={0}>
-        <table aria-label={label}>
+        <table aria-label={label} className={stacked ? "stacked" : undefined}>
           <thead>
             <tr>
               {columns.map((column) => (

@@ -82,6 +82,7 @@ export default function AuditPage() {
               rowKey={({ id }) => id}
               limit={25}
               csv="audit"
+              stacked
               empty="No loaded entry matches."
             />
           )}

@@ -97,6 +97,7 @@ export default function SilencesPage() {
         <Load from={silences}>
           {({ items }) => (
             <Table
+              stacked
               label="Silences"
               rows={items}
               columns={isOperator ? [...SILENCES, END] : SILENCES}
@@ -111,6 +112,7 @@ export default function SilencesPage() {
         <Load from={windows}>
           {({ items }) => (
             <Table
+              stacked
               label="Maintenance windows"
               rows={items}
               columns={isOperator ? [...WINDOWS, CHANGE] : WINDOWS}

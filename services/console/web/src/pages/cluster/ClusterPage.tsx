@@ -1,6 +1,6 @@
 import { type Paged, path, url } from "../../api/client";
 import { type Incident, needsAttention, QUEUE } from "../../api/incidents";
-import type { Cluster, FleetNode } from "../../api/inventory";
+import type { Cluster, MapNode } from "../../api/inventory";
 import { LIVE_MS, useGet } from "../../api/load";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { useQueries } from "../../dashboard/reading";
@@ -74,7 +74,7 @@ export default function ClusterPage({ params: { cluster } }: PageProps<"cluster"
 }
 
 function Health({ cluster, names }: { cluster: string; names?: string[] }) {
-  const nodes = useGet<Paged<FleetNode>>("/api/nodes", { cluster }, 2 * LIVE_MS);
+  const nodes = useGet<Paged<MapNode>>("/api/health-map", { cluster }, 2 * LIVE_MS);
   const queue = useGet<Paged<Incident>>("/api/incidents", { ...QUEUE, cluster }, 2 * LIVE_MS);
   const pool = names && new Set(names);
   const inPool = (node: string | null) => !pool || !node || pool.has(node);
@@ -116,7 +116,7 @@ function Health({ cluster, names }: { cluster: string; names?: string[] }) {
   );
 }
 
-function Unwell({ nodes }: { nodes: FleetNode[] }) {
+function Unwell({ nodes }: { nodes: MapNode[] }) {
   const unwell = nodes
     .filter(({ health }) => health !== "healthy")
     .sort((a, b) => HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health));

@@ -1,7 +1,7 @@
 import { useMemo } from "react";
 
 import type { Paged } from "../../api/client";
-import type { Cluster, FleetNode } from "../../api/inventory";
+import type { Cluster, MapNode } from "../../api/inventory";
 import { LIVE_MS, useGet } from "../../api/load";
 import { Panels } from "../../dashboard/Dashboard";
 import { ClusterBadges, HEALTH, HEALTHS } from "../../fleet/badges";
@@ -18,7 +18,7 @@ import { type Column, Table } from "../../ui/Table";
 export default function ClustersPage() {
   const range = useRange();
   const clusters = useGet<Paged<Cluster>>("/api/clusters", {}, 5 * LIVE_MS);
-  const nodes = useGet<Paged<FleetNode>>("/api/nodes", {}, 5 * LIVE_MS);
+  const nodes = useGet<Paged<MapNode>>("/api/health-map", {}, 5 * LIVE_MS);
   const byCluster = useMemo(
     () => Map.groupBy(nodes.data?.items ?? [], ({ cluster }) => cluster),
     [nodes.data],

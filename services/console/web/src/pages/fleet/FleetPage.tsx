@@ -1,8 +1,8 @@
 import { type CSSProperties, useMemo } from "react";
 
 import type { Paged } from "../../api/client";
-import { type Incident, needsAttention, QUEUE } from "../../api/incidents";
-import type { Cluster, FleetNode } from "../../api/inventory";
+import { type Incident, needsAttention } from "../../api/incidents";
+import type { Cluster, MapNode } from "../../api/inventory";
 import { LIVE_MS, useGet } from "../../api/load";
 import { HEALTH, HEALTHS } from "../../fleet/badges";
 import { countGpus, describeCounts, HealthMap, MapLegend } from "../../fleet/HealthMap";
@@ -17,12 +17,14 @@ import { Card, Stat } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
 import { Icon } from "../../ui/Icon";
 import { Empty, Load } from "../../ui/State";
+import { fleetAddresses } from "./addresses";
 
 export default function FleetPage() {
   const [customer, setCustomer] = useParam("customer");
-  const clusters = useGet<Paged<Cluster>>("/api/clusters", {}, 5 * LIVE_MS);
-  const nodes = useGet<Paged<FleetNode>>("/api/nodes", { customer }, 2 * LIVE_MS);
-  const queue = useGet<Paged<Incident>>("/api/incidents", { ...QUEUE, customer }, LIVE_MS);
+  const addresses = fleetAddresses(customer);
+  const clusters = useGet<Paged<Cluster>>(addresses.clusters, {}, 5 * LIVE_MS);
+  const nodes = useGet<Paged<MapNode>>(addresses.nodes, {}, 2 * LIVE_MS);
+  const queue = useGet<Paged<Incident>>(addresses.queue, {}, LIVE_MS);
 
   const active = clusters.data?.items.filter(({ state }) => state !== "retired") ?? [];
   const customers = [...new Set(active.map((cluster) => cluster.customer))].sort();
@@ -64,7 +66,7 @@ export default function FleetPage() {
   );
 }
 
-function Totals({ nodes, clusters }: { nodes?: FleetNode[]; clusters: number }) {
+function Totals({ nodes, clusters }: { nodes?: MapNode[]; clusters: number }) {
   const counts = nodes && countGpus(nodes);
   const total = counts && Object.values(counts).reduce((sum, count) => sum + count);
   return (
@@ -84,7 +86,7 @@ function Totals({ nodes, clusters }: { nodes?: FleetNode[]; clusters: number }) 
   );
 }
 
-function Maps({ clusters, nodes }: { clusters: Cluster[]; nodes: FleetNode[] }) {
+function Maps({ clusters, nodes }: { clusters: Cluster[]; nodes: MapNode[] }) {
   const isAdmin = useMay("admin");
   const byCluster = useMemo(() => Map.groupBy(nodes, ({ cluster }) => cluster), [nodes]);
   if (clusters.length === 0) {
