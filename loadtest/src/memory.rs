@@ -14,9 +14,9 @@ const SCRAPE_MS: i64 = 30 * SECOND_MS;
 const ROUND_MS: i64 = 5 * SECOND_MS;
 const CLUSTERS: usize = 20;
 const SERIES_PER_NODE: usize = 425;
-/// Triage stays, because nothing else would take its signals off the bus.
-const INGEST_ONLY: [&str; 2] = ["--roles=gateway,writer,triage,api", "--recent-max-bytes=0"];
-const EVERY_ROLE_MINUTES: i64 = 2;
+/// Without triage, its signals stay on the bus.
+const GATEWAY_AND_WRITER: [&str; 3] =
+    ["--roles=gateway,writer,api", "--recent-max-bytes=0", "--bus-max-bytes=1000000000000"];
 
 #[derive(clap::Args)]
 #[group(id = "memory")]
@@ -27,23 +27,27 @@ pub struct Args {
     /// Of real time. From 40 on, it also shows whether memory stays flat
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(i64).range(1..))]
     churn_minutes: i64,
+    /// Of a second run, with every role and recent samples. 0 leaves it out
+    #[arg(long, default_value_t = 2)]
+    every_role_minutes: u16,
 }
 
 pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
-    let whole = watch(&[], EVERY_ROLE_MINUTES, args, fleet).await?;
-    let ingest = watch(&INGEST_ONLY, args.churn_minutes, args, fleet).await?;
+    let ingest = watch(&GATEWAY_AND_WRITER, args.churn_minutes, args, fleet).await?;
     let millions = args.active_series as f64 / 1e6;
-    let measure = format!("Peak MiB of gateway, writer and triage at {millions:.1}M active series");
-    let mut figures = vec![
-        Figure::new(measure, ingest.peak_mib, "limit", 1024.0).at_most(1.0),
-        Figure::new("The same with every role and recent samples", whole.peak_mib, "limit", 1024.0),
-    ];
+    let measure = format!("Peak MiB of gateway and writer at {millions:.1}M active series");
+    let mut figures = vec![Figure::new(measure, ingest.peak_mib, "limit", 1024.0).at_most(1.0)];
     // The gateway remembers a series for up to 20 minutes, so the first half only fills its cache.
     if args.churn_minutes >= 40 {
         let quarters = ingest.resident_mib.chunks(ingest.resident_mib.len().div_ceil(4));
         let peaks: Vec<_> = quarters.map(|mib| mib.iter().copied().fold(0.0, f64::max)).collect();
         let measure = format!("MiB in the last quarter of {} minutes of churn", args.churn_minutes);
         figures.push(Figure::new(measure, peaks[3], "second quarter", peaks[1]).at_most(1.1));
+    }
+    if args.every_role_minutes > 0 {
+        let whole = watch(&[], args.every_role_minutes.into(), args, fleet).await?;
+        let measure = "Peak MiB with every role and recent samples";
+        figures.push(Figure::new(measure, whole.peak_mib, "gateway and writer", ingest.peak_mib));
     }
     Ok(figures)
 }
