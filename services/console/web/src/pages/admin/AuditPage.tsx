@@ -39,7 +39,7 @@ function details(detail: unknown): Record<string, string> {
 }
 
 const COLUMNS: Column<Entry>[] = [
-  { title: "When", minor: true, value: ({ at }) => at, cell: ({ at }) => <Time at={at} exact /> },
+  { title: "When", value: ({ at }) => at, cell: ({ at }) => <Time at={at} exact /> },
   { title: "Who", wrap: true, value: ({ actor }) => actor },
   {
     title: "Change",
