@@ -8,8 +8,7 @@ use model::{InOrder, Place, SeriesId};
 use super::{ClusterSamples, Packed, split_time};
 use crate::native;
 
-/// Each column's name, type and width in bytes.
-const COLUMNS: [(&str, &str, usize); 7] = [
+const COLUMNS: [native::Fixed; 7] = [
     ("cluster", "UInt32", 4),
     ("retention_days", "UInt16", 2),
     ("series", "UInt128", 16),

@@ -65,6 +65,7 @@ fn split_time(time_ms: i64) -> (u32, u16) {
     ((time_ms / 1000) as u32, (time_ms % 1000) as u16)
 }
 
+#[inline]
 fn join_time(time: u32, millis: u16) -> i64 {
     i64::from(time) * model::time::SECOND_MS + i64::from(millis)
 }

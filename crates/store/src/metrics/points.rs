@@ -31,6 +31,7 @@ pub struct Points {
 }
 
 impl Points {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.samples.is_empty() && !self.has_histograms
     }

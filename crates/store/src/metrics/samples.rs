@@ -3,18 +3,25 @@
 use std::iter::zip;
 use std::sync::Arc;
 
-use clickhouse::native::Column;
-use clickhouse::native::decode::Decode;
 use clickhouse::query::Query;
 use model::wire::{Metrics, Telemetry};
 use model::{Labels, SeriesId};
 
 use super::block::block;
 use super::{Found, MAX_TIME_MS, Packed, Selection, join_time, metrics_in, series_id, split_time};
+use crate::native::{Fixed, FixedBlocks};
 use crate::{Error, Limits, Store};
 
 /// As text, that many ids stay under ClickHouse's limit on a parameter.
 pub const SERIES_PER_READ: usize = 3000;
+
+const READ_COLUMNS: [Fixed; 5] = [
+    ("series", "UInt128", 16),
+    ("second", "UInt32", 4),
+    ("millis", "UInt16", 2),
+    ("mantissa", "Int64", 8),
+    ("scale", "UInt8", 1),
+];
 
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
@@ -147,28 +154,23 @@ impl Store {
         limits: &Limits,
         mut take: impl FnMut(SampleRow) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let select = "SELECT series, toUInt32(time), millis, mantissa, scale FROM samples";
-        let mut blocks =
-            self.read_points(select, series, selection, in_order, limits).fetch_native()?;
-        while let Some(block) = blocks.next().await? {
-            let [ids, times, millis, mantissas, scales] = block.columns() else { continue };
-            let keys = zip(values(ids)?, zip(values(times)?, values(millis)?));
-            let values = zip(values(mantissas)?, values(scales)?);
-            for ((id, (time, millis)), (mantissa, scale)) in zip(keys, values) {
-                let (time_ms, value) = (join_time(time, millis), Packed { mantissa, scale });
-                take(SampleRow { series: SeriesId(id), time_ms, value })?;
+        let select =
+            "SELECT series, toUInt32(time) AS second, millis, mantissa, scale FROM samples";
+        let query = self.read_points(select, series, selection, in_order, limits);
+        let mut blocks = FixedBlocks::fetch(query, READ_COLUMNS)?;
+        while let Some([ids, seconds, millis, mantissas, scales]) = blocks.next().await? {
+            let times = zip(seconds.as_chunks().0, millis.as_chunks().0);
+            let values = zip(mantissas.as_chunks().0, scales);
+            for (id, ((second, millis), (mantissa, scale))) in
+                zip(ids.as_chunks().0, zip(times, values))
+            {
+                take(SampleRow {
+                    series: SeriesId(u128::from_le_bytes(*id)),
+                    time_ms: join_time(u32::from_le_bytes(*second), u16::from_le_bytes(*millis)),
+                    value: Packed { mantissa: i64::from_le_bytes(*mantissa), scale: *scale },
+                })?;
             }
         }
         Ok(())
     }
-}
-
-/// Zipping the columns' own iterators would move five large `Result`s for each row.
-fn values<'a, T: Decode<'a> + 'a>(column: &'a Column) -> Result<Vec<T>, Error> {
-    let cells = column.iter()?;
-    let mut values = Vec::with_capacity(cells.size_hint().0);
-    for cell in cells {
-        values.push(cell?);
-    }
-    Ok(values)
 }

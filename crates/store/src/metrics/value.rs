@@ -58,6 +58,7 @@ impl Packed {
     }
 
     /// `None` for a histogram.
+    #[inline]
     pub fn float(self) -> Option<f64> {
         match POWERS.get(usize::from(self.scale)) {
             Some(power) => Some(self.mantissa as f64 / power),

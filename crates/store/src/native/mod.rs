@@ -1,7 +1,11 @@
 //! Writes ClickHouse's `Native` format, which it takes without parsing.
 
+mod read;
+
 use foldhash::HashMap;
 use prost::encoding::encode_varint;
+
+pub use read::{Fixed, FixedBlocks};
 
 /// Each block has its own dictionary.
 const DICTIONARY_VERSION: u64 = 1;
