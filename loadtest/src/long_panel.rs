@@ -23,7 +23,7 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
     let end_ms = now_ms() / HOUR_MS * HOUR_MS;
     let rounds = power_of_each_gpu(args, fleet, end_ms)?;
     eprintln!("  {} samples", samples_in(&rounds));
-    let mut ours = Backend::fleetwatch(fleet.clusters).await?;
+    let mut ours = Backend::fleetwatch_with(&["--recent-max-bytes=0"], fleet.clusters).await?;
     let theirs = Backend::victoria_metrics(fleet.clusters).await?;
     ours.fill(&rounds).await?;
     theirs.fill(&rounds).await?;
@@ -32,7 +32,7 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
     let mut peak_mib = Vec::new();
     let mut figures = Vec::new();
     for days in [15, 30] {
-        ours.restart_fleetwatch(&["--recent-max-bytes=0"]).await;
+        ours.restart_fleetwatch(&[]).await;
         let panel =
             Panel { query: QUERY, start_ms: end_ms - days * DAY_MS, end_ms, step_ms: HOUR_MS };
         let (own, other) = (ours.query(&panel).await?, theirs.query(&panel).await?);
