@@ -96,8 +96,10 @@ async fn queries_are_limited_for_the_customer_and_not_for_staff(server: &Server)
     server.cli(&["customer", "set-limit", "acme", "queries_per_minute", "1"]);
     let (acme, globex) = (server.api_of("acme").await, server.api_of("globex").await);
     acme.get(QUERY).await;
-    let reply = acme.call(Method::GET, "/api/logs", None).await;
-    assert!(reply.status == 429 && reply.text.contains("1 queries_per_minute"), "{reply:?}");
+    for path in ["/api/logs", "/api/incidents/1/jobs"] {
+        let reply = acme.call(Method::GET, path, None).await;
+        assert!(reply.status == 429 && reply.text.contains("1 queries_per_minute"), "{reply:?}");
+    }
     for client in [&globex, &globex, &server.api] {
         client.get(QUERY).await;
     }

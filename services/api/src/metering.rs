@@ -25,6 +25,11 @@ const QUERY_PATHS: [&str; 7] = [
     "/api/customers/",
 ];
 
+fn is_query(path: &str) -> bool {
+    QUERY_PATHS.iter().any(|start| path.starts_with(start))
+        || (path.starts_with("/api/incidents/") && path.ends_with("/jobs"))
+}
+
 /// A live tail checks its token at each read, and is one query.
 #[derive(Clone)]
 struct Charged;
@@ -32,8 +37,7 @@ struct Charged;
 impl Api {
     pub(crate) async fn charge(&self, caller: &Caller, request: &mut Parts) -> Result<()> {
         let Some(id) = caller.scope.customer() else { return Ok(()) };
-        let is_query = QUERY_PATHS.iter().any(|path| request.uri.path().starts_with(path));
-        if !is_query || request.extensions.insert(Charged).is_some() {
+        if !is_query(request.uri.path()) || request.extensions.insert(Charged).is_some() {
             return Ok(());
         }
         if let Some(customer) = self.control.fleet().await?.customer(id) {
