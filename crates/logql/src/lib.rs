@@ -26,7 +26,7 @@ pub use entry::{Entry, LEVEL_LABEL, Line};
 pub use error::Error;
 pub use fields::{Field, detect_fields};
 pub use line_filter::{LineFilter, LineTest};
-pub use parse::{MetricQuery, Query, parse, parse_log_query};
+pub use parse::{MetricQuery, Query, parse, parse_log_queries, parse_log_query};
 pub use pipeline::{LogQuery, Pipeline};
 pub use range::{Aggregator, Counting, RangeAggregation};
 pub use window::{Steps, Windows};

@@ -11,7 +11,7 @@ const MAX_QUERY_BYTES: usize = 64 << 10;
 const MAX_NESTING: usize = 32;
 /// Also bounds the depth of a chain of operators, which nests without parentheses.
 const MAX_TERMS: usize = 256;
-/// Each may compile to megabytes.
+/// ClickHouse runs them too.
 const MAX_REGEXES: usize = 64;
 
 pub(crate) struct Scanner<'a> {
@@ -37,6 +37,16 @@ impl<'a> Scanner<'a> {
         let mut scanner = Self { text, rest: text, nesting: 0, terms: 0, regexes: 0 };
         scanner.advance(0);
         Ok(scanner)
+    }
+
+    /// Reads all of a query, whose regular expressions share a budget.
+    pub fn whole<T>(
+        text: &'a str,
+        read: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut scanner = Self::new(text)?;
+        let query = re2::within_budget(re2::QUERY_BUDGET_BYTES, || read(&mut scanner))?;
+        scanner.finish().map(|()| query)
     }
 
     pub fn advance(&mut self, bytes: usize) {

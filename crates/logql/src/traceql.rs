@@ -213,7 +213,10 @@ pub fn parse_tags(text: &str) -> Result<Vec<Condition>, Error> {
 }
 
 pub fn parse(text: &str) -> Result<Search, Error> {
-    let s = &mut Scanner::new(text)?;
+    Scanner::whole(text, search)
+}
+
+fn search(s: &mut Scanner) -> Result<Search, Error> {
     let mut conditions = vec![spansets(s)?];
     let mut selected = Vec::new();
     while s.eat("|") {
@@ -236,7 +239,6 @@ pub fn parse(text: &str) -> Result<Search, Error> {
             Ok(())
         })?;
     }
-    s.finish()?;
     Ok(Search { condition: joined(conditions, Condition::All).within_limits()?, selected })
 }
 

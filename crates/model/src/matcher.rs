@@ -1,6 +1,7 @@
 //! Label matchers, as PromQL, LogQL and alert routes write them.
 
 use std::fmt;
+use std::sync::Arc;
 
 use regex::Regex;
 
@@ -30,24 +31,40 @@ pub struct Matcher {
     name: String,
     op: MatchOp,
     value: String,
-    regex: Option<Regex>,
+    test: Test,
+}
+
+#[derive(Debug, Clone)]
+enum Test {
+    Same,
+    /// In order. A dashboard's "All" lists thousands, which need no compiling.
+    OneOf(Arc<[String]>),
+    Regex(Regex),
 }
 
 impl Matcher {
     /// A regular expression is written for RE2 and must match the whole value.
     pub fn new(name: &str, op: MatchOp, value: &str) -> Result<Self, InvalidRegex> {
-        let regex = match op {
-            MatchOp::Equal | MatchOp::NotEqual => None,
-            MatchOp::Regex | MatchOp::NotRegex => Some(
-                re2::compile_anchored(value)
-                    .map_err(|cause| InvalidRegex { name: name.to_owned(), cause })?,
-            ),
+        let test = match op {
+            MatchOp::Equal | MatchOp::NotEqual => Test::Same,
+            MatchOp::Regex | MatchOp::NotRegex => match re2::literals(value) {
+                Some(values) => Test::OneOf(values.into()),
+                None => Test::Regex(
+                    re2::compile_anchored(value)
+                        .map_err(|cause| InvalidRegex { name: name.to_owned(), cause })?,
+                ),
+            },
         };
-        Ok(Self { name: name.to_owned(), op, value: value.to_owned(), regex })
+        Ok(Self { name: name.to_owned(), op, value: value.to_owned(), test })
     }
 
     pub fn equal(name: &str, value: &str) -> Self {
-        Self { name: name.to_owned(), op: MatchOp::Equal, value: value.to_owned(), regex: None }
+        Self {
+            name: name.to_owned(),
+            op: MatchOp::Equal,
+            value: value.to_owned(),
+            test: Test::Same,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -62,9 +79,22 @@ impl Matcher {
         &self.value
     }
 
+    /// Every value that passes, if the matcher spells them out.
+    pub fn literals(&self) -> Option<&[String]> {
+        match (self.op, &self.test) {
+            (MatchOp::Equal, _) => Some(std::slice::from_ref(&self.value)),
+            (MatchOp::Regex, Test::OneOf(values)) => Some(values),
+            _ => None,
+        }
+    }
+
     /// An absent label is the empty value.
     pub fn matches_value(&self, value: &str) -> bool {
-        let hit = self.regex.as_ref().map_or(self.value == value, |regex| regex.is_match(value));
+        let hit = match &self.test {
+            Test::Same => self.value == value,
+            Test::OneOf(values) => values.binary_search_by(|one| one.as_str().cmp(value)).is_ok(),
+            Test::Regex(regex) => regex.is_match(value),
+        };
         hit == matches!(self.op, MatchOp::Equal | MatchOp::Regex)
     }
 

@@ -57,8 +57,7 @@ pub(super) fn selector(s: &mut Scanner) -> Result<LogQuery, Error> {
 fn matcher(s: &mut Scanner, name: &str, op: MatchOp) -> Result<Matcher, Error> {
     let value = s.string()?;
     if matches!(op, MatchOp::Regex | MatchOp::NotRegex) {
-        // Checked alone first: `a)|(b` is valid once it has been wrapped in anchors.
-        s.regex(&value)?;
+        s.count_regex()?;
     }
     Matcher::new(name, op, &value).map_err(|cause| s.error(cause))
 }

@@ -3,6 +3,8 @@
 mod logs;
 mod metrics;
 
+use model::re2::{QUERY_BUDGET_BYTES, within_budget};
+
 use crate::scanner::Scanner;
 use crate::{Error, LogQuery, RangeAggregation};
 
@@ -21,21 +23,27 @@ pub struct MetricQuery {
 }
 
 pub fn parse(text: &str) -> Result<Query, Error> {
-    let s = &mut Scanner::new(text)?;
-    let start = s.rest();
-    while s.eat("(") {}
-    let is_log_query = s.at("{");
-    s.rewind(start);
-    let query =
-        if is_log_query { Query::Logs(log_query(s)?) } else { Query::Metric(metrics::query(s)?) };
-    s.finish().map(|()| query)
+    Scanner::whole(text, |s| {
+        let start = s.rest();
+        while s.eat("(") {}
+        let is_log_query = s.at("{");
+        s.rewind(start);
+        if is_log_query {
+            log_query(s).map(Query::Logs)
+        } else {
+            metrics::query(s).map(Query::Metric)
+        }
+    })
 }
 
 /// For where only a selector, with or without a pipeline, makes sense.
 pub fn parse_log_query(text: &str) -> Result<LogQuery, Error> {
-    let s = &mut Scanner::new(text)?;
-    let query = log_query(s)?;
-    s.finish().map(|()| query)
+    Scanner::whole(text, log_query)
+}
+
+/// Their regular expressions together may cost no more than one query's.
+pub fn parse_log_queries(texts: &[String]) -> Result<Vec<LogQuery>, Error> {
+    within_budget(QUERY_BUDGET_BYTES, || texts.iter().map(|text| parse_log_query(text)).collect())
 }
 
 fn log_query(s: &mut Scanner) -> Result<LogQuery, Error> {

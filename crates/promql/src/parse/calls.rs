@@ -7,7 +7,6 @@ use model::wire::Histogram;
 use model::{Labels, METRIC_NAME, MatchOp, Matcher, re2};
 use promql_parser::parser::{Call, Expr};
 
-use super::Patterns;
 use super::lower::{Lowering, bare, label_name, text};
 use crate::plan::{OverTime, Range, Scalar, Unary, Vector};
 use crate::{Error, histogram};
@@ -20,7 +19,7 @@ fn arguments(call: &Call) -> Vec<&Expr> {
     call.args.args.iter().map(|argument| bare(argument)).collect()
 }
 
-impl Lowering<'_> {
+impl Lowering {
     pub fn scalar_call(&mut self, call: &Call) -> Result<Scalar, Error> {
         match (call.func.name, arguments(call).as_slice()) {
             ("time", []) => Ok(Scalar::Time),
@@ -98,7 +97,7 @@ impl Lowering<'_> {
                 (input, Unary::HistogramFraction(self.scalar(low)?, self.scalar(high)?))
             }
             ("label_replace" | "label_join", &[input, ref texts @ ..]) => {
-                (input, relabelling(call.func.name, texts, self.patterns)?)
+                (input, relabelling(call.func.name, texts)?)
             }
             (name, &[input]) => {
                 let unary = math(name).map(Unary::Math);
@@ -110,21 +109,13 @@ impl Lowering<'_> {
     }
 }
 
-fn relabelling(
-    function: &str,
-    arguments: &[&Expr],
-    patterns: &mut Patterns,
-) -> Result<Unary, Error> {
+fn relabelling(function: &str, arguments: &[&Expr]) -> Result<Unary, Error> {
     Ok(match (function, arguments) {
         ("label_replace", [target, replacement, source, pattern]) => Unary::LabelReplace {
             target: label_name(target)?,
             replacement: text(replacement)?,
             source: text(source)?,
-            pattern: {
-                let pattern = text(pattern)?;
-                patterns.admit(&pattern)?;
-                re2::compile_anchored(&pattern).map_err(Error::Invalid)?
-            },
+            pattern: re2::compile_anchored(&text(pattern)?).map_err(Error::Invalid)?,
         },
         (_, [target, separator, sources @ ..]) => Unary::LabelJoin {
             target: label_name(target)?,

@@ -10,24 +10,18 @@ use promql_parser::parser::{
     VectorSelector,
 };
 
-use super::Patterns;
 use crate::Error;
 use crate::plan::*;
 use crate::steps::{Asked, MAX_TIME_MS};
 
-pub struct Lowering<'a> {
+pub struct Lowering {
     spans: Vec<Span>,
     reads: Vec<Read>,
     within: Vec<Arc<Subquery>>,
-    pub patterns: &'a mut Patterns,
 }
 
-pub fn lower(
-    expr: &Expr,
-    spans: Vec<Span>,
-    patterns: &mut Patterns,
-) -> Result<(Root, Vec<Read>), Error> {
-    let mut lowering = Lowering { spans, reads: Vec::new(), within: Vec::new(), patterns };
+pub fn lower(expr: &Expr, spans: Vec<Span>) -> Result<(Root, Vec<Read>), Error> {
+    let mut lowering = Lowering { spans, reads: Vec::new(), within: Vec::new() };
     let root = match expr.value_type() {
         ValueType::String => Root::Text(text(expr)?),
         ValueType::Scalar => Root::Scalar(lowering.scalar(expr)?),
@@ -92,7 +86,7 @@ fn matching(binary: &BinaryExpr) -> Result<Binary, Error> {
     })
 }
 
-impl Lowering<'_> {
+impl Lowering {
     pub fn scalar(&mut self, expr: &Expr) -> Result<Scalar, Error> {
         let (operator, left, right) = match bare(expr) {
             Expr::NumberLiteral(number) => return Ok(Scalar::Number(number.val)),
@@ -206,9 +200,6 @@ impl Lowering<'_> {
     fn matcher(&mut self, name: &str, prepared: &str) -> Result<Matcher, Error> {
         let (op, value) = prepared.split_once(' ').unwrap_or_default();
         let op = op.parse().unwrap_or(MatchOp::Equal);
-        if matches!(op, MatchOp::Regex | MatchOp::NotRegex) {
-            self.patterns.admit(value)?;
-        }
         Matcher::new(name, op, value).map_err(|cause| Error::Invalid(cause.to_string()))
     }
 

@@ -6,13 +6,13 @@
 use std::collections::BTreeSet;
 
 use clickhouse::query::Query;
+use model::re2::SPECIAL;
 use model::time::day_of;
 use model::{CLUSTER_LABEL, CUSTOMER_LABEL, ClusterSet, METRIC_NAME, MatchOp, Matcher};
 
 use super::SeriesSearch;
 use crate::insert::date;
 
-const SPECIAL: &[char] = &['\\', '.', '+', '*', '?', '(', ')', '|', '[', ']', '{', '}', '^', '$'];
 /// Beyond these, a selector's remaining matchers are left out of the SQL.
 const MAX_PUSHED_MATCHERS: usize = 16;
 const MAX_PUSHED_SELECTORS: usize = 16;
@@ -28,31 +28,6 @@ pub fn clusters_for(clusters: &ClusterSet, matchers: &[Matcher]) -> Vec<u32> {
         })
     });
     passing.map(|cluster| cluster.key.0).collect()
-}
-
-/// Every value that passes, if the matcher spells them out, as Grafana's `(a|b\.c)` does.
-pub fn literals(matcher: &Matcher) -> Option<Vec<String>> {
-    match matcher.op() {
-        MatchOp::Equal => return Some(vec![matcher.value().to_owned()]),
-        MatchOp::Regex => {}
-        MatchOp::NotEqual | MatchOp::NotRegex => return None,
-    }
-    let pattern = matcher.value();
-    let pattern = pattern.strip_prefix('^').and_then(|p| p.strip_suffix('$')).unwrap_or(pattern);
-    let pattern = pattern.strip_prefix('(').and_then(|p| p.strip_suffix(')')).unwrap_or(pattern);
-    let (mut values, mut value, mut characters) = (Vec::new(), String::new(), pattern.chars());
-    while let Some(character) = characters.next() {
-        match character {
-            '|' => values.push(std::mem::take(&mut value)),
-            '\\' => {
-                value.push(characters.next().filter(|c| SPECIAL.contains(c) || "-/".contains(*c))?)
-            }
-            special if SPECIAL.contains(&special) => return None,
-            plain => value.push(plain),
-        }
-    }
-    values.push(value);
-    Some(values)
 }
 
 /// What every value that passes starts with.
@@ -98,8 +73,8 @@ impl Filter {
 
     fn test(&mut self, matcher: &Matcher) -> Option<String> {
         let name = matcher.name();
-        if let Some(values) = literals(matcher) {
-            Some(format!("{} IN {}", self.label(name), self.list(values)))
+        if let Some(values) = matcher.literals() {
+            Some(format!("{} IN {}", self.label(name), self.list(values.to_vec())))
         } else if matcher.op() == MatchOp::NotEqual {
             Some(format!("{} != {}", self.label(name), self.text(matcher.value())))
         } else if !prefix(matcher).is_empty() {
@@ -159,9 +134,9 @@ mod tests {
     #[test]
     fn grafanas_lists_and_plain_prefixes_are_recognised() {
         let regex = |pattern| Matcher::new("a", MatchOp::Regex, pattern).unwrap();
-        assert_eq!(literals(&regex(r"(10\.0\.0\.1:9100|b)")).unwrap(), ["10.0.0.1:9100", "b"]);
-        assert_eq!(literals(&regex("^node-1$")).unwrap(), ["node-1"]);
-        assert_eq!(literals(&regex("(a)|(b)")), None);
+        assert_eq!(regex(r"(10\.0\.0\.1:9100|b)").literals().unwrap(), ["10.0.0.1:9100", "b"]);
+        assert_eq!(regex("^node-1$").literals().unwrap(), ["node-1"]);
+        assert_eq!(regex("(a)|(b)").literals(), None);
         assert_eq!(prefix(&regex("node_.*")), "node_");
         assert_eq!(prefix(&regex("nodes?")), "node");
     }
@@ -172,10 +147,12 @@ mod tests {
         #[test]
         fn narrowing_never_drops_a_value_that_matches(pattern in r"[ab]{0,2}[ab|.?*()^$\\]{0,4}") {
             let Ok(matcher) = Matcher::new("a", MatchOp::Regex, &pattern) else { return Ok(()) };
+            let compiled = model::re2::compile_anchored(&pattern).unwrap();
             for value in ["", "a", "b", ".", "$", "aa", "ab", "ba", "a.", "a$", "a|", "aab", "abb"] {
+                prop_assert_eq!(matcher.matches_value(value), compiled.is_match(value), "{}", value);
                 if matcher.matches_value(value) {
                     prop_assert!(value.starts_with(prefix(&matcher)), "{value}");
-                    prop_assert!(literals(&matcher).is_none_or(|all| all.contains(&value.into())), "{value}");
+                    prop_assert!(matcher.literals().is_none_or(|all| all.contains(&value.into())), "{value}");
                 }
             }
         }

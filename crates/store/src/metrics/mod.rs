@@ -16,7 +16,7 @@ mod value;
 use model::Matcher;
 use model::wire::{Metrics, Telemetry};
 
-pub use filter::{clusters_for, literals};
+pub use filter::clusters_for;
 pub use points::{Collector, Points};
 pub use samples::{ClusterSamples, SERIES_PER_READ, SampleRow};
 pub use series::Found;

@@ -8,7 +8,7 @@ use model::{InOrder, Labels, METRIC_NAME, Matcher, Place, SeriesId};
 
 use super::chunk::Chunks;
 use crate::Error;
-use crate::metrics::{Collector, Found, Points, SampleRow, literals};
+use crate::metrics::{Collector, Found, Points, SampleRow};
 
 /// A shorter history would answer too few queries to be worth its memory.
 const MIN_SPAN_MS: i64 = 10 * MINUTE_MS;
@@ -160,7 +160,7 @@ impl RecentCluster {
 
 /// Disjoint ranges of ids that hold every series that can match.
 fn ranges(matchers: &[Matcher]) -> Vec<RangeInclusive<SeriesId>> {
-    let values_of = |name| matchers.iter().filter(|m| m.name() == name).find_map(literals);
+    let values_of = |name| matchers.iter().filter(|m| m.name() == name).find_map(Matcher::literals);
     let mut ranges: Vec<_> = match (values_of(METRIC_NAME), values_of(SeriesId::TARGET_LABEL)) {
         (None, _) => vec![SeriesId(0)..=SeriesId(u128::MAX)],
         (Some(names), Some(targets)) if names.len() == 1 => {

@@ -1,11 +1,17 @@
 //! Regular expressions are written for RE2, which Prometheus, Loki and ClickHouse run. The `regex` crate reads a few of them
 //! differently, so they are rewritten: a filter must give one answer wherever it runs.
 
+mod cost;
+
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
 
-const MAX_COMPILED_BYTES: usize = 4 << 20;
+pub use cost::{QUERY_BUDGET_BYTES, within_budget};
+
+/// The characters that do not stand for themselves.
+pub const SPECIAL: &[char] =
+    &['\\', '.', '+', '*', '?', '(', ')', '|', '[', ']', '{', '}', '^', '$'];
 
 static REPETITION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\{[0-9]+(,[0-9]*)?\}").expect("a valid expression"));
@@ -13,22 +19,45 @@ static NAMED_CLASS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\[:\^?[a-z]+:\]").expect("a valid expression"));
 
 pub fn compile(pattern: &str) -> Result<Regex, String> {
-    build(&translate(pattern), pattern)
+    build(pattern, "", "")
 }
 
 /// Matches whole values only, and `.` matches a line break, as in Prometheus 3.
 pub fn compile_anchored(pattern: &str) -> Result<Regex, String> {
-    build(&format!("^(?s:{})$", translate(pattern)), pattern)
+    build(pattern, "^(?s:", ")$")
 }
 
-fn build(translated: &str, pattern: &str) -> Result<Regex, String> {
-    let built = RegexBuilder::new(translated).size_limit(MAX_COMPILED_BYTES).build();
-    built.map_err(|error| {
+fn build(pattern: &str, before: &str, after: &str) -> Result<Regex, String> {
+    let invalid = |cause: &str| format!("invalid regular expression `{pattern:.80}`: {cause}");
+    let translated = translate(pattern);
+    // This also parses it alone: `a)|(b` is valid once it has been wrapped.
+    cost::charge(&translated).map_err(|cause| invalid(&cause))?;
+    let whole = [before, &translated, after].concat();
+    RegexBuilder::new(&whole).size_limit(QUERY_BUDGET_BYTES).build().map_err(|error| {
         // The lines before the last quote the rewritten expression, which the user has not seen.
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("invalid regular expression `{pattern:.80}`: {cause}")
+        invalid(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))
     })
+}
+
+/// Every whole value that matches, in order, if the pattern spells them out as Grafana's `(a|b\.c)` does.
+pub fn literals(pattern: &str) -> Option<Vec<String>> {
+    let pattern = pattern.strip_prefix('^').and_then(|p| p.strip_suffix('$')).unwrap_or(pattern);
+    let pattern = pattern.strip_prefix('(').and_then(|p| p.strip_suffix(')')).unwrap_or(pattern);
+    let (mut values, mut value, mut characters) = (Vec::new(), String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '|' => values.push(std::mem::take(&mut value)),
+            '\\' => {
+                value.push(characters.next().filter(|c| SPECIAL.contains(c) || "-/".contains(*c))?)
+            }
+            special if SPECIAL.contains(&special) => return None,
+            plain => value.push(plain),
+        }
+    }
+    values.push(value);
+    values.sort_unstable();
+    values.dedup();
+    Some(values)
 }
 
 /// In RE2, `\d`, `\s`, `\w` and `\b` are ASCII, `\Q...\E` quotes, a brace that starts no repetition is itself, and a
