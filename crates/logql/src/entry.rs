@@ -11,6 +11,9 @@ pub(crate) const ERROR_LABEL: &str = "__error__";
 pub(crate) const ERROR_DETAILS_LABEL: &str = "__error_details__";
 /// Added to a name that is taken.
 pub(crate) const COLLISION_SUFFIX: &str = "_extracted";
+/// What all stages together may make of a line: this much, and a multiple of its length.
+const BASE_BUDGET_BYTES: usize = 128 << 10;
+const BUDGET_LINES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
@@ -23,8 +26,8 @@ pub(crate) enum Origin {
 pub struct Entry<'a> {
     pub(crate) time_ns: i64,
     pub(crate) line: Cow<'a, str>,
-    /// The line's length before any stage.
-    pub(crate) stored_bytes: usize,
+    /// The text that stages may still make of it. One that followed the current line could grow without end.
+    pub(crate) budget_bytes: usize,
     labels: BTreeMap<Cow<'a, str>, (Cow<'a, str>, Origin)>,
 }
 
@@ -54,8 +57,8 @@ impl<'a> Entry<'a> {
     ) -> Self {
         let labels =
             stream.iter().map(|(name, value)| (name.into(), (value.into(), Origin::Stream)));
-        let mut entry =
-            Self { time_ns, line: line.into(), stored_bytes: line.len(), labels: labels.collect() };
+        let budget_bytes = BASE_BUDGET_BYTES + BUDGET_LINES * line.len();
+        let mut entry = Self { time_ns, line: line.into(), budget_bytes, labels: labels.collect() };
         for (name, value) in metadata.into_iter().filter(|(_, value)| !value.is_empty()) {
             let name = match entry.labels.get(name) {
                 Some((same, Origin::Stream)) if same == value => continue,

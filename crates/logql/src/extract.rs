@@ -41,21 +41,39 @@ pub(crate) enum JsonStep {
 
 impl Extractor {
     pub fn apply(&self, entry: &mut Entry) {
-        let line = &*entry.line;
+        let (line, budget) = (&*entry.line, entry.budget_bytes);
         let found = match self {
             Self::Json { paths } if paths.is_empty() => json_fields(line),
-            Self::Json { paths } => json_paths(line, paths),
+            Self::Json { paths } => json_paths(line, paths, budget),
             Self::Logfmt { strict, keys } => Ok(logfmt_labels(entry, *strict, keys)),
             Self::Pattern(pattern) => Ok(pattern.extract(line)),
-            Self::Regexp(regex) => Ok(regexp_groups(regex, line)),
+            Self::Regexp(regex) => Ok(regexp_groups(regex, line, budget)),
             Self::Unpack => unpack(entry),
         };
         match found {
-            Ok(pairs) => pairs.into_iter().for_each(|(name, value)| entry.extract(name, value)),
+            Ok(pairs) => match budget.checked_sub(pairs.iter().map(|pair| pair.1.len()).sum()) {
+                Some(left) => {
+                    entry.budget_bytes = left;
+                    pairs.into_iter().for_each(|(name, value)| entry.extract(name, value));
+                }
+                None => entry.fail("ParserErr", "the parsers make too much text".to_owned()),
+            },
             // Without a position, lines that fail alike stay in one stream.
             Err(_) => entry.fail(JSON_ERROR, "the line is not a JSON object".to_owned()),
         }
     }
+}
+
+/// Many labels can each copy the whole line, so this stops at the first that is past the budget.
+fn until_past(budget: usize, pairs: impl Iterator<Item = (String, String)>) -> Pairs {
+    let mut bytes = 0;
+    pairs
+        .take_while(|(_, value)| {
+            let before = bytes;
+            bytes += value.len();
+            before <= budget
+        })
+        .collect()
 }
 
 fn label_name(prefix: &str, key: &str) -> String {
@@ -111,7 +129,11 @@ fn flatten(
     Ok(())
 }
 
-fn json_paths(line: &str, paths: &[(String, Vec<JsonStep>)]) -> serde_json::Result<Pairs> {
+fn json_paths(
+    line: &str,
+    paths: &[(String, Vec<JsonStep>)],
+    budget: usize,
+) -> serde_json::Result<Pairs> {
     let root: &RawValue = serde_json::from_str(line)?;
     let found = paths.iter().filter_map(|(name, path)| {
         let value = path.iter().try_fold(root, |value, step| match step {
@@ -122,7 +144,7 @@ fn json_paths(line: &str, paths: &[(String, Vec<JsonStep>)]) -> serde_json::Resu
         })?;
         Some((name.clone(), json_text(value)))
     });
-    Ok(found.collect())
+    Ok(until_past(budget, found))
 }
 
 /// Undoes Promtail's `pack` stage.
@@ -135,12 +157,12 @@ fn unpack(entry: &mut Entry) -> serde_json::Result<Pairs> {
     Ok(pairs)
 }
 
-fn regexp_groups(regex: &Regex, line: &str) -> Pairs {
+fn regexp_groups(regex: &Regex, line: &str, budget: usize) -> Pairs {
     let Some(groups) = regex.captures(line) else { return Vec::new() };
     let named = regex.capture_names().flatten();
-    named
-        .filter_map(|name| Some((label_name("", name), groups.name(name)?.as_str().to_owned())))
-        .collect()
+    let found = named
+        .filter_map(|name| Some((label_name("", name), groups.name(name)?.as_str().to_owned())));
+    until_past(budget, found)
 }
 
 fn logfmt_labels(entry: &mut Entry, strict: bool, keys: &Pairs) -> Pairs {
@@ -158,7 +180,7 @@ fn logfmt_labels(entry: &mut Entry, strict: bool, keys: &Pairs) -> Pairs {
             .find(|(found, _)| *found == key)
             .map(|(_, value)| (name.clone(), value.clone()))
     });
-    wanted.collect()
+    until_past(entry.budget_bytes, wanted)
 }
 
 /// Also tells whether every pair was well formed. `strict` stops at the first that is not.

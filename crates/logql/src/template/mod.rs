@@ -18,9 +18,6 @@ use crate::entry::Entry;
 const MAX_TEMPLATE_BYTES: usize = 8 << 10;
 const MAX_ARGUMENTS: usize = 32;
 const MAX_LOOP_TURNS: u64 = 1_000;
-/// What one rendering may make: this much, and a multiple of the line's length.
-const BASE_BUDGET_BYTES: usize = 64 << 10;
-const BUDGET_LINES: usize = 8;
 const NAME: &str = "format";
 const CHARGE: &str = "__charge__";
 const LINE: &str = "__line__";
@@ -37,10 +34,11 @@ thread_local! {
 
 /// Fails if the budget lacks `bytes`. A function that multiplies its input asks before it allocates.
 fn afford(bytes: usize) -> gotmpl::Result<()> {
-    if bytes > BUDGET_BYTES.get() {
-        return Err(TemplateError::Exec("the template makes too much text".to_owned()));
-    }
-    Ok(())
+    if bytes > BUDGET_BYTES.get() { Err(too_much()) } else { Ok(()) }
+}
+
+fn too_much() -> TemplateError {
+    TemplateError::Exec("the template makes too much text".to_owned())
 }
 
 fn spend(bytes: usize) -> gotmpl::Result<()> {
@@ -118,10 +116,13 @@ impl Template {
             };
             (name.clone(), value)
         }));
-        // Stages run one after another, so a budget that followed the current line could grow without end.
-        BUDGET_BYTES.set(BASE_BUDGET_BYTES + BUDGET_LINES * entry.stored_bytes);
+        BUDGET_BYTES.set(entry.budget_bytes);
         let mut output = Output(String::new());
-        match self.compiled.execute_template_fmt(&mut output, NAME, &Value::Map(data.into())) {
+        let outcome =
+            self.compiled.execute_template_fmt(&mut output, NAME, &Value::Map(data.into()));
+        entry.budget_bytes = BUDGET_BYTES.get();
+        // Only the budget makes a write fail.
+        match outcome.map_err(|e| if matches!(e, TemplateError::Write) { too_much() } else { e }) {
             Ok(()) => Some(output.0),
             Err(cause) => {
                 entry.fail("TemplateFormatErr", format!("{:.200}", cause.to_string()));

@@ -145,6 +145,24 @@ fn a_template_that_makes_too_much_fails_its_line_and_leaves_it_whole() {
 }
 
 #[test]
+fn stages_share_one_budget_for_a_line() {
+    let stored = format!(r#"{{"x":"{}"}}"#, "y".repeat(100_000));
+    let labels =
+        |value: &str| (0..100).map(|n| format!("a{n}={value}")).collect::<Vec<_>>().join(",");
+    let nested: String = (0..100).map(|n| format!("(?P<a{n}>")).collect();
+    for stage in [
+        format!("| label_format {}", labels("`{{__line__}}`")),
+        format!("| json {}", labels("`x`")),
+        format!("| line_format `x={{{{substr 6 99999 __line__}}}}` | logfmt {}", labels("`x`")),
+        format!("| regexp `{nested}y+{}`", ")".repeat(100)),
+    ] {
+        let parsed = run(&stage, &stored).unwrap().parsed;
+        assert!(parsed.get("__error_details__").unwrap().contains("too much text"), "{stage:.40}");
+        assert!(parsed.encoded().len() < 20 * stored.len(), "{stage:.40}");
+    }
+}
+
+#[test]
 fn deep_or_wide_json_yields_a_bounded_set_of_labels() {
     let deep = format!("{}1{}", r#"{"a":"#.repeat(5_000), "}".repeat(5_000));
     assert_eq!(parsed("| json", &deep), "");
