@@ -77,6 +77,9 @@ async fn the_first_start_prints_a_link_that_works_once_and_its_cookie_is_useless
     let mut browser = Browser::new();
     browser.send(browser.request(Method::GET, &link)).await;
     assert_eq!(browser.get(&link).await.status, 401);
+    let page =
+        browser.send(browser.request(Method::GET, &link).header("accept", "text/html")).await;
+    assert_eq!(page.headers()["location"], "/?signin=used");
 
     let (clusters, session) =
         (format!("{}/api/clusters", server.api.url), format!("{}/api/session", server.api.url));

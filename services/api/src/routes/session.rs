@@ -1,7 +1,8 @@
 //! A browser's session: by link, by single sign-on or by a pasted token. It lives in an HttpOnly cookie.
 
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
-use axum::response::{AppendHeaders, IntoResponse, Redirect};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
+use control::ControlError;
 use control::tokens::Grant;
 use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS, Time, now_ms};
 use model::{Caller, CustomerId, Role};
@@ -110,9 +111,22 @@ async fn sign_in_options(api: State) -> Json<SignInOptions> {
 
 /// Trades a sign-in link, once, for a session.
 #[utoipa::path(get, path = "/signin", security(()), params(Presented), responses((status = 303)))]
-async fn sign_in_with_link(api: State, Query(link): Query<Presented>) -> Result<impl IntoResponse> {
-    let session = api.control.sign_in(&link.token, Time(now_ms() + SESSION_MS)).await?;
-    Ok(([api.set_cookie(SESSION_COOKIE, &session.token, SESSION_MS)], Redirect::to("/")))
+async fn sign_in_with_link(
+    api: State,
+    headers: HeaderMap,
+    Query(link): Query<Presented>,
+) -> Result<Response> {
+    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    let session = match api.control.sign_in(&link.token, Time(now_ms() + SESSION_MS)).await {
+        Err(ControlError::BadToken(_))
+            if accepted.is_some_and(|types| types.contains("text/html")) =>
+        {
+            return Ok(Redirect::to("/?signin=used").into_response());
+        }
+        session => session?,
+    };
+    Ok(([api.set_cookie(SESSION_COOKIE, &session.token, SESSION_MS)], Redirect::to("/"))
+        .into_response())
 }
 
 #[derive(Deserialize, IntoParams)]
