@@ -1,7 +1,11 @@
 //! axum's extractors, with failures in the API's own shape.
 
+use std::error::Error;
+
 use axum::body::Bytes;
+use axum::extract::rejection::JsonRejection;
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
@@ -9,6 +13,24 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{ApiError, Result};
+
+pub(crate) const MAX_BODY_BYTES: usize = 4 << 20;
+
+fn unreadable(status: StatusCode, cause: String) -> ApiError {
+    if status == StatusCode::PAYLOAD_TOO_LARGE {
+        return ApiError::new(status, format!("the body is over {} MiB", MAX_BODY_BYTES >> 20));
+    }
+    ApiError::new(status, cause)
+}
+
+/// For a wrong value, only the field and the cause: the console shows this to someone who filled in a form.
+fn invalid(rejection: JsonRejection) -> ApiError {
+    let JsonRejection::JsonDataError(wrong) = &rejection else {
+        return ApiError::bad_request(rejection.body_text());
+    };
+    let cause = wrong.source().map_or_else(|| wrong.body_text(), ToString::to_string);
+    ApiError::bad_request(cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause))
+}
 
 /// Reads a body as JSON whatever its content type, as `curl -d` sends it.
 pub(crate) struct Json<T>(pub T);
@@ -19,10 +41,8 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let body = Bytes::from_request(request, state)
             .await
-            .map_err(|e| ApiError::new(e.status(), e.body_text()))?;
-        axum::Json::from_bytes(&body)
-            .map(|json| Self(json.0))
-            .map_err(|e| ApiError::bad_request(e.body_text()))
+            .map_err(|e| unreadable(e.status(), e.body_text()))?;
+        axum::Json::from_bytes(&body).map(|json| Self(json.0)).map_err(invalid)
     }
 }
 
@@ -40,7 +60,7 @@ impl<S: Send + Sync> FromRequest<S> for Text {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let text = String::from_request(request, state).await;
-        text.map(Self).map_err(|e| ApiError::new(e.status(), e.body_text()))
+        text.map(Self).map_err(|e| unreadable(e.status(), e.body_text()))
     }
 }
 

@@ -34,8 +34,6 @@ use utoipa_axum::router::OpenApiRouter;
 use crate::Api;
 use crate::error::ApiError;
 
-const MAX_BODY_BYTES: usize = 4 << 20;
-
 type Routes = OpenApiRouter<Arc<Api>>;
 
 pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
@@ -70,7 +68,7 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
     router
         .route("/api/openapi.json", axum::routing::get(async move || axum::Json(document)))
         .fallback(unlisted)
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(DefaultBodyLimit::max(crate::extract::MAX_BODY_BYTES))
         .layer(axum::middleware::map_response(forbid_sniffing))
 }
 
