@@ -52,12 +52,7 @@ impl Querier {
         query: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let started = Instant::now();
-        let admitted = async {
-            let own = self.slots_of(scope)?;
-            // Neither semaphore is ever closed.
-            let _slots = (own.acquire().await, self.slots.all.acquire().await);
-            query.await
-        };
+        let admitted = self.in_a_slot(scope, query);
         let timeout = self.limits.timeout;
         // The store has the same deadline, and its own error for it can come first.
         let result = tokio::time::timeout(timeout, admitted).await.ok();
@@ -73,6 +68,28 @@ impl Querier {
         ::metrics::histogram!("fleetwatch_query_seconds", "outcome" => outcome)
             .record(started.elapsed());
         result
+    }
+
+    /// Compiling a query's regular expressions can take a second, so it too has a slot and a thread.
+    pub async fn parse<T: Send + 'static>(
+        &self,
+        scope: &Scope,
+        parse: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (parsed, timeout) =
+            (self.in_a_slot(scope, compute(|_| Ok(parse()))), self.limits.timeout);
+        tokio::time::timeout(timeout, parsed).await.unwrap_or(Err(Error::Timeout(timeout)))
+    }
+
+    async fn in_a_slot<T>(
+        &self,
+        scope: &Scope,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let own = self.slots_of(scope)?;
+        // Neither semaphore is ever closed.
+        let _slots = (own.acquire().await, self.slots.all.acquire().await);
+        work.await
     }
 
     fn slots_of(&self, scope: &Scope) -> Result<Arc<Semaphore>, Error> {

@@ -71,6 +71,17 @@ impl Api {
         Ok(clusters.filter(|cluster| cluster.id() == id))
     }
 
+    /// Reads LogQL or TraceQL, away from the threads that serve requests.
+    async fn parse<T: Send + 'static>(
+        &self,
+        scope: &Scope,
+        text: &str,
+        parse: fn(&str) -> std::result::Result<T, logql::Error>,
+    ) -> Result<T> {
+        let text = text.to_owned();
+        Ok(self.querier.parse(scope, move || parse(&text)).await??)
+    }
+
     async fn cluster(&self, scope: &Scope, id: &ClusterId) -> Result<Arc<Cluster>> {
         self.clusters(scope, None).await?.get(id).cloned().ok_or_else(|| no_cluster(id))
     }

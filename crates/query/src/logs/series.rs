@@ -91,16 +91,18 @@ impl Querier {
         for (name, range) in query.ranges {
             ranges.0.insert(name, self.aggregate(clusters, range, steps, &mut budget).await?);
         }
-        let max_bytes = self.limits.memory_bytes / 2;
+        let limit = self.limits.memory_bytes;
         compute(move |cancelled| {
             ranges
                 .0
                 .values_mut()
                 .flatten()
                 .for_each(|series| mark_gaps(series, steps.step_ns / NS_PER_MS));
-            Ok(combination
-                .evaluate(outer, &ranges, &promql::Limits { max_bytes, cancelled })?
-                .value)
+            let limits = promql::Limits { max_bytes: limit / 2, cancelled };
+            match combination.evaluate(outer, &ranges, &limits) {
+                Err(promql::Error::Memory { .. }) => Err(promql::Error::Memory { limit }.into()),
+                outcome => Ok(outcome?.value),
+            }
         })
         .await
     }

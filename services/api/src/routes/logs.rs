@@ -1,6 +1,6 @@
 //! Log lines and Kubernetes events as plain lists, newest first.
 
-use logql::{LEVEL_LABEL, LineFilter, LogQuery};
+use logql::{LEVEL_LABEL, LineFilter};
 use model::{CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, Labels, Page, PageRequest};
 use query::LineSearch;
 use serde::{Deserialize, Serialize};
@@ -86,7 +86,7 @@ async fn list_logs(
     params: Params,
 ) -> Result<Json<Page<LogItem>>> {
     let clusters = api.clusters(&caller.scope, search.cluster.as_ref()).await?;
-    let mut query = params.get("query").map_or(Ok(LogQuery::default()), logql::parse_log_query)?;
+    let mut query = super::loki::optional_query(&api, &caller.scope, &params).await?;
     query.line_filters.push(LineFilter::contains(&search.contains));
     let period = params.period(open_end_ns(), HOUR_NS)?;
     let word = params.get("word").map(str::parse).transpose().map_err(ApiError::bad_request)?;

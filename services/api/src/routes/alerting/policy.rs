@@ -84,7 +84,8 @@ async fn put_routes(
     Operator(caller): Operator,
     Text(text): Text,
 ) -> Result<Json<Routing>> {
-    let routing = Routing::parse(&text).map_err(ApiError::bad_request)?;
+    let routing =
+        query::compute(move |_| Ok(Routing::parse(&text))).await?.map_err(ApiError::bad_request)?;
     api.control.set_routing(&caller.name, &routing).await?;
     Ok(Json(routing))
 }

@@ -61,9 +61,14 @@ fn values_by_name(streams: &BTreeSet<Labels>) -> BTreeMap<&str, BTreeSet<&str>> 
 /// The names of stream labels.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/labels", responses((status = 200)))]
 async fn loki_labels(api: State, Viewer(caller): Viewer, params: Params) -> PlainResult<Response> {
-    let found =
-        streams(&api, &caller.scope, &params, &[optional_query(&params)?], StreamPart::Names)
-            .await?;
+    let found = streams(
+        &api,
+        &caller.scope,
+        &params,
+        &[optional_query(&api, &caller.scope, &params).await?],
+        StreamPart::Names,
+    )
+    .await?;
     Ok(success(values_by_name(&found).into_keys().collect::<Vec<_>>()))
 }
 
@@ -79,7 +84,7 @@ async fn loki_label_values(
         &api,
         &caller.scope,
         &params,
-        &[optional_query(&params)?],
+        &[optional_query(&api, &caller.scope, &params).await?],
         StreamPart::Label(&name),
     )
     .await?;
@@ -89,7 +94,8 @@ async fn loki_label_values(
 /// The streams that any of the selectors matches.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/series", responses((status = 200)))]
 async fn loki_series(api: State, Viewer(caller): Viewer, params: Params) -> PlainResult<Response> {
-    let texts: Vec<_> = params.all("match[]").chain(params.all("match")).collect();
+    let texts: Vec<_> =
+        params.all("match[]").chain(params.all("match")).map(str::to_owned).collect();
     if texts.len() > MAX_SELECTORS {
         let count = texts.len();
         return Err(ApiError::bad_request(format!(
@@ -97,9 +103,9 @@ async fn loki_series(api: State, Viewer(caller): Viewer, params: Params) -> Plai
         ))
         .into());
     }
-    let texts = if texts.is_empty() { vec!["{}"] } else { texts };
-    let queries: std::result::Result<Vec<_>, _> =
-        texts.into_iter().map(logql::parse_log_query).collect();
+    let texts = if texts.is_empty() { vec!["{}".to_owned()] } else { texts };
+    let queries =
+        api.querier.parse(&caller.scope, move || logql::parse_log_queries(&texts)).await?;
     Ok(success(streams(&api, &caller.scope, &params, &queries?, StreamPart::Whole).await?))
 }
 
@@ -110,9 +116,14 @@ async fn loki_detected_labels(
     Viewer(caller): Viewer,
     params: Params,
 ) -> PlainResult<Json<Value>> {
-    let found =
-        streams(&api, &caller.scope, &params, &[optional_query(&params)?], StreamPart::Whole)
-            .await?;
+    let found = streams(
+        &api,
+        &caller.scope,
+        &params,
+        &[optional_query(&api, &caller.scope, &params).await?],
+        StreamPart::Whole,
+    )
+    .await?;
     let labels = values_by_name(&found)
         .into_iter()
         .map(|(label, values)| json!({"label": label, "cardinality": values.len()}));
@@ -128,7 +139,10 @@ async fn volumes(
 ) -> Result<(LogQuery, Vec<Volume>)> {
     let clusters = api.clusters(scope, None).await?;
     let query = LogQuery {
-        selector: logql::parse_log_query(params.require("query")?)?.selector,
+        selector: api
+            .parse(scope, params.require("query")?, logql::parse_log_query)
+            .await?
+            .selector,
         ..LogQuery::default()
     };
     let period = params.period(now_ns(), HOUR_NS)?;
@@ -235,7 +249,7 @@ async fn fields(
     max_fields: usize,
 ) -> Result<BTreeMap<String, Field>> {
     let clusters = api.clusters(scope, None).await?;
-    let query = logql::parse_log_query(params.require("query")?)?;
+    let query = api.parse(scope, params.require("query")?, logql::parse_log_query).await?;
     let selection = LogSelection::new(query, params.period(now_ns(), HOUR_NS)?);
     let search = LineSearch::newest(selection, params.count("line_limit", 100, MAX_LINES)?);
     Ok(api.querier.of(&clusters).log_fields(&clusters, search, max_fields).await?)

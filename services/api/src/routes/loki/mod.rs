@@ -6,10 +6,12 @@ mod reply;
 mod tail;
 
 use logql::{LogQuery, Steps};
+use model::Scope;
 use model::time::NS_PER_MS;
 use std::ops::Range;
 
 use super::Routes;
+use crate::Api;
 use crate::error::{ApiError, Result};
 use crate::params::Params;
 use crate::period::SECOND_NS;
@@ -22,8 +24,11 @@ pub(super) fn routes() -> Routes {
 }
 
 /// The `query` of a route that reads everything without one.
-fn optional_query(params: &Params) -> Result<LogQuery> {
-    Ok(params.get("query").map_or(Ok(LogQuery::default()), logql::parse_log_query)?)
+pub(super) async fn optional_query(api: &Api, scope: &Scope, params: &Params) -> Result<LogQuery> {
+    match params.get("query") {
+        Some(text) => api.parse(scope, text, logql::parse_log_query).await,
+        None => Ok(LogQuery::default()),
+    }
 }
 
 /// Without a `step`, about 250 of whole seconds.

@@ -28,7 +28,9 @@ async fn loki_query(api: State, Viewer(caller): Viewer, params: Params) -> Plain
     let started = Instant::now();
     let clusters = api.clusters(&caller.scope, None).await?;
     let time_ns = params.time_ns("time")?.unwrap_or_else(now_ns);
-    let Query::Metric(query) = logql::parse(params.require("query")?)? else {
+    let Query::Metric(query) =
+        api.parse(&caller.scope, params.require("query")?, logql::parse).await?
+    else {
         return Err(ApiError::bad_request(
             "a log query is not supported as an instant query: use query_range",
         )
@@ -49,7 +51,7 @@ async fn loki_query_range(
     let started = Instant::now();
     let clusters = api.clusters(&caller.scope, None).await?;
     let period = params.period(now_ns(), HOUR_NS)?;
-    let query = match logql::parse(params.require("query")?)? {
+    let query = match api.parse(&caller.scope, params.require("query")?, logql::parse).await? {
         Query::Logs(query) => query,
         Query::Metric(query) => {
             let value = api

@@ -49,7 +49,7 @@ async fn loki_tail(
     mut request: Parts,
     params: Params,
 ) -> PlainResult<Response> {
-    let query = logql::parse_log_query(params.require("query")?)?;
+    let query = api.parse(&caller.scope, params.require("query")?, logql::parse_log_query).await?;
     let (start_ns, limit) =
         (params.period(open_end_ns(), HOUR_NS)?.start, params.count("limit", 100, MAX_LINES)?);
     let upgrade = WebSocketUpgrade::from_request_parts(&mut request, &())

@@ -47,7 +47,8 @@ async fn tempo_search(
     params: Params,
 ) -> PlainResult<Json<Value>> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    let Search { condition, selected } = traceql::parse(params.get("q").unwrap_or("{}"))?;
+    let Search { condition, selected } =
+        api.parse(&caller.scope, params.get("q").unwrap_or("{}"), traceql::parse).await?;
     let mut conditions = traceql::parse_tags(params.get("tags").unwrap_or_default())?;
     conditions.push(condition);
     for (name, comparison) in
@@ -126,8 +127,9 @@ fn kind_of(field: &Field, text: &str) -> &'static str {
 }
 
 /// The spans whose tags to list. An editor sends `q` while it is still being typed, and then it narrows nothing.
-fn narrowing(params: &Params) -> Result<SpanSelection> {
-    match traceql::parse(params.get("q").unwrap_or("{}")) {
+async fn narrowing(api: &Api, scope: &Scope, params: &Params) -> Result<SpanSelection> {
+    match api.parse(scope, params.get("q").unwrap_or("{}"), |text| Ok(traceql::parse(text))).await?
+    {
         Ok(search) => selection(params, search.condition),
         Err(logql::Error::Syntax { .. }) => selection(params, Condition::All(Vec::new())),
         Err(error) => Err(error.into()),
@@ -144,7 +146,8 @@ async fn scopes(
     let asked = params.read("scope", "span, resource or intrinsic", |text| {
         known.into_iter().find(|name| *name == text)
     })?;
-    let (selection, limit) = (narrowing(params)?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
+    let (selection, limit) =
+        (narrowing(api, scope, params).await?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
     let clusters = api.clusters(scope, None).await?;
     let TagNames { span, resource } =
         api.querier.of(&clusters).tag_names(&clusters, &selection, limit).await?;
@@ -183,7 +186,8 @@ async fn tempo_tags_v2(
 }
 
 async fn values(api: &Api, scope: &Scope, params: &Params, field: &Field) -> Result<Vec<String>> {
-    let (selection, limit) = (narrowing(params)?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
+    let (selection, limit) =
+        (narrowing(api, scope, params).await?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
     let clusters = api.clusters(scope, None).await?;
     Ok(api.querier.of(&clusters).tag_values(&clusters, &selection, field, limit).await?)
 }
