@@ -40,7 +40,7 @@ export function Jump({ destinations, onClose }: { destinations: Destination[]; o
 
   const open = (path: string) => {
     onClose();
-    navigate(path);
+    navigate(path, { liveOnly: true });
   };
   const press = (event: KeyboardEvent) => {
     const chosen = found[active];

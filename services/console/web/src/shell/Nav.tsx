@@ -57,6 +57,7 @@ export function Nav() {
                 <Link
                   key={place.path}
                   to={place.path}
+                  liveOnly
                   aria-current={place === current ? "page" : undefined}
                   onClick={() => setMenuOpen(false)}
                 >

@@ -57,6 +57,7 @@ export function RangePicker({ range }: { range: TimeRange }) {
         ))}
         <option value="custom">Custom range…</option>
       </select>
+      {range.held && <button onClick={() => setSearch({ from: null, to: null })}>Back to now</button>}
       {editing && (
         <FormDialog title="Time range" submit="Apply" onSubmit={apply} onClose={() => setEditing(false)}>
           <Field label="From">{input("from", range.start)}</Field>

@@ -25,7 +25,7 @@ export function useShortcuts(destinations: Destination[], open: (dialog: "jump" 
       if (document.querySelector("dialog[open]")) return;
       if ((ctrlKey || metaKey) && key === "k") open("jump");
       else if (typing || ctrlKey || metaKey || altKey) return;
-      else if (destination) navigate(destination.path);
+      else if (destination) navigate(destination.path, { liveOnly: true });
       else if (key === "/") open("jump");
       else if (key === "?") open("help");
       else if (key === "j" || key === "k") moveFocus(key === "j" ? 1 : -1);

@@ -9,6 +9,8 @@ export interface TimeRange extends Span {
   to: string;
   /** It ends now, and moves. */
   live: boolean;
+  /** The URL holds the page in the past. Without its range, the page would be live. */
+  held: boolean;
 }
 
 const TICK_MS = 15_000;
@@ -46,7 +48,9 @@ export function useRange(defaultFrom = DEFAULT_FROM, defaultTo = "now"): TimeRan
   const asked = [search.get("from") ?? "", search.get("to") ?? "now"] as const;
   const [from, to] = resolve(asked[0], nowMs) < resolve(asked[1], nowMs) ? asked : [defaultFrom, defaultTo];
   const [start, end] = [resolve(from, nowMs), resolve(to, nowMs)];
-  return useMemo(() => ({ from, to, start, end, live: to === "now" }), [from, to, start, end]);
+  const live = to === "now";
+  const held = !live && defaultTo === "now";
+  return useMemo(() => ({ from, to, start, end, live, held }), [from, to, start, end, live, held]);
 }
 
 /** The `start` and `end` parameters of the API. */

@@ -3,6 +3,7 @@
 import { type ComponentProps, type MouseEvent, useMemo, useSyncExternalStore } from "react";
 
 import type { Params } from "../api/client";
+import { keepScroll } from "./visit";
 
 function subscribe(listener: () => void) {
   addEventListener("popstate", listener);
@@ -17,24 +18,39 @@ export function useSearch(): URLSearchParams {
 }
 
 function go(target: string, replace: boolean) {
-  const before = location.pathname;
-  history[replace ? "replaceState" : "pushState"](null, "", target);
+  const samePage = new URL(target, location.origin).pathname === location.pathname;
+  const state: unknown = samePage ? history.state : null;
+  if (!replace) keepScroll();
+  history[replace ? "replaceState" : "pushState"](state, "", target);
   dispatchEvent(new PopStateEvent("popstate"));
-  if (location.pathname !== before) scrollTo(0, 0);
+  if (!samePage) scrollTo(0, 0);
 }
 
+/** The fleet and incidents choose their own time. Another page's range would make a live fault look healthy. */
+const OWN_TIME = /^\/(incidents(\/.*)?)?$/;
+
 /** The time range follows the user from page to page, unless the target has its own. */
-function withRange(to: string, current: URLSearchParams): string {
+function withRange(to: string, current: URLSearchParams, liveOnly: boolean): string {
   const target = new URL(to, location.origin);
-  for (const name of target.searchParams.has("from") ? [] : ["from", "to"]) {
+  const isLive = (current.get("to") ?? "now") === "now" && current.get("from")?.startsWith("now");
+  const hasOwn = target.searchParams.has("from") || OWN_TIME.test(target.pathname);
+  for (const name of hasOwn || (liveOnly && !isLive) ? [] : ["from", "to"]) {
     const value = current.get(name);
     if (value) target.searchParams.set(name, value);
   }
   return target.pathname + target.search + target.hash;
 }
 
-export function navigate(to: string, { replace = false } = {}) {
-  go(withRange(to, new URLSearchParams(location.search)), replace);
+interface Move {
+  /** Leaves a fixed time range behind, for a move that starts on something else. */
+  liveOnly?: boolean;
+}
+
+export function navigate(
+  to: string,
+  { replace = false, liveOnly = false }: Move & { replace?: boolean } = {},
+) {
+  go(withRange(to, new URLSearchParams(location.search), liveOnly), replace);
 }
 
 /** Changes some of the URL's parameters. An empty value removes one. */
@@ -66,8 +82,13 @@ export function match(pattern: string, path: string): Record<string, string> | n
   return params;
 }
 
-export function Link({ to, onClick, ...rest }: { to: string } & ComponentProps<"a">) {
-  const href = withRange(to, useSearch());
+export function Link({
+  to,
+  liveOnly = false,
+  onClick,
+  ...rest
+}: { to: string } & Move & ComponentProps<"a">) {
+  const href = withRange(to, useSearch(), liveOnly);
   const follow = (event: MouseEvent<HTMLAnchorElement>) => {
     onClick?.(event);
     if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;

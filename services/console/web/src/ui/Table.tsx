@@ -1,6 +1,7 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 
 import { byName, number } from "../format";
+import { useKept } from "../shell/visit";
 import { downloadCsv } from "./download";
 import { Empty } from "./State";
 
@@ -30,6 +31,11 @@ interface Props<Row> {
   stacked?: boolean;
 }
 
+interface Sort {
+  title: string;
+  descending: boolean;
+}
+
 function compare(a: string | number | null | undefined, b: typeof a): number {
   if (a == null || b == null) return Number(a != null) - Number(b != null);
   return typeof a === "number" && typeof b === "number" ? a - b : byName(String(a), String(b));
@@ -44,8 +50,8 @@ function plain(value: string | number | null | undefined): string {
 
 /** Rows keep their order until a heading is pressed. */
 export function Table<Row>({ label, rows, columns, rowKey, empty, limit = 50, csv, stacked }: Props<Row>) {
-  const [sort, setSort] = useState<{ title: string; descending: boolean }>();
-  const [shown, setShown] = useState(limit);
+  const [sort, setSort] = useKept<Sort | undefined>(`sort of ${label}`, undefined);
+  const [shown, setShown] = useKept(`rows of ${label}`, limit);
   if (rows.length === 0) return typeof empty === "string" ? <Empty title={empty} /> : empty;
 
   const by = columns.find(({ title }) => title === sort?.title)?.value;
