@@ -5,7 +5,7 @@ import { send } from "../../api/client";
 import { useGet } from "../../api/load";
 import { useMay } from "../../shell/session";
 import { Card } from "../../ui/Card";
-import { DialogButton } from "../../ui/Dialog";
+import { changedMeanwhile, differ, EditButton } from "../../ui/EditButton";
 import { Field, text } from "../../ui/Form";
 import { Chips } from "../../ui/Pairs";
 import { Load } from "../../ui/State";
@@ -73,29 +73,36 @@ const HINT = (
   </>
 );
 
+function save(form: FormData, opened: Routing, current: Routing) {
+  if (differ(opened, current)) throw changedMeanwhile("the routes");
+  return send("PUT", "/api/routes", text(form, "yaml"));
+}
+
 export default function RoutesPage() {
   const isOperator = useMay("operator");
   const routing = useGet<Routing>("/api/routes");
   const edit = routing.data && isOperator && (
-    <DialogButton
+    <EditButton
       label="Edit routes"
       className="primary"
       title="Edit the routes"
       wide
-      submit="Save"
-      onSubmit={(form) => send("PUT", "/api/routes", text(form, "yaml"))}
+      route="/api/routes"
+      onSave={save}
     >
-      <Field label="YAML" hint={HINT}>
-        <textarea
-          name="yaml"
-          className="mono"
-          rows={20}
-          spellCheck={false}
-          wrap="off"
-          defaultValue={stringify(routing.data)}
-        />
-      </Field>
-    </DialogButton>
+      {(opened) => (
+        <Field label="YAML" hint={HINT}>
+          <textarea
+            name="yaml"
+            className="mono"
+            rows={20}
+            spellCheck={false}
+            wrap="off"
+            defaultValue={stringify(opened)}
+          />
+        </Field>
+      )}
+    </EditButton>
   );
   return (
     <AlertingPage title="Routes" actions={edit}>

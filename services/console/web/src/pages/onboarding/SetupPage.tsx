@@ -9,14 +9,14 @@ import { Link } from "../../shell/router";
 import type { PageProps } from "../../shell/routes";
 import { useMay } from "../../shell/session";
 import { Card, Facts } from "../../ui/Card";
-import { DialogButton } from "../../ui/Dialog";
+import { EditButton } from "../../ui/EditButton";
 import { Chips } from "../../ui/Pairs";
 import { Load } from "../../ui/State";
 import { Arrival } from "./Arrival";
 import { Coverage } from "./Coverage";
 import { Install } from "./Install";
 import { Rehearsal } from "./Rehearsal";
-import { readSettings, SettingsFields } from "./settings";
+import { readChanges, SettingsFields } from "./settings";
 import { Shape } from "./Shape";
 
 export default function SetupPage({ params: { cluster: id } }: PageProps<"cluster">) {
@@ -24,15 +24,15 @@ export default function SetupPage({ params: { cluster: id } }: PageProps<"cluste
   const settings = useGet<ClusterSettings>(route);
   const status = useGet<ClusterStatus>(`${route}/status`, {}, LIVE_MS);
   const isAdmin = useMay("admin");
-  const edit = (cluster: ClusterSettings) => (
-    <DialogButton
+  const edit = (
+    <EditButton<ClusterSettings>
       label="Edit"
       title={`Settings of ${id}`}
-      submit="Save"
-      onSubmit={(form) => send("PATCH", route, readSettings(form))}
+      route={route}
+      onSave={(form, opened, current) => send("PATCH", route, readChanges(form, opened, current))}
     >
-      <SettingsFields cluster={cluster} />
-    </DialogButton>
+      {(opened) => <SettingsFields cluster={opened} />}
+    </EditButton>
   );
   return (
     <Page
@@ -48,7 +48,7 @@ export default function SetupPage({ params: { cluster: id } }: PageProps<"cluste
       <Load from={settings}>
         {(cluster) => (
           <>
-            <Card title="1. Register" actions={isAdmin && edit(cluster)}>
+            <Card title="1. Register" actions={isAdmin && edit}>
               <Facts
                 facts={[
                   ["Customer", cluster.customer],

@@ -1,4 +1,5 @@
 import type { ClusterSettings } from "../../api/settings";
+import { changedMeanwhile, differ } from "../../ui/EditButton";
 import { Checkbox, Field, Options, text } from "../../ui/Form";
 
 const STATES = [
@@ -19,6 +20,16 @@ export const readSettings = (form: FormData) => ({
   require_token: form.has("require_token"),
   accepted_claims: list(form, "accepted_claims"),
 });
+
+/** Only the fields that the user changed, so that others' changes to the rest stay. */
+export function readChanges(form: FormData, opened: ClusterSettings, current: ClusterSettings) {
+  const typed = readSettings(form);
+  const fields = Object.keys(typed) as (keyof typeof typed)[];
+  const changed = fields.filter((field) => differ(typed[field], opened[field]));
+  if (changed.some((field) => differ(current[field], opened[field])))
+    throw changedMeanwhile("the same setting");
+  return Object.fromEntries(changed.map((field) => [field, typed[field]]));
+}
 
 /** Of a new cluster, unless one is given. */
 export function SettingsFields({ cluster }: { cluster?: ClusterSettings }) {

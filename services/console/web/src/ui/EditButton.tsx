@@ -1,0 +1,46 @@
+import { type ReactNode, useState } from "react";
+
+import { get } from "../api/client";
+import { FormDialog } from "./Dialog";
+import { ActionButton } from "./Form";
+
+interface Props<T> {
+  label: string;
+  className?: string;
+  title: string;
+  wide?: boolean;
+  /** Where the server's copy is read. */
+  route: string;
+  /** `opened` is what the form began with. Where `current` differs from it, somebody else made a change. */
+  onSave: (form: FormData, opened: T, current: T) => unknown;
+  children: (opened: T) => ReactNode;
+}
+
+/** Opens a form on a fresh copy, since the page's own may be hours old. */
+export function EditButton<T>({ label, className, route, onSave, children, ...dialog }: Props<T>) {
+  const [opened, setOpened] = useState<T>();
+  return (
+    <>
+      <ActionButton className={className} action={async () => setOpened(await get<T>(route))}>
+        {label}
+      </ActionButton>
+      {opened && (
+        <FormDialog
+          {...dialog}
+          submit="Save"
+          onSubmit={async (form) => onSave(form, opened, await get<T>(route))}
+          onClose={() => setOpened(undefined)}
+        >
+          {children(opened)}
+        </FormDialog>
+      )}
+    </>
+  );
+}
+
+export const differ = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
+
+export const changedMeanwhile = (what: string): Error =>
+  new Error(
+    `somebody else has changed ${what}, so nothing was saved. Copy your changes, cancel, and edit again`,
+  );
