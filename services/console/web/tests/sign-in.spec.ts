@@ -48,3 +48,12 @@ test("a customer's viewer sees its own clusters alone, and cannot act", async ({
     await expect(page.getByRole("main")).not.toContainText("sim-borealis-gpu");
   }
 });
+
+test("a used link is explained, unless the user is signed in", async ({ page, context }) => {
+  await page.goto("/?signin=used&customer=nope");
+  await expect(page).toHaveURL("/?customer=nope");
+  await expect(page.getByText('The customer "nope" has no cluster here')).toBeVisible();
+  await context.clearCookies();
+  await page.goto("/?signin=used");
+  await expect(page.getByRole("status")).toContainText("has been used or has expired");
+});

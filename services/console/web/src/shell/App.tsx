@@ -5,7 +5,7 @@ import { useGet } from "../api/load";
 import { Empty, Loading, Problem } from "../ui/State";
 import { Nav } from "./Nav";
 import { Page } from "./Page";
-import { Link, match, usePath } from "./router";
+import { Link, match, setSearch, usePath } from "./router";
 import { ROUTES } from "./routes";
 import { type Session, SessionContext } from "./session";
 import { SignIn } from "./SignIn";
@@ -18,6 +18,11 @@ export function App() {
     apiEvents.addEventListener("signedout", end);
     return () => apiEvents.removeEventListener("signedout", end);
   }, []);
+  useEffect(() => {
+    // A used sign-in link does not matter to somebody who is signed in.
+    if (session.data && new URLSearchParams(location.search).has("signin"))
+      setSearch({ signin: null }, { replace: true });
+  }, [session.data]);
 
   if (ended || (session.error instanceof ApiError && session.error.status === 401)) return <SignIn />;
   if (!session.data) return <main>{session.error ? <Problem error={session.error} /> : <Loading />}</main>;

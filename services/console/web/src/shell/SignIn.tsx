@@ -1,10 +1,13 @@
 import { request, url } from "../api/client";
 import { useGet } from "../api/load";
+import { Notice } from "../ui/Badge";
 import { Field, Form, text } from "../ui/Form";
+import { useSearch } from "./router";
 
 /** Drawn in place of any page, so that a link from a page to on-call still leads there after signing in. */
 export function SignIn() {
   const options = useGet<{ sso: boolean }>("/api/signin-options");
+  const linkFailed = useSearch().get("signin") === "used";
   const next = location.pathname + location.search;
   const signIn = async (form: FormData) => {
     await request("POST", "/api/session", { token: text(form, "token") });
@@ -18,6 +21,11 @@ export function SignIn() {
           <img src="/icon.svg" alt="" width={28} height={28} />
           Sign in to fleetwatch
         </h1>
+        {linkFailed && (
+          <Notice tone="warning">
+            This sign-in link has been used or has expired. <code>fleetwatch token link</code> prints another.
+          </Notice>
+        )}
         {options.data?.sso && (
           <a className="button primary" href={url("/auth/login", { next })}>
             Continue with single sign-on

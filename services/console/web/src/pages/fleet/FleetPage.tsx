@@ -29,7 +29,7 @@ export default function FleetPage() {
   const active = clusters.data?.items.filter(({ state }) => state !== "retired") ?? [];
   const customers = [...new Set(active.map((cluster) => cluster.customer))].sort();
   const shown = active.filter((cluster) => !customer || cluster.customer === customer);
-  const filter = customers.length > 1 && (
+  const filter = (customers.length > 1 || customer) && (
     <Filter
       label="Customer"
       all="All customers"
@@ -59,7 +59,11 @@ export default function FleetPage() {
       </Card>
       <Card title="GPU health" actions={<MapLegend />}>
         <Load from={clusters}>
-          {() => <Load from={nodes}>{({ items }) => <Maps clusters={shown} nodes={items} />}</Load>}
+          {() => (
+            <Load from={nodes}>
+              {({ items }) => <Maps clusters={shown} nodes={items} customer={customer} />}
+            </Load>
+          )}
         </Load>
       </Card>
     </Page>
@@ -86,9 +90,16 @@ function Totals({ nodes, clusters }: { nodes?: MapNode[]; clusters: number }) {
   );
 }
 
-function Maps({ clusters, nodes }: { clusters: Cluster[]; nodes: MapNode[] }) {
+function Maps({ clusters, nodes, customer }: { clusters: Cluster[]; nodes: MapNode[]; customer: string }) {
   const isAdmin = useMay("admin");
   const byCluster = useMemo(() => Map.groupBy(nodes, ({ cluster }) => cluster), [nodes]);
+  if (clusters.length === 0 && customer) {
+    return (
+      <Empty title={`The customer "${customer}" has no cluster here`}>
+        <Link to="/">Show the whole fleet</Link>
+      </Empty>
+    );
+  }
   if (clusters.length === 0) {
     return (
       <Empty title="No cluster is registered yet">
