@@ -1,0 +1,103 @@
+/** Old data must not pass for new: a past range, a silent server, or a copy that others have changed since. */
+
+import type { Routing } from "../src/api/alerting";
+import { button, fillIn, submit } from "./support/forms";
+import { api, newCluster, unique } from "./support/server";
+import { expect, test } from "./support/test";
+
+test("a past range stays out of the fleet, incidents and the main navigation", async ({ page }) => {
+  const past = `from=${Date.now() - 1_200_000}&to=${Date.now() - 900_000}`;
+  const main = page.getByRole("navigation", { name: "Main" });
+  const logs = main.getByRole("link", { name: "Logs" });
+  await page.goto(`/clusters/sim-cinder?${past}`);
+  await expect(logs).toHaveAttribute("href", "/explore/logs");
+  await expect(page.getByRole("link", { name: "All incidents" })).not.toHaveAttribute("href", /from=/);
+  await expect(page.locator('main a[href^="/incidents/"]').first()).not.toHaveAttribute("href", /from=/);
+  await main.getByRole("link", { name: "Fleet" }).click();
+  await expect(page).toHaveURL("/");
+
+  await page.goBack();
+  await button(page, "Back to now").click();
+  await expect(page).toHaveURL("/clusters/sim-cinder");
+  await page.getByLabel("Time range").selectOption("now-3h");
+  await expect(logs).toHaveAttribute("href", "/explore/logs?from=now-3h&to=now");
+  await expect(button(page, "Back to now")).toBeHidden();
+});
+
+test("the fleet says when the server hangs, and still takes the late answer", async ({ page }) => {
+  await page.clock.install();
+  await page.goto("/");
+  const queue = page.getByRole("region", { name: "Incident queue" });
+  await expect(queue.getByRole("table")).toBeVisible();
+  const answer = await new Promise<() => Promise<void>>((resolve) => {
+    void page.route("**/api/incidents?*", (route) => resolve(() => route.continue()));
+  });
+  await page.clock.fastForward(60_000);
+  await expect(queue.getByRole("alert")).toContainText("Out of date");
+  await expect(queue.getByRole("table")).toBeVisible();
+  await answer();
+  await expect(queue.getByRole("alert")).toBeHidden();
+});
+
+test("a live job keeps its data through an outage, but not for another range", async ({ page }) => {
+  await page.clock.install();
+  await page.goto("/jobs/sim-aurora-train/research/llm-pretrain");
+  const verdict = page.getByRole("region", { name: "Stall verdict" });
+  await expect(verdict).toBeVisible();
+  await page.route("**/api/**", (route) => route.abort());
+  await page.clock.fastForward(15_000);
+  await expect(page.getByRole("alert").first()).toHaveText("Out of date: the server cannot be reached");
+  await expect(verdict).toBeVisible();
+  await page.getByLabel("Time range").selectOption("now-7d");
+  await expect(verdict).toBeHidden();
+});
+
+test("editing a cluster keeps what others have changed", async ({ page }) => {
+  const { id } = await newCluster("edited");
+  const route = `/api/clusters/${id}`;
+  await page.goto(`/onboarding/${id}`);
+  await expect(button(page, "Edit")).toBeVisible();
+  await api(route, { require_token: false }, "PATCH");
+  await button(page, "Edit").click();
+  await expect(page.getByLabel("Require a token too")).not.toBeChecked();
+  await api(route, { require_token: true, allow: [] }, "PATCH");
+  await submit(page, { State: "observing" }, "Save");
+  expect(await api(route)).toMatchObject({ state: "observing", require_token: true, allow: [] });
+
+  await button(page, "Edit").click();
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await api(route, { state: "retired" }, "PATCH");
+  await fillIn(page, { State: "live" }, "Save");
+  await expect(page.getByRole("alert")).toContainText("somebody else has changed");
+  expect(await api(route)).toMatchObject({ state: "retired" });
+});
+
+test("editing the routes keeps what others have changed", async ({ page }) => {
+  const [before, team] = [await api<Routing>("/api/routes"), unique("team")];
+  await page.goto("/alerts/routes");
+  await expect(button(page, "Edit routes")).toBeVisible();
+  const routes = [...(before.route.routes ?? []), { matchers: [`team = ${team}`], receiver: "null" }];
+  await api("/api/routes", { ...before, route: { ...before.route, routes } }, "PUT");
+  await button(page, "Edit routes").click();
+  await expect(page.getByLabel("YAML")).toHaveValue(new RegExp(team));
+  await api("/api/routes", before, "PUT");
+  await fillIn(page, {}, "Save");
+  await expect(page.getByRole("alert")).toContainText("somebody else has changed");
+  expect(await api("/api/routes")).toEqual(before);
+});
+
+test("Back restores a table's sort and the scroll position", async ({ page }) => {
+  await page.setViewportSize({ width: 1440, height: 300 });
+  await page.goto("/incidents");
+  const table = page.getByRole("table", { name: "Incidents" });
+  await table.getByRole("button").first().click();
+  const last = table.locator('a[href^="/incidents/"]').last();
+  await last.scrollIntoViewIfNeeded();
+  const top = await page.evaluate(() => scrollY);
+  expect(top).toBeGreaterThan(0);
+  await last.click();
+  await expect(page.getByRole("region", { name: "Verdict" })).toBeVisible();
+  await page.goBack();
+  await expect(table.locator("th[aria-sort]")).toHaveCount(1);
+  await expect.poll(() => page.evaluate(() => scrollY)).toBe(top);
+});
