@@ -10,7 +10,7 @@ import { links, type Place, spanParams } from "../shell/links";
 import { Link, navigate, setSearch } from "../shell/router";
 import { useTheme } from "../shell/theme";
 import { align, colourName, createPlot, type Line, type Mark } from "./plot";
-import { spike } from "./spike";
+import { spikePlace, spikeTime } from "./spike";
 
 export type { Line, Mark };
 
@@ -31,6 +31,8 @@ interface Props {
 }
 
 const LEGEND_LINES = 12;
+/** How far a live range may move on while its lines load. */
+const LAG_MS = 60_000;
 
 /** Dragging opens the logs of that time, from the node whose line spikes there. With Shift it zooms. */
 export function TimeChart(props: Props) {
@@ -62,7 +64,7 @@ export function TimeChart(props: Props) {
         drag: (dragged) => {
           const { zoom, place, lines } = latest.current;
           if (zoom || shift.current) setSearch({ ...spanParams(dragged) });
-          else navigate(links.logs({ ...place, ...spike(lines, dragged)?.line.place }, dragged));
+          else navigate(links.logs({ ...place, ...spikePlace(lines, dragged) }, dragged));
         },
       },
     );
@@ -79,10 +81,18 @@ export function TimeChart(props: Props) {
   }, [data, span.start, span.end, marks, styles, unit, height, bars, theme]);
 
   const hoveredTime = hover && data[0][hover.index];
-  const valueOf = (index: number) => data[index + 1]?.[hover?.index ?? data[0].length - 1];
+  // Lines that stopped well before the end have no current value.
+  const last = data[0].length - 1;
+  const shown = hover?.index ?? ((data[0][last] ?? 0) >= span.end - step - LAG_MS ? last : undefined);
+  const valueOf = (index: number) => (shown === undefined ? undefined : data[index + 1]?.[shown]);
   const listed = lines.map((line, index) => ({ line, index }));
   const legend = listed.filter(({ index }) => index < LEGEND_LINES || index === hover?.line);
-  const peak = useMemo(() => spike(lines, span), [lines, span]);
+  const peak = useMemo(() => {
+    const time = spikeTime(lines, span);
+    if (time === undefined) return undefined;
+    const around = { start: time - 8 * step, end: time + 8 * step };
+    return { around, place: spikePlace(lines, around) };
+  }, [lines, span, step]);
   return (
     <figure className="chart" aria-label={label}>
       <div
@@ -116,10 +126,7 @@ export function TimeChart(props: Props) {
           <Link
             className="chart-logs"
             aria-label={`Logs at the spike of ${label}`}
-            to={links.logs(
-              { ...place, ...peak.line.place },
-              { start: peak.time - 8 * step, end: peak.time + 8 * step },
-            )}
+            to={links.logs({ ...place, ...peak.place }, peak.around)}
           >
             Logs at spike
           </Link>

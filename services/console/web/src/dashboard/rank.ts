@@ -7,6 +7,17 @@ const OUTLIERS = 4;
 /** Nodes are scraped at different moments, so a change that all of them share reaches some this much sooner. */
 const SKEW_MS = 60_000;
 
+/** Longer than one scrape lasts. A dip that all nodes share, such as a checkpoint, may be caught by only one. */
+const SUSTAINED_MS = 90_000;
+
+/** For each point, the least value from it until `SUSTAINED_MS` have passed. */
+function sustained(points: Line["points"]): number[] {
+  return points.map(([from], index) => {
+    const until = points.findIndex(([time]) => time >= from + SUSTAINED_MS);
+    return until < 0 ? 0 : Math.min(...points.slice(index, until + 1).map(([, value]) => value));
+  });
+}
+
 /** Many peers become their median and the few that stray furthest from it, the furthest first. */
 export function rank(lines: Line[]): Line[] {
   if (lines.length <= LEGIBLE) return lines;
@@ -24,12 +35,14 @@ export function rank(lines: Line[]): Line[] {
       return [time, { low: Math.min(...near), high: Math.max(...near) }];
     }),
   );
-  // Squares let a short, deep fault outrank a card that always runs a little warm.
-  const distance = (line: Line) =>
-    line.points.reduce((sum, [time, value]) => {
+  const distance = (line: Line) => {
+    const strays = line.points.map(([time, value]): [number, number] => {
       const { low = value, high = value } = bands.get(time) ?? {};
-      return sum + (Math.max(0, low - value, value - high) ** 2 || 0);
-    }, 0);
+      return [time, Math.max(0, low - value, value - high) || 0];
+    });
+    // Squares let a short, deep fault outrank a card that always runs a little warm.
+    return sustained(strays).reduce((sum, stray) => sum + stray ** 2, 0);
+  };
   const outliers = lines
     .map((line) => ({ line, distance: distance(line) }))
     .sort((a, b) => b.distance - a.distance)
