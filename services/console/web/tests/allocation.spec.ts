@@ -118,4 +118,6 @@ test("an empty panel names its metric, and says how to turn it on", async ({ pag
   await expect(await panel(page, "BAR1 Used")).toContainText(
     /DCGM_FI_DEV_BAR1_USED is not arriving.*counters file/,
   );
+  await page.goto("/clusters/sim-ember-amd/nodes/sim-ember-amd-gpu-000");
+  await expect(await panel(page, "BAR1 Used")).toContainText("Not available for AMD cards");
 });

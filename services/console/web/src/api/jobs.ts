@@ -17,7 +17,7 @@ export interface Job extends JobName {
 }
 
 export interface JobDetail extends Job {
-  pods?: { pod: string; node: string }[];
+  pods?: { pod: string; node: string; from: string }[];
 }
 
 export interface Stall {

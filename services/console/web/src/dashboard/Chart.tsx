@@ -34,7 +34,7 @@ export function Chart({ panel, view, visible }: PanelProps<ChartPanel>) {
             unit={panel.unit}
             span={view.span}
             marks={view.marks}
-            place={placeOf(view.scope)}
+            place={placeOf(view)}
           />
         )
       }

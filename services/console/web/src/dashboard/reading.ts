@@ -10,7 +10,11 @@ import type { Place } from "../shell/links";
 export interface View {
   scope: Scope;
   span: Span;
+  /** When figures are read, if not at the end of the span. */
+  at?: number;
   marks?: Mark[];
+  /** The node whose logs a drag opens when no line stands out. */
+  suspect?: string | null;
 }
 
 export interface PanelProps<P> {
@@ -43,19 +47,19 @@ export function useQueries(
   view: View,
   visible: boolean,
 ): Loaded<Series[][]> {
-  const { scope, span } = view;
-  const subject = JSON.stringify([scope, span.end - span.start]);
-  const [asked, setAsked] = useState<{ subject: string; scope: Scope; span: Span }>();
+  const { scope, span, at } = view;
+  const subject = JSON.stringify([scope, span.end - span.start, at]);
+  const [asked, setAsked] = useState<{ subject: string } & View>();
   const loaded = useLoad(asked ? `${asked.subject} ${asked.span.end}` : null, (signal) => {
     if (!asked) return Promise.resolve([]);
-    const { scope, span } = asked;
+    const { scope, span, at = span.end } = asked;
     const texts = queries.map((query) => fill(query, scope, span.end - span.start, stepMs(span)));
     return Promise.all(
-      texts.map((text) => (when === "at" ? queryAt(text, span.end, signal) : queryOver(text, span, signal))),
+      texts.map((text) => (when === "at" ? queryAt(text, at, signal) : queryOver(text, span, signal))),
     );
   });
   if (visible && (asked?.subject !== subject || (asked.span.end !== span.end && !loaded.loading))) {
-    setAsked({ subject, scope, span });
+    setAsked({ subject, scope, span, at });
   }
   return loaded;
 }
@@ -63,9 +67,9 @@ export function useQueries(
 export const legendOf = (legend: string, labels: Labels): string =>
   legend.replace(/\{\{(\w+)\}\}/g, (_, label: string) => labels[label] ?? "");
 
-export const placeOf = ({ cluster, nodes }: Scope): Place => ({
+export const placeOf = ({ scope: { cluster, nodes }, suspect }: View): Place => ({
   cluster,
-  node: nodes?.length === 1 ? nodes[0] : undefined,
+  node: nodes?.length === 1 ? nodes[0] : suspect,
 });
 
 export const valueOf = (series: Series | undefined): number | undefined => series?.points[0]?.[1];

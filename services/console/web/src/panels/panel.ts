@@ -10,6 +10,8 @@ export interface Source {
   /** Any one of them is enough. */
   metrics: string[];
   fix: string;
+  /** AMD's exporter has nothing like it, so the fix is of no use there. */
+  nvidiaOnly?: boolean;
 }
 
 interface Common {

@@ -10,11 +10,13 @@ const gpu = (field: string, ...amdFields: string[]): Source => ({
   fix: amdFields.length
     ? "Run dcgm-exporter, or AMD's device metrics exporter, and scrape it."
     : "Run dcgm-exporter and scrape it. Only NVIDIA's data-centre cards have this field.",
+  nvidiaOnly: amdFields.length === 0,
 });
 
 const optional = (field: string): Source => ({
   metrics: [field],
   fix: `dcgm-exporter's default list lacks it: add the line "${field}, gauge," to its counters file.`,
+  nvidiaOnly: true,
 });
 
 const kube = (metric: string): Source => ({

@@ -14,11 +14,10 @@ import { Link } from "../../shell/router";
 import type { PageProps } from "../../shell/routes";
 import { Notice } from "../../ui/Badge";
 import { Load } from "../../ui/State";
+import { hasEnded, lifetime, ran } from "./lifetime";
 import { StallVerdict } from "./StallVerdict";
 
 const DAY_MS = 86_400_000;
-/** A job's series may stop a few scrapes before it is last seen. */
-const LAST_SCRAPES_MS = 60_000;
 
 const distinct = (names: string[]) => [...new Set(names)].filter(Boolean).sort();
 
@@ -47,7 +46,10 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
         [cluster, links.cluster(cluster)],
       ]}
       badges={job.data && !stall.data?.stalled && <PhaseBadge phase={job.data.phase} />}
-      about={job.data && `${job.data.kind} in ${namespace}, ${plural(job.data.gpus, "GPU")}`}
+      about={
+        job.data &&
+        `${job.data.kind} in ${namespace}, ${job.data.gpus ? plural(job.data.gpus, "GPU") : "no GPU of its own"}`
+      }
       actions={share}
       range={range}
     >
@@ -58,13 +60,19 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
             distinct(placed.map(({ pod }) => pod)),
             distinct(placed.map(({ node }) => node)),
           ];
+          const time = lifetime(found, range);
           return (
             <>
-              {!["running", "pending"].includes(found.phase) && <Ended job={found} />}
+              {hasEnded(found) && <Ended job={found} shown={time.at !== undefined} />}
               <Load from={stall}>{(verdict) => <StallVerdict cluster={cluster} stall={verdict} />}</Load>
               <Dashboard
                 sections={dashboard.sections}
-                view={{ scope: { cluster, namespace, pods, nodes }, span: range, marks }}
+                view={{
+                  scope: { cluster, namespace, pods, nodes },
+                  ...time,
+                  marks,
+                  suspect: stall.data?.node,
+                }}
               />
             </>
           );
@@ -74,12 +82,12 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
   );
 }
 
-function Ended({ job }: { job: JobDetail }) {
-  const [start, end] = [toMs(job.started_at), toMs(job.last_seen_at) - LAST_SCRAPES_MS];
+function Ended({ job, shown }: { job: JobDetail; shown: boolean }) {
+  const { start, end } = ran(job);
   const run = url(links.job(job.cluster, job.namespace, job.name), spanParams({ start, end }));
   return (
     <Notice tone="info">
-      This job was last seen {ago(job.last_seen_at)}.{" "}
+      This job was last seen {ago(job.last_seen_at)}. {shown && "The figures are those of its last minutes. "}
       {start < end && <Link to={run}>Show the time that it ran</Link>}
     </Notice>
   );

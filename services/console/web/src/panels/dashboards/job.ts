@@ -64,7 +64,7 @@ const fp8 = {
   estimate: true,
   unit: "flops" as const,
   needs: [sources.TENSOR],
-  none: "These cards have no FP8, or their peak is not known.",
+  none: "At this time it runs on no card with a known FP8 peak.",
 };
 
 const summary: Panel[] = [
