@@ -1,5 +1,7 @@
 /** The ML engineer's job: a training job has stalled, and they have only their own customer's token. */
 
+import { readFileSync } from "node:fs";
+
 import { quantity } from "../src/format";
 import { expectFigures, expectLegends, panel, sent, sum } from "./support/panels";
 import { expect, review, signInAs, test } from "./support/test";
@@ -11,8 +13,12 @@ test("from a job's name to the node that stalled it, and a restart without that 
   await expect(page.getByRole("link", { name: "serving/chat" })).toBeVisible();
   await expect(page.getByRole("link", { name: "vit-finetune" })).toHaveCount(0);
   await review(page, "jobs");
-  await page.getByLabel("Job name").fill("llm-pre");
+  await page.getByLabel("Job name").fill("research/llm");
   await expect(page.getByRole("link", { name: "serving/chat" })).toHaveCount(0);
+  await expect(page.getByRole("row", { name: "research/llm-pretrain" })).toContainText("Stalled");
+  const download = page.waitForEvent("download");
+  await page.getByRole("button", { name: "Export CSV" }).click();
+  expect(readFileSync(await (await download).path(), "utf8")).toContain('"research/llm-pretrain","stalled"');
   await page.getByRole("link", { name: "research/llm-pretrain" }).click();
 
   const verdict = page.getByRole("region", { name: "Stall verdict" });
@@ -38,6 +44,15 @@ test("from a job's name to the node that stalled it, and a restart without that 
   });
   await expect(await panel(page, "Alerts")).toContainText(culprit);
   await review(page, "job");
+
+  await (
+    await panel(page, "Alerts")
+  )
+    .getByRole("link", { name: `Fabric port fault on ${culprit}` })
+    .first()
+    .click();
+  const affected = page.getByRole("table", { name: "Affected jobs" });
+  await expect(affected.getByRole("row", { name: "research/llm-pretrain" })).toContainText("Stalled");
 });
 
 test("the hot GPU ranks first among its peers, and a drag opens its node's logs", async ({ page }) => {

@@ -36,8 +36,9 @@ test("from the queue to the cause, the evidence and the handover", async ({ page
   await expect(page.getByRole("region", { name: "This GPU's past" })).toContainText(`In ${node}`);
   await review(page, "incident");
 
-  await page.getByRole("button", { name: "Acknowledge" }).click();
+  await page.getByRole("button", { name: "Acknowledge" }).press("Enter");
   await expect(facts).toContainText("Acknowledged bytest-operator");
+  await expect(page.getByRole("button", { name: "Assign" })).toBeFocused();
   const submit = async (action: string, fields: Record<string, string>) => {
     await page.getByRole("button", { name: action }).click();
     const dialog = page.getByRole("dialog");
@@ -54,6 +55,7 @@ test("from the queue to the cause, the evidence and the handover", async ({ page
       matchers: ['cluster="sim-borealis"', `node="${node}"`],
     }),
   );
+  await expect(page.getByRole("link", { name: /^Muted by silence \d+$/ })).toBeVisible();
 
   const download = page.waitForEvent("download");
   await page.getByRole("link", { name: "Export RMA evidence" }).click();
@@ -124,6 +126,9 @@ test("a silent cluster is unknown, and its first fault appears without a reload,
   await page.getByRole("table", { name: "Incident queue" }).getByRole("link").click();
   await expect(page.getByRole("region", { name: "Timeline" })).toContainText(markup);
   await expect(page.locator("main img")).toHaveCount(0);
+  await expect(page.getByRole("region", { name: "Verdict" })).toContainText("may undo a cordon");
+  await page.getByRole("button", { name: "Resolve" }).click();
+  await expect(page.getByRole("dialog")).toContainText("Nothing shows yet that the fault is over");
 
   await cluster.metrics(
     [["DCGM_FI_DEV_FB_USED", { Hostname: node, gpu: "0", modelName: "@SUM(A1)" }, 1]],

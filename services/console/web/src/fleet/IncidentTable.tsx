@@ -2,7 +2,7 @@ import "./fleet.css";
 
 import type { ReactNode } from "react";
 
-import { headline, type Incident } from "../api/incidents";
+import { headline, type Incident, type Severity } from "../api/incidents";
 import { words } from "../format";
 import { links } from "../shell/links";
 import { Link } from "../shell/router";
@@ -20,16 +20,19 @@ const SUMMARY: Column<Incident> = {
       <Link to={links.incident(incident.id)}>{headline(incident)}</Link>{" "}
       {incident.test && <Badge>Test</Badge>}
       <small className="below">
-        #{incident.id} · {incident.state === "resolved" && "Resolved · "}
+        #{incident.id} · {incident.state !== "open" && `${words(incident.state)} · `}
         {incident.explanation}
       </small>
     </>
   ),
 };
 
+const RANKS: Record<Severity, number> = { critical: 1, warning: 2, info: 3 };
+
 const SEVERITY: Column<Incident> = {
   title: "Severity",
-  value: ({ severity }) => severity,
+  // Numbered, so that it sorts by urgency here and in a spreadsheet.
+  value: ({ severity }) => `${RANKS[severity]} ${severity}`,
   cell: ({ severity }) => <SeverityBadge severity={severity} />,
 };
 

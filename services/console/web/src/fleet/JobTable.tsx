@@ -15,7 +15,7 @@ interface Props {
   jobs: Job[];
   empty: ReactNode;
   /** Those that are stalled now, which come first. */
-  stalled?: JobName[];
+  stalled: JobName[] | undefined;
   /** For half a page. */
   brief?: boolean;
   csv?: string;
@@ -48,7 +48,7 @@ export function JobTable({ jobs, stalled = [], brief, ...table }: Props) {
     },
     {
       title: "Phase",
-      value: ({ phase }) => phase,
+      value: (job) => (isStalled(job) ? "stalled" : job.phase),
       cell: (job) =>
         isStalled(job) ? <Badge tone="critical">Stalled</Badge> : <PhaseBadge phase={job.phase} />,
     },

@@ -1,7 +1,11 @@
+import { useEffect, useRef } from "react";
+
 import { path, send } from "../../api/client";
 import type { Incident } from "../../api/incidents";
 import { quoted } from "../../api/prometheus";
+import { ago } from "../../format";
 import { useMay, useSession } from "../../shell/session";
+import { Notice } from "../../ui/Badge";
 import { DialogButton } from "../../ui/Dialog";
 import { ActionButton, Field, text } from "../../ui/Form";
 
@@ -11,7 +15,18 @@ export function Actions({ incident }: { incident: Incident }) {
   const { name } = useSession();
   const mayAct = useMay("operator");
   const { id, state, cluster, node } = incident;
-  const act = (action: string, body?: object) => send("POST", path`/api/incidents/${id}/${action}`, body);
+  const acted = useRef(false);
+  const assign = useRef<HTMLDivElement>(null);
+  const act = (action: string, body?: object) => {
+    acted.current = true;
+    return send("POST", path`/api/incidents/${id}/${action}`, body);
+  };
+  // A button that changes the state goes with it, and would take the keyboard's place along.
+  useEffect(() => {
+    if (acted.current && document.activeElement === document.body)
+      assign.current?.querySelector("button")?.focus();
+    acted.current = false;
+  }, [state]);
   const evidence = (
     <a className="button" href={path`/api/incidents/${id}/export`} download>
       Export RMA evidence
@@ -36,16 +51,18 @@ export function Actions({ incident }: { incident: Incident }) {
           Acknowledge
         </ActionButton>
       )}
-      <DialogButton
-        label="Assign"
-        title="Assign this incident"
-        submit="Assign"
-        onSubmit={(form) => act("assign", { assignee: text(form, "assignee") || null })}
-      >
-        <Field label="Assignee" hint="Leave it empty to assign it to nobody.">
-          <input name="assignee" defaultValue={incident.assignee ?? name} />
-        </Field>
-      </DialogButton>
+      <div ref={assign}>
+        <DialogButton
+          label="Assign"
+          title="Assign this incident"
+          submit="Assign"
+          onSubmit={(form) => act("assign", { assignee: text(form, "assignee") || null })}
+        >
+          <Field label="Assignee" hint="Leave it empty to assign it to nobody.">
+            <input name="assignee" defaultValue={incident.assignee ?? name} />
+          </Field>
+        </DialogButton>
+      </div>
       <DialogButton label="Silence" title={`Silence ${silenced}`} submit="Silence" onSubmit={silence}>
         <Field label="For" hint="Nothing that matches pages until then. Incidents are still recorded.">
           <select name="duration" defaultValue="4h">
@@ -69,6 +86,7 @@ export function Actions({ incident }: { incident: Incident }) {
           submit="Resolve"
           onSubmit={(form) => act("resolve", { note: text(form, "note") || null })}
         >
+          {!incident.test && <Unproven incident={incident} />}
           <Field label="What was done" hint="It opens again if the fault comes back.">
             <textarea name="note" rows={3} />
           </Field>
@@ -76,5 +94,18 @@ export function Actions({ incident }: { incident: Incident }) {
       )}
       {evidence}
     </>
+  );
+}
+
+/** An incident resolves itself on proof of recovery, so one that is still here has none, or awaits its repair's end. */
+function Unproven({ incident: { repair, last_seen_at } }: { incident: Incident }) {
+  return (
+    <Notice tone="warning">
+      {repair && repair.state !== "restored"
+        ? "The node is not back in service yet."
+        : "Nothing shows yet that the fault is over."}{" "}
+      The fault was last seen {ago(last_seen_at)}. The incident resolves itself once the data shows a
+      recovery.
+    </Notice>
   );
 }

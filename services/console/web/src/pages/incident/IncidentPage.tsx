@@ -7,6 +7,7 @@ import { SeverityBadge, StateBadge } from "../../fleet/badges";
 import { GpuPast } from "../../fleet/GpuPast";
 import { IncidentTable } from "../../fleet/IncidentTable";
 import { JobTable } from "../../fleet/JobTable";
+import { useStalled } from "../../fleet/stalls";
 import { number, plural, toMs, words } from "../../format";
 import { cardCharts } from "../../panels/dashboards/node";
 import { onNodes } from "../../panels/series";
@@ -20,6 +21,7 @@ import { Card, Facts } from "../../ui/Card";
 import { Load } from "../../ui/State";
 import { Time } from "../../ui/Time";
 import { Actions } from "./Actions";
+import { Silenced } from "./Silenced";
 import { Timeline, useEntries } from "./Timeline";
 
 const MARGIN_MS = 30 * 60_000;
@@ -50,6 +52,7 @@ function Found({ incident, error }: { incident: IncidentDetail; error?: Error })
     <>
       <SeverityBadge severity={severity} />
       <StateBadge state={state} />
+      <Silenced incident={incident} />
       {incident.test && <Badge>Test</Badge>}
     </>
   );
@@ -71,7 +74,7 @@ function Found({ incident, error }: { incident: IncidentDetail; error?: Error })
             </div>
             <div className="stack aside">
               <Where incident={incident} />
-              {cluster && <AffectedJobs id={id} />}
+              {cluster && <AffectedJobs id={id} cluster={cluster} />}
               {gpu && <GpuPast uuid={gpu} except={id} />}
             </div>
             {cluster && node && (
@@ -91,6 +94,14 @@ function Found({ incident, error }: { incident: IncidentDetail; error?: Error })
   );
 }
 
+/** Whether on-call may be about to cordon the node. A health check's own next step already warns of that. */
+const mayCordon = ({ node, state, repair, action, rule }: Incident): boolean =>
+  node !== null &&
+  state !== "resolved" &&
+  (repair === null || repair.state === "restored") &&
+  ["inspect", "reset_gpu", "reboot_node", "rma"].includes(action) &&
+  rule !== "condition.may_cordon";
+
 function Verdict({ incident }: { incident: Incident }) {
   const { action, blame, next_step, explanation, reasons, rule, resolution } = incident;
   return (
@@ -108,6 +119,12 @@ function Verdict({ incident }: { incident: Incident }) {
       <p>
         <strong>{next_step}</strong>
       </p>
+      {mayCordon(incident) && (
+        <p>
+          If a controller manages this cluster's nodes, it may undo a cordon that you set by hand. Check that
+          yours holds.
+        </p>
+      )}
       {reasons.length > 0 && (
         <ul>
           {reasons.map((reason) => (
@@ -157,12 +174,15 @@ function Where({ incident }: { incident: Incident }) {
   );
 }
 
-function AffectedJobs({ id }: { id: number }) {
-  const jobs = useGet<Paged<Job>>(path`/api/incidents/${id}/jobs`);
+function AffectedJobs({ id, cluster }: { id: number; cluster: string }) {
+  const jobs = useGet<Paged<Job>>(path`/api/incidents/${id}/jobs`, {}, 5 * LIVE_MS);
+  const stalled = useStalled(cluster);
   return (
     <Card title="Affected jobs" flush>
       <Load from={jobs}>
-        {({ items }) => <JobTable label="Affected jobs" jobs={items} empty="No job ran there." brief />}
+        {({ items }) => (
+          <JobTable label="Affected jobs" jobs={items} stalled={stalled} empty="No job ran there." brief />
+        )}
       </Load>
     </Card>
   );

@@ -2,9 +2,10 @@ import { useEffect, useState } from "react";
 
 import type { Paged } from "../../api/client";
 import type { Cluster } from "../../api/inventory";
-import type { Job, JobName } from "../../api/jobs";
-import { LIVE_MS, useGet } from "../../api/load";
+import type { Job } from "../../api/jobs";
+import { useGet } from "../../api/load";
 import { JobTable } from "../../fleet/JobTable";
+import { useStalled } from "../../fleet/stalls";
 import { Page } from "../../shell/Page";
 import { rangeParams, useRange } from "../../shell/range";
 import { useParam } from "../../shell/router";
@@ -15,6 +16,12 @@ import { Empty, Load } from "../../ui/State";
 
 const LIMIT = 1000;
 const TYPING_MS = 250;
+
+/** The table shows `namespace/name`, which the API takes apart. */
+function named(text: string): { namespace?: string; contains: string } {
+  const [first = "", name] = text.trim().split("/");
+  return name === undefined ? { contains: first } : { namespace: first, contains: name };
+}
 
 export default function JobsPage() {
   const range = useRange("now-6h");
@@ -27,14 +34,19 @@ export default function JobsPage() {
   }, [typed]);
 
   const clusters = useGet<Paged<Cluster>>("/api/clusters").data?.items.map(({ id }) => id) ?? [];
-  const jobs = useGet<Paged<Job>>("/api/jobs", { cluster, contains, ...rangeParams(range), limit: LIMIT });
-  const stalls = useGet<Paged<JobName>>("/api/jobs/stalls", { cluster, ongoing: true }, 5 * LIVE_MS);
+  const jobs = useGet<Paged<Job>>("/api/jobs", {
+    cluster,
+    ...named(contains),
+    ...rangeParams(range),
+    limit: LIMIT,
+  });
+  const stalled = useStalled(cluster);
   const filters = (
     <>
       <input
         type="search"
         aria-label="Job name"
-        placeholder="Job name"
+        placeholder="Name or namespace/name"
         value={typed}
         onChange={(event) => setTyped(event.target.value)}
       />
@@ -53,9 +65,7 @@ export default function JobsPage() {
       )}
       <Card title="Stalled and running first" flush>
         <Load from={jobs}>
-          {({ items }) => (
-            <JobTable label="Jobs" jobs={items} stalled={stalls.data?.items} csv="jobs" empty={empty} />
-          )}
+          {({ items }) => <JobTable label="Jobs" jobs={items} stalled={stalled} csv="jobs" empty={empty} />}
         </Load>
       </Card>
     </Page>
