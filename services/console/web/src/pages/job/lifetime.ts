@@ -3,8 +3,8 @@ import type { Span } from "../../api/prometheus";
 import type { View } from "../../dashboard/reading";
 import { toMs } from "../../format";
 
-/** A job's series may stop a few scrapes before it is last seen. */
-const LAST_SCRAPES_MS = 60_000;
+/** A job's series may stop a few scrapes before it is last seen, which is itself known only to a minute. */
+const LAST_SCRAPES_MS = 120_000;
 /** A span whose length changed at each live tick would cut slow queries short. */
 const ROUND_MS = 5 * 60_000;
 
