@@ -86,7 +86,11 @@ impl Track {
         // An abnormal gauge keeps its samples, so that a late normal one can split it.
         let may_thin = value == 0.0 || counter || self.metric.is_level();
         let repeats = at > 0 && self.points[at - 1].1 == value;
-        let is_news = !may_thin || !repeats || at + 1 < self.points.len();
+        // A narrow or slow link is a fault only once it has lasted, so its repeats matter.
+        let falls_short = matches!(self.metric, Metric::PcieWidth | Metric::PortRate)
+            && value > 0.0
+            && self.points[..at].iter().any(|point| point.1 > value);
+        let is_news = !may_thin || !repeats || falls_short || at + 1 < self.points.len();
         if may_thin {
             for middle in (at.max(2) - 1..=at + 1).rev() {
                 if self.is_flat_at(middle) && self.points[middle].1 == value {
