@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::findings::{self, BURST_MS, Finding};
 use crate::incidents::Verdict;
 use crate::kernel::prefix::{self, Moment};
+use crate::state::MAX_NODES;
 use crate::verdict::{Action, Blame, Code, Kind, Pci};
 use crate::{Offline, Policy, kernel};
 
@@ -18,6 +19,10 @@ const START_US: i64 = 365 * DAY_MS * 1000;
 /// Lines of several CPUs are printed a little out of order.
 const REORDERED_US: i64 = MINUTE_MS * 1000;
 const UNNAMED_HOST: &str = "this node";
+
+#[derive(Debug, thiserror::Error)]
+#[error("it names more than {MAX_NODES} hosts, which is the limit: split it by host")]
+pub struct TooManyHosts;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -88,26 +93,29 @@ pub struct Explainer {
 
 impl Explainer {
     /// Takes whole lines, with any line ends and terminal colours.
-    pub fn read(&mut self, text: &str) {
+    pub fn read(&mut self, text: &str) -> Result<(), TooManyHosts> {
         let mut pieces = text.split('\u{1b}');
         let mut plain = pieces.next().unwrap_or_default().to_owned();
         plain.extend(pieces.map(|piece| {
             piece.split_once(|c: char| c.is_ascii_alphabetic()).unwrap_or_default().1
         }));
-        plain.replace('\u{a0}', " ").split(['\r', '\n']).for_each(|line| self.line(line));
+        plain.replace('\u{a0}', " ").split(['\r', '\n']).try_for_each(|line| self.line(line))
     }
 
-    fn line(&mut self, line: &str) {
+    fn line(&mut self, line: &str) -> Result<(), TooManyHosts> {
         let line = kernel::clip(line.trim_start_matches('\u{feff}'));
         // A log that holds `dmesg` twice.
         let is_repeat =
             prefix::uptime_us(line).is_some() && !self.stamped.insert(xxh3_64(line.as_bytes()));
         if line.is_empty() || is_repeat {
-            return;
+            return Ok(());
         }
         // The later lines of a message name no host.
         let host = prefix::host(line).or(self.host.as_deref()).unwrap_or(UNNAMED_HOST).to_owned();
-        let Some(node) = self.offline.triage.state.node_mut(&host) else { return };
+        let Some(node) = self.offline.triage.state.node_mut(&host) else {
+            self.host = Some(host);
+            return kernel::parse(line).map_or(Ok(()), |_| Err(TooManyHosts));
+        };
         let start = Clock { now_us: START_US, uptime_us: None, is_dated: false };
         let clock = self.clocks.entry(host.clone()).or_insert(start);
         if clock.advance(line) {
@@ -116,6 +124,7 @@ impl Explainer {
         node.kernel_line(line, clock.now_us, || Moment::unstamped(clock.now_us));
         node.kernel.compact();
         self.host = Some(host);
+        Ok(())
     }
 
     pub fn finish(mut self) -> Explanation {
@@ -135,10 +144,10 @@ impl Explainer {
     }
 }
 
-pub fn explain(log: &str) -> Explanation {
+pub fn explain(log: &str) -> Result<Explanation, TooManyHosts> {
     let mut explainer = Explainer::default();
-    explainer.read(log);
-    explainer.finish()
+    explainer.read(log)?;
+    Ok(explainer.finish())
 }
 
 fn events(node: &str, mut findings: Vec<Finding>) -> Vec<Seen> {

@@ -14,7 +14,7 @@ use crate::kernel;
 use crate::kernel::prefix::{self, Moment};
 use crate::metric::Metric;
 
-const MAX_NODES: usize = 20_000;
+pub const MAX_NODES: usize = 20_000;
 const NODE_KEPT_MS: i64 = 7 * DAY_MS;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

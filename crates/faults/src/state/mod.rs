@@ -13,5 +13,5 @@ pub mod presence;
 mod series;
 pub mod track;
 
-pub use cluster::ClusterState;
+pub use cluster::{ClusterState, MAX_NODES};
 pub use series::is_good_when_true;

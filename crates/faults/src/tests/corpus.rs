@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::explain::explain;
 use crate::{Action, Blame, Severity};
 
 /// Where our blame differs from the cases'. docs/faults.md gives the reasons.

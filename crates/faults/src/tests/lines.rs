@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use crate::explain::explain;
+use super::{explain, xid};
 
 fn roots(log: &str) -> String {
     let incidents = explain(log).incidents;
@@ -171,4 +171,14 @@ proptest! {
         prop_assert!(answer.incidents.len() <= answer.observations.len());
         super::Rig::default().send([super::line("n1", 0, &log)]);
     }
+}
+
+#[test]
+fn a_fault_past_the_limit_of_hosts_is_not_passed_over() {
+    let on = |host, text: &str| format!("Jan  5 10:00:00 h{host} kernel: {text}\n");
+    let quiet: String = (0..=20_000).map(|host| on(host, "eth0: renamed")).collect();
+    let mut explainer = crate::explain::Explainer::default();
+    explainer.read(&quiet).unwrap();
+    let error = explainer.read(&on(20_000, &xid(0, 79))).unwrap_err();
+    assert!(error.to_string().contains("20000 hosts"));
 }

@@ -18,6 +18,10 @@ use crate::{Incident, IncidentState, Offline};
 const START_MS: i64 = 20_000 * DAY_MS;
 const DAY: i64 = 24 * 60;
 
+fn explain(log: &str) -> crate::explain::Explanation {
+    crate::explain::explain(log).unwrap()
+}
+
 fn ms(minute: i64) -> i64 {
     START_MS + minute * MINUTE_MS
 }

@@ -63,13 +63,17 @@ fn read(mut input: impl BufRead) -> Result<Explanation> {
     if let Some(unit_of) = unit_of {
         input.read_to_end(&mut bytes)?;
         let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit_of).collect();
-        return Ok(faults::explain::explain(&String::from_utf16_lossy(&units)));
+        return Ok(faults::explain::explain(&String::from_utf16_lossy(&units))?);
     }
     let mut explainer = Explainer::default();
     while input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
-        explainer.read(&String::from_utf8_lossy(&bytes));
-        bytes.clear();
+        // Where a carriage return alone ends lines, the read stops in the middle of one.
+        let end =
+            bytes.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(bytes.len(), |at| at + 1);
+        explainer.read(&String::from_utf8_lossy(&bytes[..end]))?;
+        bytes.drain(..end);
     }
+    explainer.read(&String::from_utf8_lossy(&bytes))?;
     Ok(explainer.finish())
 }
 
@@ -96,4 +100,18 @@ fn show(Explanation { observations, incidents }: &Explanation) -> Result<()> {
         ]
     });
     output::table(["KIND", "CODE", "PCI", "COUNT", "BLAME", "MEANING"], rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_across_two_reads_is_kept_whole() {
+        let fault = "NVRM: Xid (PCI:0000:10:00): 79, pid=7, name=python, details";
+        for (end, last) in [("\r", "\r"), ("\r", ""), ("\n", "")] {
+            let log = format!("{}{end}{fault}{last}", "x".repeat(MAX_LINE_BYTES as usize - 10));
+            assert_eq!(read(log.as_bytes()).unwrap().incidents.len(), 1);
+        }
+    }
 }
