@@ -68,7 +68,7 @@ impl Offline {
         };
         let record = &mut self.records[at];
         record.take(step, "operator", now_ms)?;
-        self.triage.close(&record.case, record.closed_through_ms);
+        self.triage.close(&record.case, record.closed_through_ms, record.overruled_ms);
         self.announce(at);
         Ok(())
     }

@@ -83,7 +83,7 @@ impl Reader {
         if std::mem::replace(&mut self.closures_revision, revision) != revision {
             for closure in self.control.closures(now_ms()).await? {
                 if let Some(owned) = self.clusters.get_mut(&closure.cluster) {
-                    owned.triage.close(&closure.case, closure.through_ms);
+                    owned.triage.close(&closure.case, closure.through_ms, closure.at_ms);
                 }
             }
         }

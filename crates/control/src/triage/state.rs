@@ -33,6 +33,7 @@ pub struct Closure {
     pub cluster: ClusterKey,
     pub case: String,
     pub through_ms: Option<i64>,
+    pub at_ms: Option<i64>,
 }
 
 impl Control {
@@ -65,13 +66,16 @@ impl Control {
             query.bind(now_ms - OVERRULED_WITHIN_MS).fetch_all(self.pool()).await?;
         let closure = |(key, document): (i64, String)| {
             let record: Record = serde_json::from_str(&document)?;
-            Ok(Closure {
+            // Proof has since taken the place of their word, which is not to take it back.
+            let is_proven = record.is_resolved() && record.closed_through_ms.is_none();
+            Ok((!is_proven).then_some(Closure {
                 cluster: ClusterKey(key as u32),
                 case: record.case,
                 through_ms: record.closed_through_ms,
-            })
+                at_ms: record.overruled_ms,
+            }))
         };
-        rows.into_iter().map(closure).collect()
+        rows.into_iter().map(closure).filter_map(Result::transpose).collect()
     }
 
     pub async fn prune_incidents(&self, now_ms: i64) -> Result<()> {

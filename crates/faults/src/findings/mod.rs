@@ -62,6 +62,8 @@ pub struct Finding {
     /// When it last happened. A state that goes on happened once.
     pub fresh_ms: i64,
     pub last_ms: i64,
+    /// When it had outlasted a person's resolution, which counts as happening again.
+    pub outlasted_ms: Option<i64>,
     pub proof: Option<Proof>,
     /// The proof is only that a person resolved it.
     pub closed: bool,
@@ -95,6 +97,7 @@ impl Finding {
             first_ms,
             fresh_ms: last_ms,
             last_ms,
+            outlasted_ms: None,
             proof: None,
             closed: false,
             anchor: Anchor { what, from_ms: first_ms, to_ms: last_ms },
@@ -124,6 +127,13 @@ impl Finding {
 
     pub fn is_critical(&self) -> bool {
         self.severity == Some(Severity::Critical)
+    }
+
+    /// Each sample tells of the present. The ECC flags only record a past event.
+    pub fn is_measured(&self) -> bool {
+        let flags = ["ecc.remap_pending", "ecc.remap_failed", "ecc.sram_limit"];
+        self.cause.rule.cure == crate::catalog::Cure::Ends
+            && !flags.into_iter().any(|flag| self.cause.is(flag))
     }
 
     fn is_planned_reboot(&self, repair: &repairs::Period) -> bool {

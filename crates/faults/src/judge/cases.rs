@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use model::Severity;
-use model::time::{DAY_MS, HOUR_MS, SECOND_MS};
+use model::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -21,6 +21,8 @@ use crate::verdict::{Action, Blame, Kind};
 const SETTLED_MS: i64 = RECURRENCE_MS + DAY_MS;
 /// A resolved case that loses its findings this soon was corrected by late data. Later, its history was thinned.
 const CORRECTED_MS: i64 = HOUR_MS;
+/// Exporters and health checks may show a state for this long after a person has mended it.
+const CATCHING_UP_MS: i64 = 2 * MINUTE_MS;
 /// Counts and last-seen times are passed on no more often than this.
 const MINOR_EVERY_MS: i64 = 5 * SECOND_MS;
 
@@ -33,6 +35,9 @@ pub struct Case {
     pub proof: Option<Proof>,
     /// A person resolved it, knowing of what had happened up to this time.
     pub closed_through_ms: Option<i64>,
+    /// When they did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_at_ms: Option<i64>,
     /// The case that groups it with its like on other nodes.
     pub spread: Option<String>,
     /// That case stands in for it.
@@ -63,7 +68,7 @@ impl Case {
 
     /// Whether it should be judged again although nothing new is wrong.
     pub fn is_waiting(&self) -> bool {
-        !self.settled && (self.is_open() || self.told.1 == 0)
+        !self.settled && (self.is_open() || self.told.1 == 0 || self.closed_at_ms.is_some())
     }
 
     /// Makes the next judgement pass it on.
@@ -139,8 +144,11 @@ pub fn judge_node(name: &str, node: &mut Node, policy: &Policy, now_ms: i64) -> 
 fn apply_closures(cases: &[Case], findings: &mut [Finding]) {
     for case in cases {
         let Some(through_ms) = case.closed_through_ms else { continue };
+        let due_ms = case.closed_at_ms.map(|at_ms| at_ms.max(through_ms) + CATCHING_UP_MS);
         for finding in findings.iter_mut().filter(|f| f.fresh_ms <= through_ms && case.has(f)) {
-            if finding.proof.as_ref().is_none_or(|proof| proof.at_ms > through_ms) {
+            if finding.is_measured() && due_ms.is_some_and(|due_ms| finding.last_ms >= due_ms) {
+                finding.outlasted_ms = due_ms;
+            } else if finding.proof.as_ref().is_none_or(|proof| proof.at_ms > through_ms) {
                 finding.proof = Some(Proof::new(through_ms, "Resolved by an operator."));
                 finding.closed = true;
             }
@@ -207,6 +215,7 @@ fn update(
         gist: gist.clone(),
         proof: None,
         closed_through_ms: None,
+        closed_at_ms: None,
         spread: None,
         folded: false,
         settled: false,

@@ -79,13 +79,14 @@ impl Triage {
         self.state.observe(signals);
     }
 
-    /// A person resolved the case, knowing of what had happened up to that time. `None` takes it back.
-    pub fn close(&mut self, key: &str, through_ms: Option<i64>) {
+    /// A person resolved the case at `at_ms`, knowing of what had happened up to `through_ms`. `None` takes it back.
+    pub fn close(&mut self, key: &str, through_ms: Option<i64>, at_ms: Option<i64>) {
+        let closure = (through_ms, through_ms.and(at_ms));
         for node in self.state.nodes.values_mut() {
             for case in &mut node.cases {
                 let is_it = case.key == key || case.folded && case.spread.as_deref() == Some(key);
-                if is_it && case.closed_through_ms != through_ms {
-                    case.closed_through_ms = through_ms;
+                if is_it && (case.closed_through_ms, case.closed_at_ms) != closure {
+                    (case.closed_through_ms, case.closed_at_ms) = closure;
                     case.retell();
                     node.dirty = true;
                 }

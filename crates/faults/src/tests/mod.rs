@@ -7,6 +7,7 @@ mod kernel;
 mod lines;
 mod order;
 mod repairs;
+mod resolving;
 mod series;
 
 use model::time::{DAY_MS, MINUTE_MS};

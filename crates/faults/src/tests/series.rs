@@ -125,7 +125,7 @@ fn an_old_warning_does_not_swallow_a_dead_node_and_a_joining_node_does_not_page(
 }
 
 #[test]
-fn a_state_that_a_person_has_resolved_stays_resolved_and_a_reopened_one_stays_open() {
+fn a_flag_that_a_person_has_resolved_stays_resolved_and_a_reopened_one_stays_open() {
     let mut rig = Rig::default();
     rig.send([gpu("ROW_REMAP_FAILURE", 0, 0, 1.0)]);
     rig.0.take(1, Step::Resolve(None), ms(1)).unwrap();
