@@ -110,7 +110,7 @@ impl Cluster {
 }
 
 /// A network or one address. IPv4-mapped IPv6 is held as IPv4.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(into = "String", try_from = "String")]
 #[schema(value_type = String, example = "203.0.113.0/28")]
 pub struct AddressRange(IpNet);

@@ -121,9 +121,22 @@ impl Draft {
             .clusters()
             .map(|cluster| &cluster.spec)
             .filter(|spec| !self.clusters.contains_key(&spec.id));
-        let others: Vec<_> = untouched.chain(self.clusters.values()).collect();
-        for spec in self.clusters.values() {
-            others.iter().try_for_each(|other| check_overlap(spec, other))?;
+        let specs =
+            untouched.map(|spec| (spec, false)).chain(self.clusters.values().map(|spec| (spec, true)));
+        let mut ranges: Vec<_> = specs
+            .flat_map(|(spec, drafted)| spec.allow.iter().map(move |range| (range, spec, drafted)))
+            .collect();
+        // In this order, the ranges within one come straight after it.
+        ranges.sort_by_key(|(range, ..)| *range);
+        for (at, (range, spec, drafted)) in ranges.iter().enumerate() {
+            let within = ranges[at + 1..].iter().take_while(|(next, ..)| range.overlaps(next));
+            for (_, other, other_drafted) in within {
+                if *drafted {
+                    check_overlap(spec, other)?;
+                } else if *other_drafted {
+                    check_overlap(other, spec)?;
+                }
+            }
         }
         Ok(())
     }
