@@ -16,6 +16,7 @@ mod retention;
 mod series;
 pub mod time;
 mod triage_settings;
+pub mod yaml;
 
 /// The bus messages and the records inside them, from `proto/fleetwatch/v1/bus.proto`.
 pub mod wire {

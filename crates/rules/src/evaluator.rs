@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use model::{
     Alert, CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, Labels, METRIC_NAME, STALE_MARKER, Sample,
@@ -11,7 +12,7 @@ use model::{
 use promql::{Query, SeriesSet, Source, Steps, Value};
 
 use crate::state::Match;
-use crate::template::Context;
+use crate::template::{Context, Template};
 use crate::view::{View, is_place, stamp};
 use crate::{Group, GroupState, Rule, RuleFile, RuleKind, RuleState};
 
@@ -143,12 +144,16 @@ impl Evaluator {
                 error.to_string()
             })
         };
+        let go_on = || {
+            cancelled.set(cancelled.get() || sources.limits.cancelled.load(Ordering::Relaxed));
+            !cancelled.get()
+        };
         let applies = self.applies(rule);
         let found = if applies { run(&rule.query) } else { Ok(Vec::new()) };
         let made = found.and_then(|found| match rule.outline.kind {
             RuleKind::Recording => self.record(group, rule, found).map(Made::Series),
             RuleKind::Alerting => {
-                self.fill_in(group, rule, found, read_ms, &run).map(Made::Matches)
+                self.fill_in(group, rule, found, read_ms, &run, &go_on).map(Made::Matches)
             }
         });
         if cancelled.get() {
@@ -238,6 +243,7 @@ impl Evaluator {
         found: Vec<Series>,
         time_ms: i64,
         run: &dyn Fn(&Query) -> Result<Vec<Series>, String>,
+        go_on: &dyn Fn() -> bool,
     ) -> Result<BTreeMap<String, Match>, String> {
         check_count("alerts", found.len(), group.limit, MAX_ALERTS)?;
         let query = |text: &str| {
@@ -252,17 +258,18 @@ impl Evaluator {
             let (source, value) = (stamp(&series.labels, &self.place), value_of(series));
             let context =
                 Context::new(&source, value, &self.place, &self.external_url, time_ms, &query);
-            let own: Vec<_> = rule
-                .labels
-                .iter()
-                .map(|(name, text)| (name.as_str(), text.expand(&context)))
-                .collect();
+            let expand = |text: &Template| {
+                go_on().then(|| text.expand(&context)).ok_or("the rule was cancelled")
+            };
+            let own = rule.labels.iter().map(|(name, text)| Ok((name.as_str(), expand(text)?)));
+            let own: Vec<_> = own.collect::<Result<_, String>>()?;
             let own = own.iter().map(|(name, value)| (*name, value.as_str()));
             let named = [(METRIC_NAME, ""), ("alertname", rule.outline.name.as_str())];
             let labels = stamp(&Labels::new(source.iter().chain(own).chain(named)), &self.place);
             let annotations =
-                rule.annotations.iter().map(|(name, text)| (name.clone(), text.expand(&context)));
-            let annotations = annotations.filter(|(_, text)| !text.is_empty()).collect();
+                rule.annotations.iter().map(|(name, text)| Ok((name.clone(), expand(text)?)));
+            let mut annotations: BTreeMap<_, _> = annotations.collect::<Result<_, String>>()?;
+            annotations.retain(|_, text| !text.is_empty());
             let identity = format!(
                 "{}\0{}\0{}\0{}",
                 self.file_name,

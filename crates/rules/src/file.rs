@@ -2,19 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::sync::Arc;
 
 use model::METRIC_NAME;
 use model::time::{DAY_MS, SECOND_MS};
 use promql::{Kind, Query};
 use serde_saphyr::Spanned;
 
-use crate::template::Template;
+use crate::template::{Template, Templates};
 use crate::view::is_place;
 use crate::yaml::{self, RawGroup, RawRule, Text, TextMap};
 use crate::{GroupOutline, Outline, RuleKind, RuleOutline};
 
 const DEFAULT_INTERVAL_MS: i64 = 30 * SECOND_MS;
 const MAX_RULES: usize = 5_000;
+/// Each rule has a copy of its group's labels.
+const MAX_INHERITED_BYTES: usize = 32 << 20;
+const LABEL_OVERHEAD_BYTES: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -46,8 +50,8 @@ pub struct Rule {
     pub outline: RuleOutline,
     pub(crate) query: Query,
     /// Empty for a recording rule, whose labels are plain text.
-    pub(crate) labels: BTreeMap<String, Template>,
-    pub(crate) annotations: BTreeMap<String, Template>,
+    pub(crate) labels: BTreeMap<String, Arc<Template>>,
+    pub(crate) annotations: BTreeMap<String, Arc<Template>>,
 }
 
 impl RuleFile {
@@ -61,8 +65,11 @@ impl RuleFile {
                 "the file has {count} rules, and {MAX_RULES} is the limit: split it"
             )));
         }
-        let (mut groups, mut taken) = (Vec::new(), BTreeSet::new());
+        check_inherited(raw_groups())?;
+        let (mut groups, mut taken) = (Vec::new(), GroupNames::default());
+        let mut templates = Templates::default();
         for (index, (resource, raw_groups)) in found.resources.into_iter().enumerate() {
+            let resource = resource.unwrap_or_else(|| (index + 1).to_string());
             let mut names = BTreeSet::new();
             for raw in raw_groups {
                 if !names.insert(raw.name.value.clone()) {
@@ -71,15 +78,8 @@ impl RuleFile {
                         format!("group {:?} is repeated", raw.name.value),
                     ));
                 }
-                let mut group = Group::new(raw)?;
-                // Two resources may well use one name.
-                while !taken.insert(group.name.clone()) {
-                    group.name = format!(
-                        "{} ({})",
-                        group.name,
-                        resource.clone().unwrap_or((index + 1).to_string())
-                    );
-                }
+                let mut group = Group::new(raw, &mut templates)?;
+                group.name = taken.unique(&group.name, &resource);
                 groups.push(group);
             }
         }
@@ -97,8 +97,46 @@ impl RuleFile {
     }
 }
 
+fn check_inherited<'a>(groups: impl Iterator<Item = &'a RawGroup>) -> Result<(), InvalidRules> {
+    let mut bytes = 0;
+    for group in groups {
+        let each = group.labels.iter().flatten().map(|(name, text)| {
+            LABEL_OVERHEAD_BYTES + name.len() + text.value.as_ref().map_or(0, String::len)
+        });
+        bytes += each.sum::<usize>() * group.rules.as_ref().map_or(0, Vec::len);
+        if bytes > MAX_INHERITED_BYTES {
+            let limit = MAX_INHERITED_BYTES >> 20;
+            let cause = format!("copied to each rule, group labels pass the limit of {limit} MiB");
+            return Err(InvalidRules::at(&group.name, cause));
+        }
+    }
+    Ok(())
+}
+
+/// Two resources may well use one name for a group. Each name is kept with the last number put after it.
+#[derive(Default)]
+struct GroupNames(BTreeMap<String, usize>);
+
+impl GroupNames {
+    fn unique(&mut self, group: &str, resource: &str) -> String {
+        let mut name = group.to_owned();
+        if self.0.contains_key(&name) {
+            // Cut to what Kubernetes allows, since each of the resource's groups may repeat it.
+            name = format!("{group} ({resource:.317})");
+        }
+        let stem = name.clone();
+        while self.0.contains_key(&name) {
+            let number = self.0.entry(stem.clone()).or_default();
+            *number += 1;
+            name = format!("{stem} {number}");
+        }
+        self.0.insert(name.clone(), 1);
+        name
+    }
+}
+
 impl Group {
-    fn new(raw: RawGroup) -> Result<Self, InvalidRules> {
+    fn new(raw: RawGroup, templates: &mut Templates) -> Result<Self, InvalidRules> {
         if raw.name.value.trim().is_empty() || raw.name.value.contains(char::is_control) {
             return Err(InvalidRules::at(&raw.name, "a group needs a name of one line"));
         }
@@ -114,7 +152,7 @@ impl Group {
         };
         let (mut rules, mut seen) = (Vec::new(), BTreeMap::new());
         for raw_rule in raw.rules.unwrap_or_default() {
-            let mut rule = Rule::new(&raw_rule, raw.labels.as_ref())?;
+            let mut rule = Rule::new(&raw_rule, raw.labels.as_ref(), templates)?;
             let RuleOutline { kind, name, labels, .. } = &rule.outline;
             let identity = format!("{kind} {name} {}", model::Labels::new(labels));
             let ordinal = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(0);
@@ -145,6 +183,7 @@ impl Rule {
     fn new(
         spanned: &Spanned<RawRule>,
         group_labels: Option<&TextMap>,
+        templates: &mut Templates,
     ) -> Result<Self, InvalidRules> {
         let raw = &spanned.value;
         let named = |name: &Option<String>| name.clone().filter(|name| !name.trim().is_empty());
@@ -194,8 +233,8 @@ impl Rule {
         let plain = |(key, text): (&String, &Spanned<Option<String>>)| {
             (key.clone(), text.value.clone().unwrap_or_default())
         };
-        let compile = |(key, text): (&String, &Spanned<Option<String>>)| {
-            let template = Template::parse(text.value.as_deref().unwrap_or_default());
+        let mut compile = |(key, text): (&String, &Spanned<Option<String>>)| {
+            let template = templates.parse(text.value.as_deref().unwrap_or_default());
             Ok((
                 key.clone(),
                 template
@@ -204,7 +243,7 @@ impl Rule {
         };
         let names_places = query.selectors().flatten().any(|matcher| is_place(matcher.name()));
         Ok(Self {
-            labels: labels().filter(|_| alerts).map(compile).collect::<Result<_, _>>()?,
+            labels: labels().filter(|_| alerts).map(&mut compile).collect::<Result<_, _>>()?,
             annotations: annotations().map(compile).collect::<Result<_, _>>()?,
             outline: RuleOutline {
                 id: String::new(),

@@ -25,6 +25,7 @@ struct Document {
 #[derive(Deserialize)]
 struct Metadata {
     name: Option<String>,
+    namespace: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -62,15 +63,17 @@ pub(crate) struct RawRule {
 
 #[derive(Default)]
 pub(crate) struct Found {
-    /// The groups of each file or resource, with the resource's name.
+    /// The groups of each file or resource, with the resource's `namespace/name`.
     pub resources: Vec<(Option<String>, Vec<RawGroup>)>,
     /// The other Kubernetes objects.
     pub skipped: Vec<String>,
 }
 
 pub(crate) fn read(text: &str) -> Result<Found, InvalidRules> {
-    let documents: Vec<Spanned<Document>> = serde_saphyr::from_multiple(text)
-        .map_err(|error| InvalidRules(format!("{}{}", error.without_snippet(), hint(text))))?;
+    let documents: Vec<Spanned<Document>> =
+        serde_saphyr::from_multiple_with_options(text, model::yaml::options()).map_err(
+            |error| InvalidRules(format!("{}{}", model::yaml::describe(&error), hint(text))),
+        )?;
     let mut found = Found::default();
     documents.into_iter().try_for_each(|document| found.add(document))?;
     if found.resources.is_empty() {
@@ -94,7 +97,7 @@ impl Found {
     fn add(&mut self, spanned: Spanned<Document>) -> Result<(), InvalidRules> {
         let no_groups = InvalidRules::at(&spanned, NO_GROUPS);
         let Document { kind, metadata, spec, items, groups, rules } = spanned.value;
-        let name = metadata.and_then(|metadata| metadata.name);
+        let (name, namespace) = metadata.map_or((None, None), |it| (it.name, it.namespace));
         let (spec_groups, spec_rules) = spec.map_or((None, None), |spec| (spec.groups, spec.rules));
         let other_kind = kind.filter(|kind| !kind.eq_ignore_ascii_case("PrometheusRule"));
         match (
@@ -109,7 +112,11 @@ impl Found {
                         "these `rules` are in no group: indent them",
                     ));
                 }
-                None => self.resources.push((name, groups)),
+                None => {
+                    let resource =
+                        namespace.into_iter().chain(name).reduce(|a, b| format!("{a}/{b}"));
+                    self.resources.push((resource, groups));
+                }
             },
             (None, Some(items), _) => items.into_iter().try_for_each(|item| self.add(item))?,
             (None, None, Some(kind)) => {

@@ -121,8 +121,9 @@ impl Draft {
             .clusters()
             .map(|cluster| &cluster.spec)
             .filter(|spec| !self.clusters.contains_key(&spec.id));
-        let specs =
-            untouched.map(|spec| (spec, false)).chain(self.clusters.values().map(|spec| (spec, true)));
+        let specs = untouched
+            .map(|spec| (spec, false))
+            .chain(self.clusters.values().map(|spec| (spec, true)));
         let mut ranges: Vec<_> = specs
             .flat_map(|(spec, drafted)| spec.allow.iter().map(move |range| (range, spec, drafted)))
             .collect();

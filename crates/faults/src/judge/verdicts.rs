@@ -97,7 +97,8 @@ pub fn judge(group: &[&Finding], scene: &Scene) -> Judged {
     verdict.blocks = blocked(&verdict, root, group, scene.node);
 
     let weighty = counted().filter(|f| f.severity >= Some(verdict.severity.min(Severity::Warning)));
-    let fresh_ms = weighty.map(|f| f.outlasted_ms.unwrap_or(f.fresh_ms)).fold(root.fresh_ms, i64::max);
+    let fresh_ms =
+        weighty.map(|f| f.outlasted_ms.unwrap_or(f.fresh_ms)).fold(root.fresh_ms, i64::max);
     let (proof, closed) = proof(root, group, scene.node);
     let mut assessment = Assessment { fresh_ms, proof, ..Assessment::new(String::new(), verdict) };
     if !closed {

@@ -93,3 +93,17 @@ fn a_window_that_is_unclear_or_would_mute_everything_is_refused() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn routes_nest_as_deep_as_can_be_stored() {
+    let nested = |depth| {
+        let (open, close) = ("{matchers: [a = b], routes: [".repeat(depth), "]}".repeat(depth));
+        Routing::parse(&format!("route: {{routes: [{open}{close}]}}"))
+    };
+    let deep = nested(48).unwrap();
+    assert_eq!(
+        serde_json::from_str::<Routing>(&serde_json::to_string(&deep).unwrap()).unwrap(),
+        deep
+    );
+    assert_eq!(nested(60).unwrap_err(), "line 1: maps and lists are nested more than 100 deep");
+}

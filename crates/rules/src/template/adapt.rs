@@ -11,6 +11,9 @@ const GO_FUNCTIONS: [&str; 19] = [
     "and", "call", "eq", "ge", "gt", "html", "index", "js", "le", "len", "lt", "ne", "not", "or",
     "print", "printf", "println", "slice", "urlquery",
 ];
+/// They join their arguments, and are charged only once they return.
+const JOINING_FUNCTIONS: [&str; 6] = ["html", "js", "print", "printf", "println", "urlquery"];
+const MAX_JOINED: usize = 64;
 const CONTEXTUAL_FUNCTIONS: [&str; 4] = ["externalURL", "now", "pathPrefix", "query"];
 
 /// Whether the tree calls a function that depends on the evaluation.
@@ -78,6 +81,12 @@ impl Walk {
     fn pipe(&mut self, pipe: &mut PipeNode) -> Result<(), String> {
         for mut command in std::mem::take(&mut pipe.commands) {
             let pos = command.pos;
+            if let [Expr::Identifier(_, name), rest @ ..] = &command.args[..]
+                && JOINING_FUNCTIONS.contains(&name.as_str())
+                && rest.len() > MAX_JOINED
+            {
+                return Err(format!("{name} takes at most {MAX_JOINED} arguments"));
+            }
             let method = command
                 .args
                 .first_mut()

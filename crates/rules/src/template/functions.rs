@@ -1,12 +1,12 @@
 //! The functions of Prometheus's template reference that depend on their arguments alone.
 
 use std::net::IpAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use gotmpl::{FuncMap, Result, Value, ValueFunc};
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
-use super::{MAX_BYTES, failure, numbers, text, times, too_long};
+use super::{MAX_BYTES, budget, failure, numbers, printf, text, times, too_long};
 
 // No template can spell these names.
 pub(super) const BOUNDED: &str = "(bounded)";
@@ -14,15 +14,14 @@ pub(super) const FORMAT_TIME: &str = "(Format)";
 pub(super) const OR_EMPTY: &str = "(or empty)";
 pub(super) const SHOW: &str = "(show)";
 
-const MAX_COMPILED_REGEX_BYTES: usize = 1 << 20;
-
 type Function = fn(&[Value]) -> Result<Value>;
 
 const FUNCTIONS: &[(&str, Function)] = &[
     (BOUNDED, |args| match at(args, 0)? {
         Value::String(text) if text.len() > MAX_BYTES => Err(too_long()),
-        value => Ok(value.clone()),
+        value => budget::spend(1 + value.as_str().map_or(0, str::len)).map(|()| value.clone()),
     }),
+    ("printf", printf::printf),
     (FORMAT_TIME, |args| times::format(text_at(args, 0)?, text_at(args, 1)?).map(text)),
     (OR_EMPTY, |args| at(args, 0).map(or_empty)),
     (SHOW, |args| match at(args, 0)? {
@@ -49,6 +48,7 @@ const FUNCTIONS: &[(&str, Function)] = &[
     }),
     ("sortByLabel", |args| {
         let (label, mut samples) = (text_at(args, 0)?, samples_at(args, 1)?.to_vec());
+        budget::spend(samples.len())?;
         samples.sort_by(|a, b| label_of(a, label).cmp(label_of(b, label)));
         Ok(Value::List(samples.into()))
     }),
@@ -85,9 +85,12 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("toUpper", |args| Ok(text(text_at(args, 0)?.to_uppercase()))),
     ("toLower", |args| Ok(text(text_at(args, 0)?.to_lowercase()))),
     ("safeHtml", |args| text_at(args, 0).map(text)),
-    ("match", |args| Ok(Value::Bool(regex_at(args, 0)?.is_match(text_at(args, 1)?)))),
+    ("match", |args| {
+        Ok(Value::Bool(budget::regex(text_at(args, 0)?)?.is_match(searched_at(args, 1)?)))
+    }),
     ("reReplaceAll", |args| {
-        replace_all(&regex_at(args, 0)?, text_at(args, 1)?, text_at(args, 2)?).map(text)
+        let pattern = budget::regex(text_at(args, 0)?)?;
+        replace_all(&pattern, text_at(args, 1)?, searched_at(args, 2)?).map(text)
     }),
     ("stripPort", |args| {
         text_at(args, 0).map(|address| text(split_port(address).map_or(address, |(host, _)| host)))
@@ -107,13 +110,10 @@ pub(super) fn exists(name: &str) -> bool {
 }
 
 pub(super) fn all() -> FuncMap {
-    static ALL: LazyLock<FuncMap> = LazyLock::new(|| {
-        FUNCTIONS
-            .iter()
-            .map(|&(name, function)| (name.to_owned(), Arc::new(function) as ValueFunc))
-            .collect()
-    });
-    ALL.clone()
+    FUNCTIONS
+        .iter()
+        .map(|&(name, function)| (name.to_owned(), Arc::new(function) as ValueFunc))
+        .collect()
 }
 
 fn at(args: &[Value], index: usize) -> Result<&Value> {
@@ -138,11 +138,8 @@ fn samples_at(args: &[Value], index: usize) -> Result<&[Value]> {
     }
 }
 
-fn regex_at(args: &[Value], index: usize) -> Result<Regex> {
-    RegexBuilder::new(text_at(args, index)?)
-        .size_limit(MAX_COMPILED_REGEX_BYTES)
-        .build()
-        .map_err(failure)
+fn searched_at(args: &[Value], index: usize) -> Result<&str> {
+    text_at(args, index).and_then(|text| budget::spend(text.len()).map(|()| text))
 }
 
 fn or_empty(value: &Value) -> Value {
@@ -158,6 +155,8 @@ fn replace_all(pattern: &Regex, replacement: &str, source: &str) -> Result<Strin
     for captures in pattern.captures_iter(source) {
         let whole = captures.get_match();
         replaced.push_str(&source[end..whole.start()]);
+        // Each reference in the replacement may copy the whole match.
+        budget::spend(replacement.len() + replacement.matches('$').count() * whole.len())?;
         captures.expand(replacement, &mut replaced);
         end = whole.end();
         if replaced.len() > MAX_BYTES {

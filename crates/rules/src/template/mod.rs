@@ -1,21 +1,27 @@
 //! Go templates in labels and annotations, with Prometheus's variables and functions.
 
 mod adapt;
+mod budget;
 mod functions;
 mod numbers;
+mod printf;
 mod times;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use gotmpl::parse::{ListNode, Parser};
 use gotmpl::{TemplateError, Value};
 use model::Labels;
 
-const VARIABLES: &str = "{{$labels := .Labels}}{{$externalLabels := .ExternalLabels}}\
-                         {{$externalURL := .ExternalURL}}{{$value := .Value}}";
+const VARIABLES: [(&str, &str); 4] = [
+    ("$labels", "{{$labels := .Labels}}"),
+    ("$externalLabels", "{{$externalLabels := .ExternalLabels}}"),
+    ("$externalURL", "{{$externalURL := .ExternalURL}}"),
+    ("$value", "{{$value := .Value}}"),
+];
 /// The name of the tree that is run. `define` is unlikely to take it.
 const MAIN: &str = "\0";
 /// Of a template, its result, and any text on the way.
@@ -59,6 +65,19 @@ impl<'a> Context<'a> {
     }
 }
 
+/// A file's templates by their text, which group labels and aliases repeat for many rules.
+#[derive(Default)]
+pub(crate) struct Templates(HashMap<String, Arc<Template>>);
+
+impl Templates {
+    pub fn parse(&mut self, source: &str) -> Result<Arc<Template>, String> {
+        if !self.0.contains_key(source) {
+            self.0.insert(source.to_owned(), Arc::new(Template::parse(source)?));
+        }
+        Ok(self.0[source].clone())
+    }
+}
+
 pub(crate) enum Template {
     Plain(String),
     Compiled(Box<gotmpl::Template>),
@@ -77,8 +96,10 @@ impl Template {
         if !source.contains("{{") {
             return Ok(Self::Plain(source.to_owned()));
         }
+        let used = VARIABLES.into_iter().filter(|(name, _)| source.contains(name));
+        let variables: String = used.map(|(_, declaration)| declaration).collect();
         let parsed =
-            Parser::new(&format!("{VARIABLES}{source}"), "{{", "}}").and_then(Parser::parse);
+            Parser::new(&format!("{variables}{source}"), "{{", "}}").and_then(Parser::parse);
         let (main, defined) = parsed.map_err(|error| match error {
             TemplateError::Parse { message, .. } | TemplateError::Lex { message, .. } => {
                 format!("template: {message}")
@@ -111,12 +132,17 @@ impl Template {
 }
 
 fn assemble(trees: Vec<(String, ListNode)>) -> gotmpl::Template {
-    let template =
-        gotmpl::Template::new("").max_range_iters(MAX_LOOP_TURNS).funcs(functions::all());
-    trees.into_iter().fold(template, |template, (name, tree)| template.add_parse_tree(&name, tree))
+    // Its clones share one map of functions.
+    static EMPTY: LazyLock<gotmpl::Template> = LazyLock::new(|| {
+        gotmpl::Template::new("").max_range_iters(MAX_LOOP_TURNS).funcs(functions::all())
+    });
+    trees
+        .into_iter()
+        .fold(EMPTY.clone(), |template, (name, tree)| template.add_parse_tree(&name, tree))
 }
 
 fn run(template: &gotmpl::Template, context: &Context) -> Result<String, String> {
+    budget::reset();
     let mut output = Bounded(String::new());
     match template.execute_template_fmt(&mut output, MAIN, context.data()) {
         Ok(()) => Ok(output.0),

@@ -90,6 +90,46 @@ fn other_projects_files_load_and_evaluate() {
     assert!(count > 234, "{count}");
 }
 
+fn refusal(text: &str) -> String {
+    RuleFile::parse(text).err().expect("it passed").to_string()
+}
+
+#[test]
+fn many_aliases_and_labels_are_read_and_their_templates_are_shared() {
+    let labels: String = (0..30).map(|index| format!("l{index}: '{{{{ $value }}}}', ")).collect();
+    let text = format!(
+        "groups:\n- name: g\n  labels: &all {{{labels}}}\n  rules:\n{}",
+        "  - {alert: A, expr: up, annotations: *all}\n".repeat(5_000)
+    );
+    let file = RuleFile::parse(&text).unwrap();
+    let rules = &file.groups[0].rules;
+    assert!(std::sync::Arc::ptr_eq(&rules[0].labels["l0"], &rules[4_999].labels["l0"]));
+}
+
+#[test]
+fn what_grows_too_large_when_written_out_is_refused_in_plain_words() {
+    let long = "x".repeat(16_000);
+    let rules = |rule: &str| format!("  rules:\n{}", format!("  - {rule}\n").repeat(3_000));
+    let start = format!("groups:\n- name: g\n  labels: {{a: &long {long}}}\n");
+    let aliased = refusal(&(start.clone() + &rules("{alert: *long, expr: up}")));
+    assert!(aliased.contains("aliases written out"), "{aliased}");
+    let inherited = refusal(&(start + &rules("{alert: A, expr: up}")));
+    assert!(inherited.contains("line 2: copied to each rule"), "{inherited}");
+}
+
+#[test]
+fn many_resources_with_one_group_name_are_told_apart_briefly() {
+    let resource = |index: usize| {
+        let metadata = format!("{{name: r, namespace: n{}}}", index.min(2));
+        format!("---\nmetadata: {metadata}\nspec: {{groups: [{{name: g}}]}}\n")
+    };
+    let file = RuleFile::parse(&(0..1_100).map(resource).collect::<String>()).unwrap();
+    assert_eq!(
+        [0, 1, 2, 3, 1_099].map(|at| file.groups[at].name.as_str()),
+        ["g", "g (n1/r)", "g (n2/r)", "g (n2/r) 2", "g (n2/r) 1098"]
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 

@@ -1,5 +1,6 @@
 mod files;
 mod promtool;
+mod templates;
 mod timelines;
 
 use std::collections::BTreeSet;

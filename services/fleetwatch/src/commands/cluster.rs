@@ -104,8 +104,12 @@ impl Args {
 }
 
 async fn apply(stores: &StoreArgs, path: &Path, dry_run: bool) -> Result<()> {
-    let documents: Vec<FleetFile> = serde_saphyr::from_multiple(&read_text(path)?)
-        .with_context(|| format!("cannot apply {}", path.display()))?;
+    let documents: Vec<FleetFile> =
+        serde_saphyr::from_multiple_with_options(&read_text(path)?, model::yaml::options())
+            .map_err(|error| {
+                model::yaml::breach(&error).map_or_else(|| error.into(), anyhow::Error::msg)
+            })
+            .with_context(|| format!("cannot apply {}", path.display()))?;
     let mut file = FleetFile::default();
     for document in documents {
         file.customers.extend(document.customers);
