@@ -83,7 +83,7 @@ impl<'a> Cursor<'a> {
     /// The value of the quoted string that starts here.
     pub fn string(&mut self) -> Result<String, Error> {
         let quoted = self.quoted()?;
-        unquote_string(quoted).map_err(|_| {
+        unquote(quoted).ok_or_else(|| {
             Error::Invalid(format!(
                 "parse error: the string {quoted:.80} has an unknown escape or a line break, or is not UTF-8: double each backslash, or quote with `"
             ))
@@ -93,8 +93,7 @@ impl<'a> Cursor<'a> {
     /// A quoted string that names a label.
     pub fn label_name(&mut self) -> Result<String, Error> {
         let quoted = self.quoted()?;
-        unquote_string(quoted)
-            .map_err(|_| Error::Invalid(format!("invalid label name {quoted:.80}")))
+        unquote(quoted).ok_or_else(|| Error::Invalid(format!("invalid label name {quoted:.80}")))
     }
 
     fn quoted(&mut self) -> Result<&'a str, Error> {
@@ -135,6 +134,15 @@ impl<'a> Cursor<'a> {
         }
         Ok(())
     }
+}
+
+/// `promql-parser` 0.11 panics where a character of several bytes is escaped.
+fn unquote(quoted: &str) -> Option<String> {
+    let mut escaped = quoted.split(r"\\").flat_map(|part| part.split('\\').skip(1));
+    if !quoted.starts_with('`') && escaped.any(|text| text.starts_with(|c: char| !c.is_ascii())) {
+        return None;
+    }
+    unquote_string(quoted).ok()
 }
 
 pub fn is_quote(c: char) -> bool {

@@ -36,6 +36,8 @@ fn what_is_too_deep_too_long_or_unsupported_is_refused_by_name() {
         (r#"up{a="b" or c="d"}"#.into(), r#"expected ",", found "or"#),
         (r#"up{a=~"("}"#.into(), "invalid regular expression"),
         (r#"up{a=~"\d"}"#.into(), "double each backslash"),
+        (r#"up{a="\\é\\\é"}"#.into(), "double each backslash"),
+        (r"up{'\é'='a'}".into(), "\\é"),
         ("exp(Inf)".into(), "expected type instant vector"),
         ("limitk(1, up)".into(), "limitk is experimental"),
         ("mad_over_time(up[1m])".into(), "mad_over_time is experimental"),
