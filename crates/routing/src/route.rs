@@ -1,5 +1,6 @@
 //! The tree of routes. It reads as Alertmanager's `route` and `inhibit_rules` do, with `escalate` added.
 
+use model::re2::{QUERY_BUDGET_BYTES, within_budget};
 use model::time::SECOND_MS;
 use model::{Labels, yaml};
 use serde::{Deserialize, Serialize};
@@ -73,8 +74,10 @@ pub(crate) struct Leaf<'a> {
 impl Routing {
     /// Reads YAML or JSON. Errors quote no lines: an Alertmanager file that was sent whole holds secrets.
     pub fn parse(text: &str) -> Result<Self, String> {
-        serde_saphyr::from_str_with_options(text, yaml::options())
-            .map_err(|error| yaml::describe(&error))
+        within_budget(QUERY_BUDGET_BYTES, || {
+            serde_saphyr::from_str_with_options(text, yaml::options())
+        })
+        .map_err(|error| yaml::describe(&error))
     }
 
     /// `exists` tells whether a receiver of that name takes alerts.

@@ -15,6 +15,8 @@ use crate::yaml::{self, RawGroup, RawRule, Text, TextMap};
 use crate::{GroupOutline, Outline, RuleKind, RuleOutline};
 
 const DEFAULT_INTERVAL_MS: i64 = 30 * SECOND_MS;
+/// For all of a file's regular expressions.
+const MAX_EXPRESSION_BYTES: usize = 256 << 20;
 const MAX_RULES: usize = 5_000;
 /// Each rule has a copy of its group's labels.
 const MAX_INHERITED_BYTES: usize = 32 << 20;
@@ -56,6 +58,10 @@ pub struct Rule {
 
 impl RuleFile {
     pub fn parse(text: &str) -> Result<Self, InvalidRules> {
+        model::re2::within_budget(MAX_EXPRESSION_BYTES, || Self::read(text))
+    }
+
+    fn read(text: &str) -> Result<Self, InvalidRules> {
         let found = yaml::read(text)?;
         let raw_groups = || found.resources.iter().flat_map(|(_, groups)| groups);
         let count: usize =

@@ -388,3 +388,10 @@ fn an_alertmanager_is_kept_fresh_without_a_wait_even_after_acknowledgement() {
         ],
     );
 }
+
+#[test]
+fn the_routes_share_one_budget_for_regular_expressions() {
+    let routes = r"{matchers: ['a=~(?i)\p{Any}{0}\p{Any}{0}']},".repeat(70);
+    let error = Routing::parse(&format!("route: {{routes: [{routes}]}}")).unwrap_err();
+    assert!(error.contains("takes over 64 MiB"), "{error}");
+}
