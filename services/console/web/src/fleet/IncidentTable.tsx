@@ -31,8 +31,8 @@ const RANKS: Record<Severity, number> = { critical: 1, warning: 2, info: 3 };
 
 const SEVERITY: Column<Incident> = {
   title: "Severity",
-  // Numbered, so that it sorts by urgency here and in a spreadsheet.
-  value: ({ severity }) => `${RANKS[severity]} ${severity}`,
+  value: ({ severity }) => severity,
+  rank: ({ severity }) => RANKS[severity],
   cell: ({ severity }) => <SeverityBadge severity={severity} />,
 };
 

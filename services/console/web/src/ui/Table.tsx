@@ -9,6 +9,8 @@ export interface Column<Row> {
   title: string;
   /** What the column sorts by and exports, and shows unless it has a `cell`. */
   value?: (row: Row) => string | number | null | undefined;
+  /** What it sorts by, where that is not its value. */
+  rank?: (row: Row) => number;
   cell?: (row: Row) => ReactNode;
   numeric?: boolean;
   /** Left out on a phone. */
@@ -54,7 +56,8 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, limit = 50, cs
   const [shown, setShown] = useKept(`rows of ${label}`, limit);
   if (rows.length === 0) return typeof empty === "string" ? <Empty title={empty} /> : empty;
 
-  const by = columns.find(({ title }) => title === sort?.title)?.value;
+  const sorting = columns.find(({ title }) => title === sort?.title);
+  const by = sorting?.rank ?? sorting?.value;
   const sorted = by ? rows.toSorted((a, b) => compare(by(a), by(b)) * (sort?.descending ? -1 : 1)) : rows;
   const sortBy = ({ title, numeric = false }: Column<Row>) =>
     setSort({ title, descending: sort?.title === title ? !sort.descending : numeric });
