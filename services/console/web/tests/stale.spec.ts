@@ -2,7 +2,7 @@
 
 import type { Routing } from "../src/api/alerting";
 import { button, fillIn, submit } from "./support/forms";
-import { api, newCluster, unique } from "./support/server";
+import { api, unique } from "./support/server";
 import { expect, test } from "./support/test";
 
 test("a past range stays out of the fleet, incidents and the main navigation", async ({ page }) => {
@@ -53,7 +53,9 @@ test("a live job keeps its data through an outage, but not for another range", a
 });
 
 test("editing a cluster keeps what others have changed", async ({ page }) => {
-  const { id } = await newCluster("edited");
+  // An address of its own, since clusters that share one must require a token.
+  const id = unique("edited");
+  await api("/api/clusters", { id, allow: ["127.0.0.61"], require_token: true });
   const route = `/api/clusters/${id}`;
   await page.goto(`/onboarding/${id}`);
   await expect(button(page, "Edit")).toBeVisible();
