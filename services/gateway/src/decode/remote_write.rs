@@ -6,7 +6,7 @@ use super::histogram;
 use crate::admission::Denial;
 use crate::batch::{Batch, OpenSeries, put_label};
 use crate::limits::{LABELS, RECORD_FLOOR_BYTES};
-use crate::proto::{ExemplarV1, ExemplarV2, MetadataV1, MetadataV2};
+use crate::proto::{ExemplarV1, ExemplarV2, MetadataV2};
 use crate::protobuf::{
     Damaged, Fields, Value, check_record_size, decode, repeated, single, varint,
 };
@@ -23,10 +23,7 @@ pub fn decode_v1(request: &[u8], batch: &mut Batch) -> Result<(), Denial> {
             (1, Value::Bytes(series)) => {
                 batch.group(|| points(series), |batch| series_v1(series, batch))?;
             }
-            (3, Value::Bytes(metadata)) => batch.record(|batch| {
-                let MetadataV1 { kind, metric, help, unit } = decode(metadata)?;
-                batch.metadata_for_all(kind_name(kind), [&metric, &help, &unit])
-            })?,
+            (3, Value::Bytes(metadata)) => batch.record(|batch| metadata_v1(metadata, batch))?,
             (4 | 5, Value::Bytes(_)) => {
                 return Err(other_version("2.0", "io.prometheus.write.v2.Request"));
             }
@@ -35,6 +32,22 @@ pub fn decode_v1(request: &[u8], batch: &mut Batch) -> Result<(), Denial> {
         }
     }
     Ok(())
+}
+
+/// vmagent repeats each target's metadata with every scrape, so this too must not allocate.
+fn metadata_v1(metadata: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
+    let (mut kind, [mut metric, mut help, mut unit]) = (0, [&[][..]; 3]);
+    for field in Fields(metadata) {
+        match field? {
+            (1, Value::Varint(number)) => kind = number as u32,
+            (2, Value::Bytes(text)) => metric = text,
+            (4, Value::Bytes(text)) => help = text,
+            (5, Value::Bytes(text)) => unit = text,
+            (1 | 2 | 4 | 5, _) => return Err(Damaged.into()),
+            _ => {}
+        }
+    }
+    batch.metadata_for_all(kind_name(kind), [metric, help, unit])
 }
 
 fn series_v1(series: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
