@@ -17,7 +17,7 @@ use crate::{pause, share_of};
 
 /// Receivers are divided among this many shares, and the shares among the replicas.
 pub(crate) const SHARES: u32 = 4;
-const POLL_EVERY: Duration = Duration::from_millis(250);
+const POLL_EVERY: Duration = Duration::from_millis(500);
 const MAX_BACKOFF_MS: i64 = MINUTE_MS;
 const GIVE_UP_AFTER_MS: i64 = DAY_MS;
 

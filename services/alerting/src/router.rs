@@ -9,7 +9,7 @@ use control::alerting::NewDelivery;
 use control::leases::Lease;
 use control::{Control, Result, Tx, outbox};
 use model::Fleet;
-use model::time::{HOUR_MS, now_ms};
+use model::time::{HOUR_MS, SECOND_MS, now_ms};
 use routing::{Notification, Pipeline, Policy, Reason, payload};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +17,8 @@ use tokio_util::sync::CancellationToken;
 use crate::pause;
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
+/// With nothing to route, a new policy or a heartbeat can wait this long.
+const IDLE_TURN_MS: i64 = SECOND_MS;
 const MAX_ENTRIES_A_TURN: i64 = 1_000;
 
 pub(crate) struct Router {
@@ -54,9 +56,19 @@ impl Router {
             if self.turn(now_ms()).await? {
                 queued.notify_waiters();
             } else {
-                pause(stop, POLL_EVERY).await;
+                self.wait_for_work(stop).await?;
             }
         }
+        Ok(())
+    }
+
+    /// Asks one question where a turn asks three: at a low load, polling is much of the process's CPU.
+    async fn wait_for_work(&self, stop: &CancellationToken) -> Result<()> {
+        let idle_ms = now_ms()..self.due_ms.unwrap_or(i64::MAX).min(now_ms() + IDLE_TURN_MS);
+        while pause(stop, POLL_EVERY).await
+            && idle_ms.contains(&now_ms())
+            && outbox::waiting(&self.control, 1).await?.is_empty()
+        {}
         Ok(())
     }
 

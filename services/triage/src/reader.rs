@@ -17,7 +17,7 @@ use crate::cluster::Owned;
 const BATCH_BYTES: usize = 4 << 20;
 const PATIENCE: Duration = Duration::from_millis(500);
 /// Small batches cost more in queries than in triage.
-const GATHERING: Duration = Duration::from_millis(50);
+const GATHERING: Duration = Duration::from_millis(150);
 const TRIM_EVERY_MS: i64 = 5 * SECOND_MS;
 
 struct Reader {
