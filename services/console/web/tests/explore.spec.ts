@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 
 import { button, exported } from "./support/forms";
-import { attributes, items, type Labels, newCluster } from "./support/server";
+import { attributes, type Labels, newCluster } from "./support/server";
 import { expect, review, test } from "./support/test";
 
 const MARKUP = '<img src=x onerror="alert(1)">';
@@ -46,8 +46,7 @@ test("PromQL is completed, run and exported, and a drag opens the node's logs", 
   );
   await cluster.send("logs", logs({ "k8s.node.name": "busy" }, [[peak, "the cause"]]));
   await cluster.send("logs", logs({ "k8s.node.name": "calm" }, [[peak, "unrelated"]]));
-  // A page with a fixed range asks only once.
-  await expect.poll(() => items(`/api/logs?cluster=${cluster.id}`)).toHaveLength(2);
+
   const query = encodeURIComponent(`queue{cluster="${cluster.id}"}`);
   await expect(async () => {
     await page.goto(`/explore/metrics?query=${query}&from=${end - 600_000}&to=${end}`);

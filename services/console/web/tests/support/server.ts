@@ -44,6 +44,12 @@ export async function push(signal: Signal, body: object, from: string, headers =
   return response.statusCode;
 }
 
+/** The time before which everything acknowledged can be queried, in milliseconds. */
+async function storedUntil(): Promise<number> {
+  const metrics = await (await fetch(`${setting("FLEETWATCH_URL")}/metrics`)).text();
+  return Number(/^fleetwatch_writer_watermark_seconds\S* (\S+)$/m.exec(metrics)?.[1]) * 1000;
+}
+
 export type Labels = Record<string, string>;
 /** A metric's name, its labels, and its value or how to get that from the time in seconds. */
 export type Gauge = [string, Labels, number | ((seconds: number) => number)];
@@ -56,11 +62,15 @@ export async function newCluster(prefix: string) {
   const [id, from] = [unique(prefix), "127.0.0.60"];
   await api("/api/clusters", { id, allow: [from], require_token: true });
   const { token } = await api<{ token: string }>("/api/tokens", { kind: "ingest", cluster: id });
-  // The gateway learns of a new cluster within a moment.
-  const send = (signal: Signal, body: object) =>
-    expect
+  const send = async (signal: Signal, body: object) => {
+    // The gateway learns of a new cluster within a moment.
+    await expect
       .poll(() => push(signal, body, from, { Authorization: `Bearer ${token}` }))
       .toBe(signal === "loki" ? 204 : 200);
+    // Some pages ask only once, so it must be stored before they open.
+    const acknowledged = Date.now();
+    await expect.poll(storedUntil, { intervals: [200] }).toBeGreaterThanOrEqual(acknowledged);
+  };
   return {
     id,
     send,
