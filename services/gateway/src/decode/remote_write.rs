@@ -36,6 +36,7 @@ pub fn decode_v1(request: &[u8], batch: &mut Batch) -> Result<(), Denial> {
 
 /// vmagent repeats each target's metadata with every scrape, so this too must not allocate.
 fn metadata_v1(metadata: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
+    check_record_size(metadata.len())?;
     let (mut kind, [mut metric, mut help, mut unit]) = (0, [&[][..]; 3]);
     for field in Fields(metadata) {
         match field? {
