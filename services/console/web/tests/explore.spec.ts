@@ -48,12 +48,8 @@ test("PromQL is completed, run and exported, and a drag opens the node's logs", 
   await cluster.send("logs", logs({ "k8s.node.name": "calm" }, [[peak, "unrelated"]]));
 
   const query = encodeURIComponent(`queue{cluster="${cluster.id}"}`);
-  await expect(async () => {
-    await page.goto(`/explore/metrics?query=${query}&from=${end - 600_000}&to=${end}`);
-    await expect(page.getByRole("row", { name: "calm" })).toContainText(/<img src=x .*1\.25$/, {
-      timeout: 10_000,
-    });
-  }).toPass();
+  await page.goto(`/explore/metrics?query=${query}&from=${end - 600_000}&to=${end}`);
+  await expect(page.getByRole("row", { name: "calm" })).toContainText(/<img src=x .*1\.25$/);
   await expect(page.locator("main img")).toHaveCount(0);
   expect(await exported(page)).toContain('node=""busy""}",2\r\n');
 
@@ -135,11 +131,9 @@ test("a node is found under each name that its shippers give it", async ({ page 
     values: [[nanos(now - 1000), `by Promtail ${node}`]],
   }));
   await cluster.send("loki", { streams });
-  await expect(async () => {
-    await page.goto(`/explore/logs?cluster=${cluster.id}&node=n1`);
-    const lines = page.getByRole("list", { name: "Matching lines" }).getByRole("listitem");
-    await expect(lines).toHaveText([/by Promtail n1$/, /by OTLP$/], { timeout: 10_000 });
-  }).toPass();
+  await page.goto(`/explore/logs?cluster=${cluster.id}&node=n1`);
+  const lines = page.getByRole("list", { name: "Matching lines" }).getByRole("listitem");
+  await expect(lines).toHaveText([/by Promtail n1$/, /by OTLP$/]);
 });
 
 test("the demo's logs and events, and from a line to its trace", async ({ page }) => {
