@@ -57,13 +57,13 @@ async fn the_engine_ends_with_its_server_however_that_ends_embedded_only() {
         let file = std::fs::metadata(server.data_dir().join("clickhouse").join(secret)).unwrap();
         assert_eq!(file.permissions().mode() & 0o777, 0o600, "{secret}");
     }
-    assert!(engine::running_url(&server.data_dir()).await.is_some());
+    assert!(embedded_clickhouse::running_url(&server.data_dir()).await.is_some());
 
     let (engine, start_ms) = (engine_of(&server).unwrap(), now_ms() - 60 * SECOND_MS);
     push(&server, "a", "x", &[(start_ms, 1.0)]).await;
     server.process.kill();
     until("the orphan to end", async || !engine.is_alive()).await;
-    assert_eq!(engine::running_url(&server.data_dir()).await, None);
+    assert_eq!(embedded_clickhouse::running_url(&server.data_dir()).await, None);
 
     server.restart().await;
     let engine = engine_of(&server).unwrap();
@@ -98,7 +98,7 @@ async fn telemetry_is_dropped_once_its_customers_retention_has_passed_embedded_o
         Labels::new([("__name__", "under_7_days"), ("cluster", "a"), ("customer", "acme")]);
     let (id, mut metrics) = (SeriesId::of(ClusterKey(1), &labels), Metrics::default());
     for time_ms in [old_ms, now_ms() - 6 * DAY_MS] {
-        metrics.announce(id, &labels, day_of(time_ms), false);
+        metrics.register_series(id, &labels, day_of(time_ms), false);
         metrics.push_sample(id, Sample { time_ms, value: 1.0 });
     }
     let aged = Telemetry {
@@ -107,9 +107,11 @@ async fn telemetry_is_dropped_once_its_customers_retention_has_passed_embedded_o
         metrics: Some(metrics),
         ..Default::default()
     };
-    let url =
-        eventually("the engine", async || engine::running_url(&server.data_dir()).await).await;
-    store::Store::connect(&url).unwrap().insert(&[aged]).await.unwrap();
+    let url = eventually("the engine", async || {
+        embedded_clickhouse::running_url(&server.data_dir()).await
+    })
+    .await;
+    telemetry_store::Store::connect(&url).unwrap().insert(&[aged]).await.unwrap();
 
     until_value(&server, "count_over_time(under_7_days[11d])", "1").await;
     assert_eq!(

@@ -1,7 +1,7 @@
 #![no_main]
 
 use model::{Labels, METRIC_NAME, Sample, Series};
-use promql::{Limits, Query, SeriesSet, Steps};
+use promql::{EvalLimits, Query, SeriesSet, Steps};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Ok(query) = Query::parse(input) else { return };
@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         histograms: Vec::new(),
     });
     let source: SeriesSet = series.into_iter().collect();
-    let limits = Limits { max_bytes: 1 << 20, ..Limits::default() };
+    let limits = EvalLimits { max_bytes: 1 << 20, ..EvalLimits::default() };
     for steps in [Steps::instant(60_000), Steps::range(0, 120_000, 60_000).unwrap()] {
         drop(query.selections(steps));
         drop(query.evaluate(steps, &source, &limits));

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use model::{Cluster, ClusterKey, Customer};
-use promql::{Limits, SeriesSet};
-use rules::{Evaluator, Moment, RuleFile, Sources};
+use promql::{EvalLimits, SeriesSet};
+use rules::{Evaluator, EvalTime, RuleFile, Sources};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let file = match RuleFile::parse(input) {
@@ -17,12 +17,12 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let cluster =
         Cluster { key: ClusterKey(1), customer: Customer::new("a".parse().unwrap()), spec };
     let mut evaluator = Evaluator::new("file", &file, Arc::new(cluster), "");
-    let limits = Limits { max_bytes: 1 << 20, ..Limits::default() };
+    let limits = EvalLimits { max_bytes: 1 << 20, ..EvalLimits::default() };
     let sources = Sources { stored: &SeriesSet::default(), metric_names: None, limits };
     for clock_ms in [3_600_000, 3_660_000] {
         for group in &file.groups {
             for rule in &group.rules {
-                let moment = Moment { clock_ms, newest_ms: Some(clock_ms) };
+                let moment = EvalTime { clock_ms, newest_ms: Some(clock_ms) };
                 evaluator.evaluate(group, rule, moment, &sources).unwrap();
             }
         }

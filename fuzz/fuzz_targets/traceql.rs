@@ -1,6 +1,6 @@
 #![no_main]
 
-use logql::traceql::{parse, parse_tags};
+use traceql::{parse, parse_tags};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     for error in [parse(input).err(), parse_tags(input).err()].into_iter().flatten() {

@@ -15,7 +15,7 @@ use tokio::time::sleep;
 
 use crate::workload::{Round, cluster_id};
 
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 /// With less CPU than this in a second, a backend has nothing left to do.
 const IDLE_CPU_SECONDS: f64 = 0.1;
 
@@ -140,7 +140,7 @@ impl Backend {
     pub async fn send(&self, round: &Round) -> Result<()> {
         try_join_all(self.shippers.iter().zip(&round.requests).map(async |(shipper, requests)| {
             for request in requests {
-                shipper.deliver(request, PATIENCE).await?;
+                shipper.deliver(request, TIMEOUT).await?;
             }
             anyhow::Ok(())
         }))
@@ -179,7 +179,7 @@ impl Backend {
         }
         let (started, mut quiet_seconds) = (Instant::now(), 0);
         while quiet_seconds < 2 {
-            ensure!(started.elapsed() < PATIENCE, "{} does not come to rest", self.name);
+            ensure!(started.elapsed() < TIMEOUT, "{} does not come to rest", self.name);
             let meter = self.meter();
             sleep(Duration::from_secs(1)).await;
             let is_quiet = meter.seconds() < IDLE_CPU_SECONDS && self.work_left().await? == 0.0;
@@ -265,7 +265,7 @@ impl Backend {
 
     /// Runs a statement on the embedded ClickHouse. `rows` are those of an insert.
     pub async fn sql(&self, statement: &str, rows: impl Into<Bytes>) -> Result<Bytes> {
-        let url = engine::running_url(&self.server()?.data_dir()).await;
+        let url = embedded_clickhouse::running_url(&self.server()?.data_dir()).await;
         let url = reqwest::Url::parse(&url.context("the engine is not running")?)?;
         let rows = rows.into();
         let request = http_client()

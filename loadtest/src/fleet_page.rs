@@ -13,7 +13,7 @@ use crate::workload::Round;
 
 const WEB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../services/console/web");
 const VERDICTS: &str = "fleetwatch_stall_verdicts_total";
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ pub async fn run(args: Args) -> Result<()> {
 
     let (gpus, began) = (args.clusters * args.nodes * GPUS_PER_NODE, Instant::now());
     while known_gpus(server).await < gpus {
-        ensure!(began.elapsed() < PATIENCE, "the inventory never reached {gpus} GPUs");
+        ensure!(began.elapsed() < TIMEOUT, "the inventory never reached {gpus} GPUs");
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     println!("{} clusters, {gpus} GPUs", args.clusters);
@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> Result<()> {
         if verdicts > 0.0 && verdicts == before {
             break;
         }
-        ensure!(began.elapsed() < PATIENCE, "the first round of stall verdicts never ended");
+        ensure!(began.elapsed() < TIMEOUT, "the first round of stall verdicts never ended");
     }
     println!("once it has caught up:");
     time_page(server, &args)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use simulator::{LogLine, Noise, Request};
+use simulator::{LogLine, Request, Rng};
 
 use crate::workload::cluster_id;
 
@@ -29,7 +29,7 @@ impl Lines {
     /// Each comes from one node.
     pub fn requests(&self) -> impl Iterator<Item = Request> {
         (0..self.count).step_by(LINES_PER_REQUEST).map(|first| {
-            let mut noise = Noise::new(self.seed, first as u64);
+            let mut noise = Rng::new(self.seed, first as u64);
             let node = first / LINES_PER_REQUEST % NODES;
             let numbers = first..self.count.min(first + LINES_PER_REQUEST);
             let lines: Vec<_> = numbers.map(|number| self.line(number, node, &mut noise)).collect();
@@ -42,7 +42,7 @@ impl Lines {
         start + (end - start) * number as i64 / self.count as i64
     }
 
-    fn line(&self, number: usize, node: usize, noise: &mut Noise) -> LogLine {
+    fn line(&self, number: usize, node: usize, noise: &mut Rng) -> LogLine {
         let (rank, step) = (node * PODS_PER_NODE + noise.below(PODS_PER_NODE), number / 500);
         let spacing = (self.count / (RARE_WORDS * RARE_LINES)).max(1);
         let text = match noise.below(10) {

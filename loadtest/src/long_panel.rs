@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use model::time::{DAY_MS, HOUR_MS, SECOND_MS, now_ms};
-use simulator::{GPUS_PER_NODE, Noise};
+use simulator::{GPUS_PER_NODE, Rng};
 
 use crate::backend::{Backend, Panel};
 use crate::figure::Figure;
@@ -54,7 +54,7 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
 
 /// Only the panel's metric, since a month of the whole fleet would take hours to send.
 fn power_of_each_gpu(args: &Args, fleet: &FleetArgs, end_ms: i64) -> Result<Vec<Round>> {
-    let (mut rounds, mut noise) = (Vec::new(), Noise::new(fleet.seed, 0));
+    let (mut rounds, mut noise) = (Vec::new(), Rng::new(fleet.seed, 0));
     // The oldest hours are left out, to stay within the default retention.
     for day_ms in (end_ms - 30 * DAY_MS + 2 * HOUR_MS..end_ms).step_by(DAY_MS as usize) {
         let times = (day_ms..end_ms.min(day_ms + DAY_MS))

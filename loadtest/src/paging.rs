@@ -13,7 +13,7 @@ use crate::workload::{FleetArgs, Round, samples_in};
 
 const FAULTS: usize = 100;
 const XID_79: &str = "[81234.5] NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.";
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn run(fleet: &FleetArgs) -> Result<Vec<Figure>> {
     let rounds = fleet.rounds(now_ms())?;
@@ -73,7 +73,7 @@ async fn latencies(server: &Server, webhook: &Webhook, spacing: Duration) -> Res
         ticks.tick().await;
         let line = simulator::LogLine::kernel("node-1", now_ms(), XID_79);
         let started = Instant::now();
-        shipper.deliver(&simulator::Request::logs(&cluster, &[line]), PATIENCE).await?;
+        shipper.deliver(&simulator::Request::logs(&cluster, &[line]), TIMEOUT).await?;
         sent.push((cluster, started));
     }
     let all_paged = async || {

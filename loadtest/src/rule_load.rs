@@ -19,7 +19,7 @@ use simulator::{Batch, ClusterPlan, Shipper};
 
 const SCRAPE_MS: i64 = 30 * SECOND_MS;
 const HISTORY_MS: i64 = 10 * MINUTE_MS;
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 const PODS_PER_NODE: usize = 10;
 const API_SERVERS: usize = 3;
 const BUCKETS: [&str; 8] = ["0.1", "0.5", "1", "2", "5", "10", "30", "+Inf"];
@@ -263,7 +263,7 @@ impl Fleet {
                 .for_each(|series| series.labels = series.labels.with(CLUSTER_LABEL, id));
             count += series.len();
             for request in (Batch { series, ..Batch::default() }).requests(id)? {
-                shipper.deliver(&request, PATIENCE).await?;
+                shipper.deliver(&request, TIMEOUT).await?;
             }
         }
         Ok(count)

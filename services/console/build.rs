@@ -1,14 +1,10 @@
-//! Builds the web app, or takes the built files in `FLEETWATCH_CONSOLE_DIR`, and lists them for `include!`.
+//! Builds the web app, or takes the built files in `FLEETWATCH_CONSOLE_DIR`, and tells the crate where they are.
 
-use std::fmt::Write as _;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 
 const PREBUILT: &str = "FLEETWATCH_CONSOLE_DIR";
 const SOURCES: [&str; 8] = [
@@ -37,7 +33,8 @@ fn main() -> Result<()> {
         "{} has no index.html: {PREBUILT} takes the absolute path of what `npm run build` wrote",
         built.display()
     );
-    embed(&built, &out)
+    println!("cargo::rustc-env=CONSOLE_FILES={}", built.canonicalize()?.display());
+    Ok(())
 }
 
 /// Works in a copy, since a build script may write only below `OUT_DIR`.
@@ -71,22 +68,6 @@ fn npm(dir: &Path, args: &[&str]) -> Result<()> {
     let status = status.with_context(|| format!("cannot run npm: {remedy}"))?;
     ensure!(status.success(), "`npm {}` failed: {remedy}", args.join(" "));
     Ok(())
-}
-
-fn embed(built: &Path, out: &Path) -> Result<()> {
-    let mut list = String::from("&[");
-    for (index, file) in files(built)?.iter().enumerate() {
-        let (file, path) = (file.canonicalize()?, Path::new("/").join(file.strip_prefix(built)?));
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-        encoder.write_all(&fs::read(&file)?)?;
-        let gzipped = out.join(format!("{index}.gz"));
-        fs::write(&gzipped, encoder.finish()?)?;
-        writeln!(
-            list,
-            "File {{ path: {path:?}, plain: include_bytes!({file:?}), gzipped: include_bytes!({gzipped:?}) }},"
-        )?;
-    }
-    Ok(fs::write(out.join("files.rs"), list + "]")?)
 }
 
 fn files(path: &Path) -> Result<Vec<PathBuf>> {

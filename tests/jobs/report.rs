@@ -1,6 +1,6 @@
 use harness::{Server, eventually};
-use jobs::report::Month;
 use model::time::{self, DAY_MS, HOUR_MS, MINUTE_MS, now_ms};
+use reports::Month;
 use serde_json::{Value, json};
 use simulator::{Batch, Change, Cluster, ClusterPlan, Exporters, Fault, JobKind, JobPlan};
 

@@ -8,8 +8,13 @@ use super::ship;
 #[tokio::test]
 async fn each_story_of_a_32_node_job_gets_its_verdict_first_node_and_start() {
     let server = Server::builder().args(["--stall-check-seconds=0"]).start().await;
-    let read = [&jobs::NAMING_METRICS[..], &jobs::OWNER_METRICS, &jobs::PLACEMENT_METRICS].concat();
-    let read: Vec<_> = jobs::signal_metrics().chain(read).collect();
+    let read = [
+        &::workloads::NAMING_METRICS[..],
+        &::workloads::OWNER_METRICS,
+        &::workloads::PLACEMENT_METRICS,
+    ]
+    .concat();
+    let read: Vec<_> = ::workloads::signal_metrics().chain(read).collect();
     // The four that have a culprit are told twice. `loadtest verdicts` tries many more seeds.
     let stories = Scenario::ALL.iter().chain(&Scenario::ALL[..4]).copied();
     // A story takes half a minute through the test broker, and the verdict's logic is the same in both modes.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use model::time::{MINUTE_MS, SECOND_MS};
 use model::{Labels, METRIC_NAME, MatchOp, STALE_MARKER, Sample, Series};
-use simulator::Noise;
+use simulator::Rng;
 
 use super::CLUSTER;
 
@@ -20,7 +20,7 @@ fn combinations(base: &Labels, choices: &str) -> Vec<Labels> {
     all
 }
 
-fn scrape(labels: Labels, end_ms: i64, every_ms: i64, noise: &mut Noise) -> Series {
+fn scrape(labels: Labels, end_ms: i64, every_ms: i64, noise: &mut Rng) -> Series {
     let name = labels.name();
     let counter =
         ["_total", "_bucket", "_sum", "_count"].iter().any(|suffix| name.ends_with(suffix));
@@ -62,7 +62,7 @@ pub fn demo_service(end_ms: i64) -> Vec<Series> {
     ];
     let all =
         metrics.iter().flat_map(|m| combinations(&Labels::default(), &format!("{targets} {m}")));
-    let mut noise = Noise::new(1, 0);
+    let mut noise = Rng::new(1, 0);
     all.map(|labels| scrape(labels, end_ms, 5 * SECOND_MS, &mut noise)).collect()
 }
 
@@ -81,7 +81,7 @@ pub fn for_dashboards(queries: &[String], end_ms: i64) -> Vec<Series> {
             }
         }
     }
-    let mut noise = Noise::new(2, 0);
+    let mut noise = Rng::new(2, 0);
     all.into_iter().map(|labels| scrape(labels, end_ms, 15 * SECOND_MS, &mut noise)).collect()
 }
 

@@ -29,7 +29,7 @@ impl ClickHouse {
 
 #[tokio::test]
 async fn a_stuck_query_holds_only_its_customers_slot_and_ends_with_its_connection_or_its_time() {
-    let url = engine::testing::database_url();
+    let url = embedded_clickhouse::testing::database_url();
     let flags = ["--query-concurrency-per-customer=1", "--query-timeout-seconds=600"];
     let server = Server::builder().args(["--clickhouse-url", &url]).args(flags).start().await;
     server.register("a", "a", "127.0.0.1").await;

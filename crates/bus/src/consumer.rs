@@ -50,16 +50,16 @@ impl Consumer {
     }
 
     /// The entries after the last batch, stopping once they reach `max_bytes`. With none waiting it waits up to
-    /// `patience`, and may return an empty batch. Dropping the future skips nothing.
+    /// `timeout`, and may return an empty batch. Dropping the future skips nothing.
     pub async fn next_batch(
         &mut self,
         max_bytes: usize,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Batch, BusError> {
         match &mut self.0 {
-            Source::Kafka(feed) => feed.next_batch(max_bytes, patience).await,
+            Source::Kafka(feed) => feed.next_batch(max_bytes, timeout).await,
             Source::Journal { journal, topic, position } => {
-                let batch = journal.next_batch(*topic, *position, max_bytes, patience).await?;
+                let batch = journal.next_batch(*topic, *position, max_bytes, timeout).await?;
                 *position = batch.entries.last().map_or(*position, |last| last.offset);
                 Ok(batch)
             }

@@ -10,11 +10,11 @@ use model::wire::DeadLetter;
 use crate::{Bus, BusError, Consumer, Entry, Message, Topic};
 
 const MAX_CAUSE_CHARS: usize = 300;
-const PATIENCE_MS: i64 = 30_000;
+const TIMEOUT_MS: i64 = 30_000;
 
 impl Bus {
     /// Keeps an entry of `topic` with the reason that it failed. The reader may then commit past it.
-    pub async fn set_aside(
+    pub async fn dead_letter(
         &self,
         topic: Topic,
         entry: &Entry,
@@ -51,7 +51,7 @@ pub struct DeadLetters {
 
 impl DeadLetters {
     pub async fn next(&mut self) -> Result<Option<(Entry, DeadLetter)>, BusError> {
-        let deadline_ms = now_ms() + PATIENCE_MS;
+        let deadline_ms = now_ms() + TIMEOUT_MS;
         while now_ms() < deadline_ms {
             let mut batch = self.consumer.next_batch(1, Duration::from_millis(100)).await?;
             match batch.entries.pop() {

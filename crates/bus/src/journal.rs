@@ -79,14 +79,14 @@ impl Journal {
         topic: Topic,
         after: i64,
         max_bytes: usize,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Batch, BusError> {
         let mut backlog = self.backlogs[topic as usize].subscribe();
         let batch = self.read(topic, after, max_bytes).await?;
-        if !batch.entries.is_empty() || patience.is_zero() {
+        if !batch.entries.is_empty() || timeout.is_zero() {
             return Ok(batch);
         }
-        let _ = tokio::time::timeout(patience, backlog.changed()).await;
+        let _ = tokio::time::timeout(timeout, backlog.changed()).await;
         self.read(topic, after, max_bytes).await
     }
 

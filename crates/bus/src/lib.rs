@@ -5,7 +5,7 @@
 
 mod consumer;
 mod dead_letters;
-mod handover;
+mod drain;
 mod journal;
 mod kafka;
 mod message;

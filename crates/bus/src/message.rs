@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use model::ClusterKey;
-use model::wire::{HealthSeries, LogStream, Metrics, Signals, Telemetry};
+use model::wire::{FaultSignals, HealthSeries, LogStream, Metrics, Telemetry};
 
 use crate::{BusError, Topic};
 
@@ -20,8 +20,8 @@ impl From<&Telemetry> for Message {
     }
 }
 
-impl From<&Signals> for Message {
-    fn from(signals: &Signals) -> Self {
+impl From<&FaultSignals> for Message {
+    fn from(signals: &FaultSignals) -> Self {
         Self::new(Topic::Signals, ClusterKey(signals.cluster_key), signals)
     }
 }
@@ -44,7 +44,7 @@ impl Message {
         let payloads = match self.topic {
             _ if self.payload.len() <= max_bytes => return Ok(vec![self]),
             Topic::Telemetry => pieces::<Telemetry>(&self.payload, max_bytes),
-            Topic::Signals => pieces::<Signals>(&self.payload, max_bytes),
+            Topic::Signals => pieces::<FaultSignals>(&self.payload, max_bytes),
             Topic::DeadLetters => None,
         };
         let payloads = payloads.ok_or(BusError::TooLarge { limit: max_bytes })?;
@@ -52,7 +52,7 @@ impl Message {
     }
 }
 
-fn pieces<M: Divisible + prost::Message + Default>(
+fn pieces<M: Splittable + prost::Message + Default>(
     payload: &[u8],
     max_bytes: usize,
 ) -> Option<Vec<Vec<u8>>> {
@@ -70,7 +70,7 @@ fn pieces<M: Divisible + prost::Message + Default>(
     Some(pieces)
 }
 
-trait Divisible {
+trait Splittable {
     fn records(&self) -> usize;
 
     /// Keeps the first `keep` records, counting `keep` down as it goes, and returns the rest.
@@ -83,7 +83,7 @@ fn tail<T>(records: &mut Vec<T>, keep: &mut usize) -> Vec<T> {
     records.split_off(kept)
 }
 
-fn tail_of_groups<G: Divisible>(groups: &mut Vec<G>, keep: &mut usize) -> Vec<G> {
+fn tail_of_groups<G: Splittable>(groups: &mut Vec<G>, keep: &mut usize) -> Vec<G> {
     let mut rest = Vec::new();
     for mut group in take(groups) {
         if *keep == 0 {
@@ -100,10 +100,10 @@ fn tail_of_groups<G: Divisible>(groups: &mut Vec<G>, keep: &mut usize) -> Vec<G>
     rest
 }
 
-impl Divisible for Telemetry {
+impl Splittable for Telemetry {
     fn records(&self) -> usize {
-        let lines: usize = self.logs.iter().map(Divisible::records).sum();
-        self.metrics.as_ref().map_or(0, Divisible::records)
+        let lines: usize = self.logs.iter().map(Splittable::records).sum();
+        self.metrics.as_ref().map_or(0, Splittable::records)
             + lines
             + self.events.len()
             + self.spans.len()
@@ -120,7 +120,7 @@ impl Divisible for Telemetry {
     }
 }
 
-impl Divisible for Metrics {
+impl Splittable for Metrics {
     fn records(&self) -> usize {
         self.series.len()
             + self.sample_times_ms.len()
@@ -148,7 +148,7 @@ impl Divisible for Metrics {
     }
 }
 
-impl Divisible for LogStream {
+impl Splittable for LogStream {
     fn records(&self) -> usize {
         self.records.len()
     }
@@ -162,11 +162,11 @@ impl Divisible for LogStream {
     }
 }
 
-impl Divisible for Signals {
+impl Splittable for FaultSignals {
     fn records(&self) -> usize {
         self.kernel_lines.len()
             + self.events.len()
-            + self.series.iter().map(Divisible::records).sum::<usize>()
+            + self.series.iter().map(Splittable::records).sum::<usize>()
     }
 
     fn split_off(&mut self, keep: &mut usize) -> Self {
@@ -179,7 +179,7 @@ impl Divisible for Signals {
     }
 }
 
-impl Divisible for HealthSeries {
+impl Splittable for HealthSeries {
     fn records(&self) -> usize {
         self.times_ms.len()
     }
@@ -214,7 +214,12 @@ mod tests {
     fn pieces_fit_and_hold_every_record_once_in_order() {
         let mut metrics = Metrics::default();
         for number in 0..200 {
-            metrics.announce(SeriesId(number), &Labels::new([("n", number.to_string())]), 1, false);
+            metrics.register_series(
+                SeriesId(number),
+                &Labels::new([("n", number.to_string())]),
+                1,
+                false,
+            );
             metrics.push_sample(
                 SeriesId(number),
                 Sample { time_ms: number as i64, value: number as f64 },

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use model::wire::{KernelLine, Signals, Telemetry};
+use model::wire::{FaultSignals, KernelLine, Telemetry};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
@@ -12,7 +12,7 @@ fn telemetry(number: i64) -> Message {
 }
 
 fn signals(number: i64) -> Message {
-    (&Signals { cluster_key: 7, received_ms: number, ..Default::default() }).into()
+    (&FaultSignals { cluster_key: 7, received_ms: number, ..Default::default() }).into()
 }
 
 async fn waiting(consumer: &mut Consumer) -> Vec<Entry> {
@@ -112,7 +112,7 @@ async fn acknowledged(consumer: &mut Consumer) -> Vec<Entry> {
 async fn kafka_spreads_telemetry_keeps_signals_in_order_and_resumes_after_the_commit() {
     let (_cluster, bus) = kafka().await;
     let line = |record_id| KernelLine { record_id, text: "x".repeat(1000), ..Default::default() };
-    let storm = Signals {
+    let storm = FaultSignals {
         cluster_key: 7,
         kernel_lines: (0..100).map(line).collect(),
         ..Default::default()
@@ -121,8 +121,10 @@ async fn kafka_spreads_telemetry_keeps_signals_in_order_and_resumes_after_the_co
 
     let pieces = acknowledged(&mut bus.consumer(Topic::Signals, 7 % 3).unwrap()).await;
     assert!(pieces.len() > 5 && pieces.iter().all(|piece| piece.cluster.0 == 7));
-    let lines: Vec<_> =
-        pieces.iter().flat_map(|piece| piece.decode::<Signals>().unwrap().kernel_lines).collect();
+    let lines: Vec<_> = pieces
+        .iter()
+        .flat_map(|piece| piece.decode::<FaultSignals>().unwrap().kernel_lines)
+        .collect();
     assert_eq!(lines, storm.kernel_lines);
 
     let mut consumer = bus.consumer(Topic::Telemetry, 1).unwrap();
@@ -152,7 +154,7 @@ async fn kafka_rides_out_broker_errors_and_acknowledges_nothing_while_it_is_down
     cluster.broker_up(1).unwrap();
     bus.publish(vec![signals(3)]).await.unwrap();
     let last = acknowledged(&mut consumer).await.pop().unwrap();
-    assert_eq!(last.decode::<Signals>().unwrap().received_ms, 3);
+    assert_eq!(last.decode::<FaultSignals>().unwrap().received_ms, 3);
 }
 
 #[tokio::test]
@@ -164,7 +166,7 @@ async fn a_dead_letter_waits_until_it_is_replayed_once() {
         let mut consumer =
             bus.consumer(Topic::Signals, 7 % bus.partitions(Topic::Signals)).unwrap();
         let entry = acknowledged(&mut consumer).await.remove(0);
-        bus.set_aside(Topic::Signals, &entry, "no good").await.unwrap();
+        bus.dead_letter(Topic::Signals, &entry, "no good").await.unwrap();
 
         assert_eq!(bus.dead_letters().unwrap().next().await.unwrap().unwrap().1.cause, "no good");
         assert_eq!(bus.dead_letters().unwrap().replay().await.unwrap(), 1);

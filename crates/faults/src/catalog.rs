@@ -43,7 +43,7 @@ impl Area {
 /// What shows that a fault is over. A replaced GPU always does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cure {
+pub enum Recovery {
     /// The signal itself says so.
     Ends,
     /// The node goes on reporting without it.
@@ -65,7 +65,7 @@ pub struct Rule {
     pub severity: Option<Severity>,
     pub rank: u8,
     #[serde(rename = "proof")]
-    pub cure: Cure,
+    pub recovery: Recovery,
     echo: Option<String>,
     pub explanation: String,
     pub next_step: String,

@@ -9,10 +9,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::findings::{self, BURST_MS, Finding};
 use crate::incidents::Verdict;
-use crate::kernel::prefix::{self, Moment};
+use crate::kernel::prefix::{self, LineTime};
 use crate::state::MAX_NODES;
 use crate::verdict::{Action, Blame, Code, Kind, Pci};
-use crate::{Offline, Policy, kernel};
+use crate::{InMemoryTriage, TriagePolicy, kernel};
 
 /// Where a log without dates starts.
 const START_US: i64 = 365 * DAY_MS * 1000;
@@ -27,13 +27,13 @@ pub struct TooManyHosts;
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     /// One for each event, however many lines tell of it.
-    pub observations: Vec<Seen>,
+    pub observations: Vec<MatchedLine>,
     /// The most serious first.
     pub incidents: Vec<Verdict>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Seen {
+pub struct MatchedLine {
     pub kind: Kind,
     pub code: Option<Code>,
     pub pci: Option<Pci>,
@@ -49,13 +49,13 @@ pub struct Seen {
 }
 
 /// One host's place in time, worked out from whatever stamps its lines have.
-struct Clock {
+struct HostClock {
     now_us: i64,
     uptime_us: Option<i64>,
     is_dated: bool,
 }
 
-impl Clock {
+impl HostClock {
     /// Returns whether the line is the first of a new boot.
     fn advance(&mut self, line: &str) -> bool {
         let uptime_us = prefix::uptime_us(line);
@@ -85,8 +85,8 @@ impl Clock {
 /// Takes a log a line at a time.
 #[derive(Default)]
 pub struct Explainer {
-    offline: Offline,
-    clocks: HashMap<String, Clock>,
+    in_memory: InMemoryTriage,
+    clocks: HashMap<String, HostClock>,
     host: Option<String>,
     stamped: HashSet<u64>,
 }
@@ -112,16 +112,16 @@ impl Explainer {
         }
         // The later lines of a message name no host.
         let host = prefix::host(line).or(self.host.as_deref()).unwrap_or(UNNAMED_HOST).to_owned();
-        let Some(node) = self.offline.triage.state.node_mut(&host) else {
+        let Some(node) = self.in_memory.triage.state.node_mut(&host) else {
             self.host = Some(host);
             return kernel::parse(line).map_or(Ok(()), |_| Err(TooManyHosts));
         };
-        let start = Clock { now_us: START_US, uptime_us: None, is_dated: false };
+        let start = HostClock { now_us: START_US, uptime_us: None, is_dated: false };
         let clock = self.clocks.entry(host.clone()).or_insert(start);
         if clock.advance(line) {
             node.boots.rebooted_event(clock.now_us / 1000);
         }
-        node.kernel_line(line, clock.now_us, || Moment::unstamped(clock.now_us));
+        node.kernel_line(line, clock.now_us, || LineTime::unstamped(clock.now_us));
         node.kernel.compact();
         self.host = Some(host);
         Ok(())
@@ -129,13 +129,17 @@ impl Explainer {
 
     pub fn finish(mut self) -> Explanation {
         let end_us = self.clocks.values().map(|clock| clock.now_us).max();
-        self.offline.judge(end_us.unwrap_or_default() / 1000);
+        self.in_memory.evaluate(end_us.unwrap_or_default() / 1000);
         let mut observations = Vec::new();
-        for (name, node) in &self.offline.triage.state.nodes {
-            observations.extend(events(name, findings::of_node(node, &Policy::default(), &[])));
+        for (name, node) in &self.in_memory.triage.state.nodes {
+            observations
+                .extend(events(name, findings::of_node(node, &TriagePolicy::default(), &[])));
         }
-        let on_nodes =
-            self.offline.incidents().into_iter().filter(|incident| incident.verdict.node.is_some());
+        let on_nodes = self
+            .in_memory
+            .incidents()
+            .into_iter()
+            .filter(|incident| incident.verdict.node.is_some());
         let mut incidents: Vec<_> = on_nodes.map(|incident| incident.verdict.clone()).collect();
         incidents.sort_by_key(|verdict| {
             (Reverse((verdict.severity, verdict.action)), verdict.first_seen_at)
@@ -150,7 +154,7 @@ pub fn explain(log: &str) -> Result<Explanation, TooManyHosts> {
     Ok(explainer.finish())
 }
 
-fn events(node: &str, mut findings: Vec<Finding>) -> Vec<Seen> {
+fn events(node: &str, mut findings: Vec<Finding>) -> Vec<MatchedLine> {
     findings.retain(|finding| !finding.implied && !finding.cause.is("mlx5.link_up"));
     // A GPU that is off the bus fails its probe too.
     let fallen: Vec<_> =
@@ -184,7 +188,7 @@ fn events(node: &str, mut findings: Vec<Finding>) -> Vec<Seen> {
     };
     let whole =
         (0..findings.len()).filter(|&at| !(0..findings.len()).any(|other| adds_to(at, other)));
-    let seen = |finding: &Finding| Seen {
+    let seen = |finding: &Finding| MatchedLine {
         kind: finding.cause.rule.kind,
         code: finding.cause.code.clone(),
         pci: finding.pci,

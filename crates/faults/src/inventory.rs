@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::coverage::Check;
+use crate::check::Check;
 use crate::findings::{repairs, trend};
 use crate::incidents::{Hardware, Pod, Repair, RepairState, Trend};
-pub use crate::judge::SavedNode;
 use crate::metric::Metric;
 use crate::state::node::Node;
 use crate::verdict::{Pci, words};

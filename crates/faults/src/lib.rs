@@ -1,20 +1,22 @@
 //! Turns kernel lines, health series and events into incidents. No I/O: time is an argument.
 //!
-//! `state` files signals under their node, by their own time. `findings` reads what is wrong from that history, `judge`
+//! `state` files signals under their node, by their own time. `findings` reads what is wrong from that history, `correlate`
 //! groups findings into faults, and `incidents` carries each through its life. The middle two are functions of the
 //! history alone, which is why late data ends in the same incidents as ordered data.
 
 mod catalog;
+mod check;
+mod correlate;
 pub mod coverage;
 pub mod explain;
 mod findings;
+mod in_memory;
 mod incidents;
 pub mod inventory;
-mod judge;
 mod kernel;
 pub mod metric;
-mod offline;
 mod pattern;
+mod policy;
 pub mod select;
 mod state;
 #[cfg(test)]
@@ -23,8 +25,9 @@ mod verdict;
 pub mod watch;
 
 pub use catalog::{CATALOG_VERSION, RuleView, check_override, rules};
+pub use correlate::{SavedNode, Triage};
+pub use in_memory::InMemoryTriage;
 pub use incidents::*;
-pub use judge::{Policy, Triage};
 pub use model::Severity;
-pub use offline::Offline;
+pub use policy::TriagePolicy;
 pub use verdict::{Action, Blame, Code, Kind, Pci};

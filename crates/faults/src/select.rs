@@ -41,12 +41,12 @@ pub fn is_health_series(labels: &Labels) -> bool {
 
 /// The values of a health series that tell triage only that all is well.
 #[derive(Debug, Clone, Copy)]
-pub struct Calm {
+pub struct HealthyRange {
     at_most: f32,
 }
 
-impl Calm {
-    /// A calm sample that follows another sooner need not be copied. Triage then sees what a 30 s scrape shows.
+impl HealthyRange {
+    /// A healthy sample that follows another sooner need not be copied. Triage then sees what a 30 s scrape shows.
     pub const REPEAT_MS: i64 = 25_000;
 
     /// `None` unless it is a health series.

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::time::{MINUTE_MS, SECOND_MS, Time};
-use model::wire::{KernelLine, Signals};
+use model::wire::{FaultSignals, KernelLine};
 use model::{Cluster, ClusterKey, Severity};
 
 use crate::catalog::Cause;
+use crate::correlate::{SHARED_CAUSE, Triage, title};
 use crate::incidents::{Assessment, Change, Evidence, EvidenceSource, Incident, Verdict};
-use crate::judge::{SHARED_CAUSE, Triage, title};
 use crate::verdict::Kind;
 
 pub const TEST_LASTS_MS: i64 = 5 * MINUTE_MS;
@@ -18,7 +18,7 @@ const FLEET_NODES: usize = 8;
 const FLEET_STEP_MS: i64 = 10 * MINUTE_MS;
 
 /// A cluster that has sent before and is expected to go on.
-pub struct Sender<'a> {
+pub struct ClusterActivity<'a> {
     pub cluster: &'a Cluster,
     pub last_ms: i64,
     /// It has an open incident for its silence.
@@ -28,29 +28,30 @@ pub struct Sender<'a> {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Silence {
+pub struct SilentClusters {
     pub clusters: Vec<ClusterKey>,
     /// When an outage of ours began.
     pub outage_ms: Option<i64>,
 }
 
 /// `listening_ms` is since when we are sure to have been able to receive.
-pub fn silence(senders: &[Sender], listening_ms: i64, now_ms: i64) -> Silence {
-    let limit_ms =
-        |sender: &Sender| i64::from(sender.cluster.spec.triage.silent_after_seconds) * SECOND_MS;
+pub fn silence(senders: &[ClusterActivity], listening_ms: i64, now_ms: i64) -> SilentClusters {
+    let limit_ms = |sender: &ClusterActivity| {
+        i64::from(sender.cluster.spec.triage.silent_after_seconds) * SECOND_MS
+    };
     let expected = || senders.iter().filter(|sender| !sender.known_silent);
     let silent = || expected().filter(|s| now_ms - s.last_ms.max(listening_ms) > limit_ms(s));
     let Some(first) = silent().min_by_key(|sender| sender.last_ms) else {
-        return Silence::default();
+        return SilentClusters::default();
     };
     let together_ms = TOGETHER_MS.min(limit_ms(first) / 2);
     let all_stopped = expected().all(|sender| sender.last_ms - first.last_ms <= together_ms);
     let stopped = expected().filter(|sender| (sender.last_ms - first.last_ms).abs() <= together_ms);
     let customers: BTreeSet<_> = stopped.map(|sender| &sender.cluster.customer.id).collect();
     if all_stopped && customers.len() > 1 {
-        return Silence { clusters: Vec::new(), outage_ms: Some(first.last_ms) };
+        return SilentClusters { clusters: Vec::new(), outage_ms: Some(first.last_ms) };
     }
-    Silence {
+    SilentClusters {
         clusters: silent()
             .filter(|sender| !sender.turned_away)
             .map(|sender| sender.cluster.key)
@@ -73,7 +74,8 @@ pub fn silent_cluster(
         Time(last_ms - last_ms % SECOND_MS)
     );
     let mut verdict = Verdict::of(&cause, summary, last_ms, last_ms);
-    verdict.severity = crate::Policy::of(cluster).severity_of(&cause).unwrap_or(verdict.severity);
+    verdict.severity =
+        crate::TriagePolicy::of(cluster).severity_of(&cause).unwrap_or(verdict.severity);
     verdict.blocks.gpus = gpus;
     if !refused.is_empty() {
         verdict.blame = crate::Blame::Configuration;
@@ -165,8 +167,8 @@ pub fn test_fault(node: &str, now_ms: i64) -> Option<Assessment> {
         ..KernelLine::default()
     };
     let mut triage = Triage::default();
-    triage.observe(&Signals { kernel_lines: vec![line], ..Signals::default() });
-    let Change::Assess(mut assessment) = triage.judge(now_ms).pop()? else { return None };
+    triage.observe(&FaultSignals { kernel_lines: vec![line], ..FaultSignals::default() });
+    let Change::Assess(mut assessment) = triage.evaluate(now_ms).pop()? else { return None };
     let verdict = &mut assessment.verdict;
     verdict.summary.insert_str(0, "Test: ");
     verdict.next_step = "Nothing: this is a test, and resolves itself after 5 minutes.".into();

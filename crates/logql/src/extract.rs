@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use query_lexer::unquote;
 use regex::Regex;
 use serde_json::value::RawValue;
 
 use crate::entry::Entry;
 use crate::pattern::Pattern;
-use crate::scanner::unquote;
 
 /// Flattening repeats a key in every name below it and reads nested text again, so both are bounded.
 const MAX_NAME_BYTES: usize = 512;

@@ -1,49 +1,11 @@
 //! Filters on an entry's labels, such as `status >= 500 and method != "GET"`.
 
 use model::Matcher;
+use query_lexer::Comparison;
 
 use crate::entry::Entry;
 use crate::line_filter::Addresses;
 use crate::units::Unit;
-
-#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr)]
-pub enum Comparison {
-    #[strum(serialize = "=")]
-    Equal,
-    #[strum(serialize = "!=")]
-    NotEqual,
-    #[strum(serialize = "<")]
-    Less,
-    #[strum(serialize = "<=")]
-    AtMost,
-    #[strum(serialize = ">")]
-    Greater,
-    #[strum(serialize = ">=")]
-    AtLeast,
-}
-
-impl Comparison {
-    pub(crate) const SYMBOLS: [(&str, Self); 7] = [
-        ("==", Self::Equal),
-        ("=", Self::Equal),
-        ("!=", Self::NotEqual),
-        ("<=", Self::AtMost),
-        ("<", Self::Less),
-        (">=", Self::AtLeast),
-        (">", Self::Greater),
-    ];
-
-    fn holds(self, left: f64, right: f64) -> bool {
-        match self {
-            Self::Equal => left == right,
-            Self::NotEqual => left != right,
-            Self::Less => left < right,
-            Self::AtMost => left <= right,
-            Self::Greater => left > right,
-            Self::AtLeast => left >= right,
-        }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(crate) enum LabelFilter {

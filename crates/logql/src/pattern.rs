@@ -1,6 +1,6 @@
 //! Patterns such as `<ip> - <_> "<method> <path>"`, for the `pattern` parser and the `|>` filter.
 
-use crate::scanner::is_word_char;
+use query_lexer::is_word_char;
 
 #[derive(Debug, Clone)]
 pub struct Pattern {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use model::time::NS_PER_MS;
 use model::{Labels, MatchOp, Sample, Series};
 
-use crate::Error;
+use crate::EvalError;
 use crate::entry::{COLLISION_SUFFIX, ERROR_DETAILS_LABEL, ERROR_LABEL, Entry};
 use crate::pipeline::{LogQuery, Pipeline};
 use crate::units::Unit;
@@ -150,7 +150,7 @@ impl RangeAggregation {
         }
     }
 
-    fn series_of(&self, entry: &Entry) -> Result<Labels, Error> {
+    fn series_of(&self, entry: &Entry) -> Result<Labels, EvalError> {
         let unwrapped = |name: &str| self.unwrap.as_ref().is_some_and(|unwrap| unwrap.name == name);
         let listed = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
         let kind = entry.get(ERROR_LABEL);
@@ -158,7 +158,7 @@ impl RangeAggregation {
             matches!(&self.grouping, Some(Grouping::By(names)) if listed(names, ERROR_LABEL));
         if !kind.is_empty() && !asked_for {
             let series = entry.labels(|name, _| name != ERROR_LABEL);
-            return Err(Error::Pipeline { kind: kind.to_owned(), series });
+            return Err(EvalError::Pipeline { kind: kind.to_owned(), series });
         }
         Ok(entry.labels(|name, _| match &self.grouping {
             _ if self.function == AbsentOverTime => false,
@@ -235,7 +235,7 @@ impl Aggregator {
 
     /// Takes a line that has met the selector and the line filters. Or, with `counted`, an entry that stands for
     /// several as [`Counting`] allows, and their total.
-    pub fn add(&mut self, mut entry: Entry, counted: Option<f64>) -> Result<(), Error> {
+    pub fn add(&mut self, mut entry: Entry, counted: Option<f64>) -> Result<(), EvalError> {
         let Some(windows) = self.windows.holding(entry.time_ns) else { return Ok(()) };
         if !self.range.query.pipeline.apply(&mut entry) {
             return Ok(());
@@ -272,7 +272,7 @@ impl Aggregator {
         unwrap.filters.apply(entry).then_some(value.unwrap_or_default())
     }
 
-    fn check_limits(&self) -> Result<(), Error> {
+    fn check_limits(&self) -> Result<(), EvalError> {
         let max_label_bytes = self.max_series.saturating_mul(LABEL_BYTES_PER_SERIES);
         let usage = [
             ("series", self.series.len(), self.max_series),
@@ -280,14 +280,14 @@ impl Aggregator {
             ("bytes of labels", self.label_bytes, max_label_bytes),
         ];
         match usage.into_iter().find(|(_, used, limit)| used > limit) {
-            Some((what, _, limit)) => Err(Error::TooMuchData { what, limit }),
+            Some((what, _, limit)) => Err(EvalError::TooMuchData { what, limit }),
             None => Ok(()),
         }
     }
 
     /// A series has a sample at each step whose window holds something of it. `proceed` is asked now and then
     /// whether the answer is still wanted.
-    pub fn finish<E: From<Error>>(
+    pub fn finish<E: From<EvalError>>(
         mut self,
         proceed: impl Fn() -> Result<(), E>,
     ) -> Result<Vec<Series>, E> {

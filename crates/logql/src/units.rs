@@ -1,42 +1,9 @@
 //! Durations and sizes, as queries and log lines write them.
 
-const SECOND_NS: i64 = 1_000_000_000;
-
-/// Go's durations (`1h30m`, `-0.5s`), with Prometheus's `d`, `w` and `y`.
-pub fn duration_ns(text: &str) -> Option<i64> {
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if rest == "0" {
-        return Some(0);
-    }
-    let mut total: i64 = 0;
-    loop {
-        let (number, after) = rest.split_at(rest.find(|c| !is_decimal(c))?);
-        let (unit, after) = after.split_at(after.find(is_decimal).unwrap_or(after.len()));
-        let unit_ns = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1_000,
-            "ms" => 1_000_000,
-            "s" => SECOND_NS,
-            "m" => 60 * SECOND_NS,
-            "h" => 3_600 * SECOND_NS,
-            "d" => 86_400 * SECOND_NS,
-            "w" => 7 * 86_400 * SECOND_NS,
-            "y" => 365 * 86_400 * SECOND_NS,
-            _ => return None,
-        };
-        let number: f64 = number.parse().ok()?;
-        let whole = (number as i64).checked_mul(unit_ns)?;
-        let fraction = (number.fract() * unit_ns as f64).round() as i64;
-        total = total.checked_add(whole)?.checked_add(fraction)?;
-        if after.is_empty() {
-            return Some(if text.starts_with('-') { -total } else { total });
-        }
-        rest = after;
-    }
-}
+use model::duration::parse_go_ns;
 
 pub(crate) fn duration_seconds(text: &str) -> Option<f64> {
-    duration_ns(text).map(|ns| ns as f64 / 1e9)
+    parse_go_ns(text).map(|ns| ns as f64 / 1e9)
 }
 
 /// `42`, `3k`, `1.5 MiB`, in any letter case.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    ClusterId, ClusterKey, CustomerId, CustomerLimits, QueryLimits, Retention, Severity,
+    ClusterId, ClusterKey, CustomerId, CustomerLimits, CustomerQueryLimits, Retention, Severity,
     TriageSettings,
 };
 
@@ -26,7 +26,7 @@ pub struct Customer {
     #[serde(default)]
     pub severities: BTreeMap<String, Severity>,
     #[serde(default)]
-    pub query_limits: QueryLimits,
+    pub query_limits: CustomerQueryLimits,
 }
 
 impl Customer {
@@ -36,7 +36,7 @@ impl Customer {
             retention: Retention::default(),
             limits: CustomerLimits::default(),
             severities: BTreeMap::new(),
-            query_limits: QueryLimits::default(),
+            query_limits: CustomerQueryLimits::default(),
         }
     }
 }

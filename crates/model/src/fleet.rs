@@ -62,7 +62,11 @@ impl Fleet {
 
     pub fn within(&self, scope: &Scope) -> ClusterSet {
         let clusters = self.clusters().filter(|cluster| scope.includes(&cluster.customer.id));
-        ClusterSet { scope: scope.clone(), clusters: clusters.cloned().collect() }
+        ClusterSet {
+            scope: scope.clone(),
+            clusters: clusters.cloned().collect(),
+            is_whole_fleet: scope.is_staff(),
+        }
     }
 }
 
@@ -71,6 +75,7 @@ impl Fleet {
 pub struct ClusterSet {
     scope: Scope,
     clusters: Vec<Arc<Cluster>>,
+    is_whole_fleet: bool,
 }
 
 impl ClusterSet {
@@ -100,7 +105,20 @@ impl ClusterSet {
     }
 
     pub fn filter(&self, keep: impl Fn(&Cluster) -> bool) -> Self {
-        let clusters = self.clusters.iter().filter(|cluster| keep(cluster)).cloned().collect();
-        Self { scope: self.scope.clone(), clusters }
+        let clusters: Vec<_> =
+            self.clusters.iter().filter(|cluster| keep(cluster)).cloned().collect();
+        let is_whole_fleet = self.is_whole_fleet && clusters.len() == self.clusters.len();
+        Self { scope: self.scope.clone(), clusters, is_whole_fleet }
+    }
+
+    /// Whether staff read it, and no cluster has been left out.
+    pub fn is_whole_fleet(&self) -> bool {
+        self.is_whole_fleet
+    }
+
+    /// The customer's clusters among these, read with the customer's rights.
+    pub fn as_seen_by(&self, customer: CustomerId) -> Self {
+        let own = self.filter(|cluster| cluster.customer.id == customer);
+        Self { scope: Scope::Customer(customer), is_whole_fleet: false, ..own }
     }
 }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 /// What one customer's queries may take. Where a limit is absent, the server's holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct QueryLimits {
+pub struct CustomerQueryLimits {
     #[schema(value_type = Option<u16>, minimum = 1)]
     pub timeout_seconds: Option<NonZeroU16>,
     #[schema(value_type = Option<u64>, minimum = 1)]

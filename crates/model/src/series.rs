@@ -70,7 +70,7 @@ pub struct Series {
 
 impl Metrics {
     /// Tells the store a series' labels. Without this for its day, a sample cannot be found.
-    pub fn announce(&mut self, id: SeriesId, labels: &Labels, day: u32, delta: bool) {
+    pub fn register_series(&mut self, id: SeriesId, labels: &Labels, day: u32, delta: bool) {
         let labels = labels.encoded().to_owned();
         self.series.push(SeriesDay { series: id.to_bytes().to_vec(), labels, day, delta });
     }

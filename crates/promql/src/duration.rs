@@ -1,6 +1,7 @@
 //! Durations such as `1h30m`.
 
-use model::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
+use model::duration::{InvalidDuration, Syntax, parse_ns};
+use model::time::{DAY_MS, HOUR_MS, MINUTE_MS, NS_PER_MS, SECOND_MS};
 
 use crate::Error;
 
@@ -17,28 +18,16 @@ const UNITS: [(&str, i64); 7] = [
     ("ms", 1),
 ];
 
-/// Milliseconds. Each unit comes at most once, the larger first; `0` needs none.
+/// Milliseconds.
 pub fn parse_duration(text: &str) -> Result<i64, Error> {
-    let malformed = || {
-        Error::Invalid(format!(
+    match parse_ns(text, Syntax::Prometheus) {
+        Ok(ns) => Ok(ns / NS_PER_MS),
+        Err(InvalidDuration::OutOfRange) => Err(Error::Invalid(format!(
+            "duration out of range: {text:.64} is not within 292 years"
+        ))),
+        Err(InvalidDuration::Malformed) => Err(Error::Invalid(format!(
             "{text:?} is not a duration: write whole numbers with the units y, w, d, h, m, s and ms, such as 1h30m"
-        ))
-    };
-    if text == "0" {
-        return Ok(0);
-    }
-    let (mut rest, mut total_ms, mut units) = (text, 0.0, UNITS.iter());
-    loop {
-        let after_digits = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        let count: f64 =
-            rest[..rest.len() - after_digits.len()].parse().map_err(|_| malformed())?;
-        rest = after_digits.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-        let unit = &after_digits[..after_digits.len() - rest.len()];
-        let (_, unit_ms) = units.find(|(name, _)| *name == unit).ok_or_else(malformed)?;
-        total_ms += count * *unit_ms as f64;
-        if rest.is_empty() {
-            return checked_ms(total_ms);
-        }
+        ))),
     }
 }
 

@@ -22,6 +22,6 @@ pub use duration::{format_duration, parse_duration};
 pub use error::Error;
 pub use format::{format_float, push_float};
 pub use parse::{parse_selector, parse_selectors};
-pub use query::{Kind, Limits, Outcome, Query, Value};
+pub use query::{EvalLimits, Kind, Outcome, Query, Value};
 pub use source::{Selection, SeriesSet, Source, Windows};
 pub use steps::{LOOKBACK_MS, Steps};

@@ -24,14 +24,14 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Limits<'a> {
+pub struct EvalLimits<'a> {
     /// For the intermediate and final results that are held at once. The source's own memory is apart.
     pub max_bytes: usize,
     /// Whoever keeps the clock sets this at the deadline, or when nobody waits for the answer.
     pub cancelled: &'a AtomicBool,
 }
 
-impl Default for Limits<'_> {
+impl Default for EvalLimits<'_> {
     fn default() -> Self {
         static NEVER: AtomicBool = AtomicBool::new(false);
         Self { max_bytes: 512 << 20, cancelled: &NEVER }
@@ -116,7 +116,7 @@ impl Query {
         &self,
         steps: Steps,
         source: &dyn Source,
-        limits: &Limits,
+        limits: &EvalLimits,
     ) -> Result<Outcome, Error> {
         eval::evaluate(&self.root, steps, source, limits)
     }

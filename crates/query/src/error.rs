@@ -19,24 +19,30 @@ pub enum Error {
     Unavailable(String),
 }
 
-impl From<store::Error> for Error {
-    fn from(error: store::Error) -> Self {
-        use store::Error::{Timeout, TooManySamples, TooManySeries, TooMuchMemory};
+impl From<telemetry_store::Error> for Error {
+    fn from(error: telemetry_store::Error) -> Self {
+        use telemetry_store::Error::{Timeout, TooManySamples, TooManySeries, TooMuchMemory};
         match error {
             Timeout | TooMuchMemory | TooManySeries(_) | TooManySamples(_) => {
                 Self::Execution(error.to_string())
             }
-            store::Error::BadQuery(cause) => Self::Invalid(cause),
+            telemetry_store::Error::BadQuery(cause) => Self::Invalid(cause),
             _ => Self::Unavailable(error.to_string()),
         }
     }
 }
 
-impl From<logql::Error> for Error {
-    fn from(error: logql::Error) -> Self {
+impl From<logql::ParseError> for Error {
+    fn from(error: logql::ParseError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<logql::EvalError> for Error {
+    fn from(error: logql::EvalError) -> Self {
         match error {
-            logql::Error::TooMuchData { .. } => Self::Execution(error.to_string()),
-            _ => Self::Invalid(error.to_string()),
+            logql::EvalError::TooMuchData { .. } => Self::Execution(error.to_string()),
+            logql::EvalError::Pipeline { .. } => Self::Invalid(error.to_string()),
         }
     }
 }

@@ -10,6 +10,6 @@ mod slices;
 mod traces;
 
 pub use error::Error;
-pub use limits::Limits;
+pub use limits::QueryLimits;
 pub use logs::{LineSearch, TailSlot, Volume};
 pub use querier::{Querier, compute};

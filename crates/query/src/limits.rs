@@ -1,11 +1,11 @@
 use std::num::NonZero;
 use std::time::Duration;
 
-use model::QueryLimits;
+use model::CustomerQueryLimits;
 
 /// What one query may take, and how many may run. A customer's share is `concurrency_per_customer` such queries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Limits {
+pub struct QueryLimits {
     /// From arrival to answer, waiting included.
     pub timeout: Duration,
     /// Read in all. Far fewer are held at once.
@@ -19,7 +19,7 @@ pub struct Limits {
     pub concurrency_per_customer: usize,
 }
 
-impl Default for Limits {
+impl Default for QueryLimits {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(60),
@@ -32,8 +32,8 @@ impl Default for Limits {
     }
 }
 
-impl Limits {
-    pub(crate) fn replaced_by(self, own: &QueryLimits) -> Self {
+impl QueryLimits {
+    pub(crate) fn replaced_by(self, own: &CustomerQueryLimits) -> Self {
         let seconds = |seconds: NonZero<u16>| Duration::from_secs(seconds.get().into());
         Self {
             timeout: own.timeout_seconds.map_or(self.timeout, seconds),
@@ -48,8 +48,8 @@ impl Limits {
     }
 
     /// For one read of the store, whose result may fill a quarter of the query's memory.
-    pub fn for_store(&self) -> store::Limits {
-        store::Limits {
+    pub fn for_store(&self) -> telemetry_store::ReadLimits {
+        telemetry_store::ReadLimits {
             timeout: self.timeout,
             // Below this, ClickHouse cannot even open a table's files.
             memory_bytes: self.memory_bytes.max(256 << 20) as u64,

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use model::{ClusterSet, CustomerId, Scope};
-use store::Store;
+use telemetry_store::Store;
 use tokio::sync::Semaphore;
 
 use crate::logs::Tails;
-use crate::{Error, Limits};
+use crate::{Error, QueryLimits};
 
 /// Several large dashboards opened at once still fit.
 const WAITING_PER_SLOT: usize = 64;
@@ -18,7 +18,7 @@ const WAITING_PER_SLOT: usize = 64;
 #[derive(Clone)]
 pub struct Querier {
     pub store: Store,
-    pub limits: Limits,
+    pub limits: QueryLimits,
     slots: Arc<Slots>,
     pub(crate) tails: Arc<Tails>,
 }
@@ -32,7 +32,7 @@ struct Slots {
 }
 
 impl Querier {
-    pub fn new(store: Store, limits: Limits) -> Self {
+    pub fn new(store: Store, limits: QueryLimits) -> Self {
         let slots =
             Slots { all: Semaphore::new(limits.concurrency), by_customer: Mutex::default() };
         Self { store, limits, slots: Arc::new(slots), tails: Arc::default() }

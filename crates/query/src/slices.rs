@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use model::time::{MINUTE_MS, NS_PER_MS, now_ms};
-use store::Direction;
+use telemetry_store::Direction;
 
 const FIRST_SLICE_NS: i64 = 5 * MINUTE_MS * NS_PER_MS;
 const GROWTH: i64 = 12;

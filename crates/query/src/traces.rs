@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use logql::traceql::Field;
 use model::ClusterSet;
-use store::{Direction, FoundTrace, SpanSelection, TagNames};
+use telemetry_store::{Direction, SpanSelection, TagNames, TraceMatch};
+use traceql::Field;
 
 use crate::slices::slices;
 use crate::{Error, Querier};
@@ -25,7 +25,7 @@ impl Querier {
         shown: &[&Field],
         limit: usize,
         spans: usize,
-    ) -> Result<Vec<FoundTrace>, Error> {
+    ) -> Result<Vec<TraceMatch>, Error> {
         let limits = self.limits.for_store();
         let search = async {
             let mut ids = Vec::new();

@@ -23,7 +23,7 @@ const MAX_RECORDED_SERIES: usize = 200_000;
 
 /// When a rule is evaluated.
 #[derive(Debug, Clone, Copy)]
-pub struct Moment {
+pub struct EvalTime {
     /// What `for` and `keep_firing_for` go by.
     pub clock_ms: i64,
     /// The cluster's newest sample. Rules read no later than this, so lag never looks like absence. Without it, the
@@ -36,7 +36,7 @@ pub struct Sources<'a> {
     pub stored: &'a dyn Source,
     /// The metrics that the cluster has lately sent, if that is known.
     pub metric_names: Option<&'a BTreeSet<String>>,
-    pub limits: promql::Limits<'a>,
+    pub limits: promql::EvalLimits<'a>,
 }
 
 #[derive(Debug, Default)]
@@ -118,13 +118,13 @@ impl Evaluator {
         &mut self,
         group: &Group,
         rule: &Rule,
-        moment: Moment,
+        time: EvalTime,
         sources: &Sources,
     ) -> Result<(), Cancelled> {
-        let stamp_ms = moment.clock_ms - group.query_offset_ms;
-        let data_ms = moment.newest_ms.map_or(stamp_ms, |newest_ms| newest_ms.min(stamp_ms));
+        let stamp_ms = time.clock_ms - group.query_offset_ms;
+        let data_ms = time.newest_ms.map_or(stamp_ms, |newest_ms| newest_ms.min(stamp_ms));
         let reads_samples = rule.reads_samples();
-        if reads_samples && moment.newest_ms.is_none() {
+        if reads_samples && time.newest_ms.is_none() {
             return Ok(());
         }
         let read_ms = if reads_samples { data_ms } else { stamp_ms };
@@ -151,9 +151,9 @@ impl Evaluator {
         let applies = self.applies(rule);
         let found = if applies { run(&rule.query) } else { Ok(Vec::new()) };
         let made = found.and_then(|found| match rule.outline.kind {
-            RuleKind::Recording => self.record(group, rule, found).map(Made::Series),
+            RuleKind::Recording => self.record(group, rule, found).map(RuleOutput::Series),
             RuleKind::Alerting => {
-                self.fill_in(group, rule, found, read_ms, &run, &go_on).map(Made::Matches)
+                self.fill_in(group, rule, found, read_ms, &run, &go_on).map(RuleOutput::Matches)
             }
         });
         if cancelled.get() {
@@ -171,8 +171,8 @@ impl Evaluator {
         }
         state.error = made.as_ref().err().cloned();
         let series = match made {
-            Ok(Made::Series(series)) => Some((series, read_ms)),
-            Ok(Made::Matches(matches)) => {
+            Ok(RuleOutput::Series(series)) => Some((series, read_ms)),
+            Ok(RuleOutput::Matches(matches)) => {
                 // After a restart, the stored state tells which series are open.
                 self.written.entry((group.name.clone(), rule.outline.id.clone())).or_insert_with(
                     || {
@@ -182,7 +182,7 @@ impl Evaluator {
                             .collect()
                     },
                 );
-                state.advance(&rule.outline, matches, moment.clock_ms, &mut self.output.alerts);
+                state.advance(&rule.outline, matches, time.clock_ms, &mut self.output.alerts);
                 Some((alerts_series(&state, stamp_ms), stamp_ms))
             }
             Err(_) => None,
@@ -277,7 +277,7 @@ impl Evaluator {
                 rule.outline.id,
                 labels.encoded()
             );
-            let key = format!("rule/{}", routing::fingerprint(&identity));
+            let key = format!("rule/{}", alert_routing::fingerprint(&identity));
             if matches.insert(key, Match { labels, annotations, value }).is_some() {
                 return Err(
                     "vector contains metrics with the same labelset after applying alert labels"
@@ -313,7 +313,7 @@ impl Evaluator {
     }
 }
 
-enum Made {
+enum RuleOutput {
     Series(Vec<Series>),
     Matches(BTreeMap<String, Match>),
 }
@@ -322,7 +322,7 @@ fn instant(
     query: &Query,
     time_ms: i64,
     source: &dyn Source,
-    limits: &promql::Limits,
+    limits: &promql::EvalLimits,
 ) -> Result<Vec<Series>, promql::Error> {
     match query.evaluate(Steps::instant(time_ms), source, limits)?.value {
         Value::Vector(series) => Ok(series),

@@ -162,7 +162,7 @@ impl Group {
             let RuleOutline { kind, name, labels, .. } = &rule.outline;
             let identity = format!("{kind} {name} {}", model::Labels::new(labels));
             let ordinal = seen.entry(identity.clone()).and_modify(|count| *count += 1).or_insert(0);
-            rule.outline.id = routing::fingerprint(&format!("{identity} {ordinal}"));
+            rule.outline.id = alert_routing::fingerprint(&format!("{identity} {ordinal}"));
             rules.push(rule);
         }
         let query_offset_ms = duration_ms("query_offset", &raw.query_offset)?;

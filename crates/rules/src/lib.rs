@@ -14,7 +14,7 @@ mod tests;
 mod view;
 mod yaml;
 
-pub use evaluator::{Cancelled, Evaluator, Moment, Output, Sources};
+pub use evaluator::{Cancelled, EvalTime, Evaluator, Output, Sources};
 pub use file::{Group, InvalidRules, Rule, RuleFile};
 pub use outline::{GroupOutline, Outline, RuleKind, RuleOutline};
 pub use state::{ActiveAlert, GroupState, RuleState};

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use alert_routing::{NotificationReason, Pipeline, ReceiverKind, RoutingPolicy, payload};
 use model::time::Time;
 use model::{Alert, AlertState, Fleet, Labels};
-use routing::{Pipeline, Policy, Reason, ReceiverKind, payload};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::report::Trouble;
+use crate::report::RuleProblem;
 
 /// Of alerts, and of pages.
 const MAX_LISTED: usize = 10_000;
@@ -18,14 +18,14 @@ pub struct Preview {
     pub pages: Vec<PreviewedPage>,
     /// Each time that an alert would have fired, whether or not it paged.
     pub alerts: Vec<PreviewedAlert>,
-    pub troubles: Vec<Trouble>,
+    pub troubles: Vec<RuleProblem>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct PreviewedPage {
     pub at: Time,
     pub receiver: String,
-    pub reason: Reason,
+    pub reason: NotificationReason,
     pub title: String,
     pub alerts: usize,
 }
@@ -80,7 +80,7 @@ impl Replay {
     /// `go_on` is asked between steps, and may end the work with its error.
     pub fn route(
         mut self,
-        policy: &Policy,
+        policy: &RoutingPolicy,
         end_ms: i64,
         go_on: impl Fn() -> Result<(), String>,
     ) -> Result<Preview, String> {
@@ -111,7 +111,7 @@ impl Replay {
                     .receivers
                     .get(&sent.receiver)
                     .is_some_and(|r| r.kind == ReceiverKind::Alertmanager);
-                if forwards && sent.reason == Reason::Repeat {
+                if forwards && sent.reason == NotificationReason::Repeat {
                     continue;
                 }
                 let (title, alerts) = (payload::title(&sent), sent.alerts.len());

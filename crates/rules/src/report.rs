@@ -28,7 +28,7 @@ pub struct Progress {
 
 /// Why a rule cannot do its work in a cluster.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
-pub struct Trouble {
+pub struct RuleProblem {
     pub rule: String,
     pub cluster: ClusterId,
     pub error: Option<String>,
@@ -36,7 +36,7 @@ pub struct Trouble {
     pub missing_metrics: Vec<String>,
 }
 
-impl Trouble {
+impl RuleProblem {
     pub fn of(rule: &RuleOutline, cluster: &ClusterId, state: &RuleState) -> Option<Self> {
         (state.error.is_some() || !state.missing_metrics.is_empty()).then(|| Self {
             rule: rule.name.clone(),
@@ -72,7 +72,7 @@ pub struct RuleReport {
     pub expr: String,
     pub pending: usize,
     pub firing: usize,
-    pub troubles: Vec<Trouble>,
+    pub troubles: Vec<RuleProblem>,
 }
 
 impl Progress {
@@ -95,9 +95,9 @@ impl Progress {
             .collect()
     }
 
-    pub fn troubles(&self, group: &GroupOutline, rule: &RuleOutline) -> Vec<Trouble> {
+    pub fn troubles(&self, group: &GroupOutline, rule: &RuleOutline) -> Vec<RuleProblem> {
         let states = self.rule_states(group, rule).into_iter();
-        states.filter_map(|(cluster, state)| Trouble::of(rule, cluster, state)).collect()
+        states.filter_map(|(cluster, state)| RuleProblem::of(rule, cluster, state)).collect()
     }
 
     pub fn report(&self) -> Vec<GroupReport> {

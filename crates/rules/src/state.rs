@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::RuleOutline;
 
 /// Annotations that quote the value change with every round, and each change costs the router a write.
-const REFRESH_EVERY_MS: i64 = MINUTE_MS;
+const REFRESH_INTERVAL_MS: i64 = MINUTE_MS;
 
 /// One group in one cluster, by rule id. A rule with nothing to remember has no entry.
 pub type GroupState = BTreeMap<String, RuleState>;
@@ -39,7 +39,8 @@ pub struct ActiveAlert {
     pub fired_ms: Option<i64>,
     /// When the expression stopped matching, under `keep_firing_for`.
     pub kept_since_ms: Option<i64>,
-    announced_ms: i64,
+    #[serde(rename = "announced_ms")]
+    sent_ms: i64,
     /// Its annotations have changed since.
     outdated: bool,
 }
@@ -57,7 +58,7 @@ impl ActiveAlert {
     }
 
     /// None while it is pending.
-    fn announce(&self, key: &str, ends_at: Option<Time>) -> Option<Alert> {
+    fn to_alert(&self, key: &str, ends_at: Option<Time>) -> Option<Alert> {
         Some(Alert {
             key: key.to_owned(),
             state: if ends_at.is_some() { AlertState::Resolved } else { AlertState::Firing },
@@ -68,7 +69,7 @@ impl ActiveAlert {
             urgent: false,
             page: 1,
             incident: None,
-            path: format!("/alerts/{}", routing::fingerprint(key)),
+            path: format!("/alerts/{}", alert_routing::fingerprint(key)),
         })
     }
 }
@@ -89,7 +90,7 @@ impl RuleState {
             let gone_ms = now_ms - *alert.kept_since_ms.get_or_insert(now_ms);
             let kept = alert.fired_ms.is_some() && gone_ms < rule.keep_firing_for_ms;
             if !kept {
-                news.extend(alert.announce(key, Some(Time(now_ms))));
+                news.extend(alert.to_alert(key, Some(Time(now_ms))));
             }
             kept
         });
@@ -101,7 +102,7 @@ impl RuleState {
                 active_ms: now_ms,
                 fired_ms: None,
                 kept_since_ms: None,
-                announced_ms: 0,
+                sent_ms: 0,
                 outdated: false,
             });
             alert.outdated |= alert.annotations != annotations;
@@ -109,18 +110,18 @@ impl RuleState {
                 (annotations, promql::format_float(value), None);
             let due = match alert.fired_ms {
                 None => now_ms - alert.active_ms >= rule.for_ms,
-                Some(_) => alert.outdated && now_ms - alert.announced_ms >= REFRESH_EVERY_MS,
+                Some(_) => alert.outdated && now_ms - alert.sent_ms >= REFRESH_INTERVAL_MS,
             };
             if due {
                 alert.fired_ms.get_or_insert(now_ms);
-                (alert.announced_ms, alert.outdated) = (now_ms, false);
-                news.extend(alert.announce(&key, None));
+                (alert.sent_ms, alert.outdated) = (now_ms, false);
+                news.extend(alert.to_alert(&key, None));
             }
         }
     }
 
     /// For a rule that is no longer evaluated here.
     pub fn resolve_all(&self, now_ms: i64) -> impl Iterator<Item = Alert> {
-        self.alerts.iter().filter_map(move |(key, alert)| alert.announce(key, Some(Time(now_ms))))
+        self.alerts.iter().filter_map(move |(key, alert)| alert.to_alert(key, Some(Time(now_ms))))
     }
 }

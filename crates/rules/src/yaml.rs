@@ -62,19 +62,19 @@ pub(crate) struct RawRule {
 }
 
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct ParsedGroups {
     /// The groups of each file or resource, with the resource's `namespace/name`.
     pub resources: Vec<(Option<String>, Vec<RawGroup>)>,
     /// The other Kubernetes objects.
     pub skipped: Vec<String>,
 }
 
-pub(crate) fn read(text: &str) -> Result<Found, InvalidRules> {
+pub(crate) fn read(text: &str) -> Result<ParsedGroups, InvalidRules> {
     let documents: Vec<Spanned<Document>> =
         serde_saphyr::from_multiple_with_options(text, model::yaml::options()).map_err(
             |error| InvalidRules(format!("{}{}", model::yaml::describe(&error), hint(text))),
         )?;
-    let mut found = Found::default();
+    let mut found = ParsedGroups::default();
     documents.into_iter().try_for_each(|document| found.add(document))?;
     if found.resources.is_empty() {
         return Err(InvalidRules(format!("line 1: {NO_GROUPS}")));
@@ -93,7 +93,7 @@ fn hint(text: &str) -> String {
 const NO_GROUPS: &str =
     "found no rule groups: write `groups:` at the top, or under a PrometheusRule's `spec:`";
 
-impl Found {
+impl ParsedGroups {
     fn add(&mut self, spanned: Spanned<Document>) -> Result<(), InvalidRules> {
         let no_groups = InvalidRules::at(&spanned, NO_GROUPS);
         let Document { kind, metadata, spec, items, groups, rules } = spanned.value;

@@ -4,7 +4,7 @@ use model::time::{NS_PER_MS, SECOND_MS};
 use serde_json::json;
 
 use crate::job::Tenant;
-use crate::noise::Noise;
+use crate::rng::Rng;
 use crate::{Batch, LogLine, Span};
 
 const STEP_MS: i64 = 2 * SECOND_MS;
@@ -12,19 +12,19 @@ const STEP_MS: i64 = 2 * SECOND_MS;
 /// Adds what the pod emits at one scrape.
 pub fn emit(batch: &mut Batch, tenant: &Tenant, node: &str, now_ms: i64) {
     let Tenant { job, pod, load } = tenant;
-    let mut noise = Noise::named(now_ms as u64, &pod.uid);
+    let mut rng = Rng::named(now_ms as u64, &pod.uid);
     let age_ms = now_ms - job.start_ms - job.plan.startup_ms;
     let step = age_ms / STEP_MS;
     let text = if age_ms < 0 {
         format!("level=info msg=\"loading weights\" loaded={:.0}%", load.memory / 0.9 * 100.0)
     } else if job.plan.kind.serves() {
-        request(batch, tenant, node, now_ms, &mut noise)
+        request(batch, tenant, node, now_ms, &mut rng)
     } else if load.written_bytes > 0.0 {
         format!("level=info msg=\"writing checkpoint\" path=/data/{}/{}", job.plan.name, pod.name)
     } else if load.work == 0.0 {
         "level=error msg=\"NCCL all-reduce has not completed\"".to_owned()
     } else if pod.node == job.plan.nodes.start {
-        let loss = (1.6 + 40.0 / (step as f64 + 25.0).sqrt()) * noise.wobble(0.03);
+        let loss = (1.6 + 40.0 / (step as f64 + 25.0).sqrt()) * rng.wobble(0.03);
         let tokens = 96_000.0 * load.work * job.pods.len() as f64;
         format!(
             "level=info msg=\"trained\" step={step} loss={loss:.4} tokens_per_second={tokens:.0}"
@@ -36,20 +36,14 @@ pub fn emit(batch: &mut Batch, tenant: &Tenant, node: &str, now_ms: i64) {
 }
 
 /// Traces a request that has just been answered, and returns its line in the access log.
-fn request(
-    batch: &mut Batch,
-    tenant: &Tenant,
-    node: &str,
-    now_ms: i64,
-    noise: &mut Noise,
-) -> String {
-    let (failed, model) = (noise.chance(0.05), &tenant.job.plan.name);
+fn request(batch: &mut Batch, tenant: &Tenant, node: &str, now_ms: i64, rng: &mut Rng) -> String {
+    let (failed, model) = (rng.chance(0.05), &tenant.job.plan.name);
     let [queue, prefill, decode] =
         [(1.0, 400.0 * tenant.load.utilisation), (20.0, 120.0), (200.0, 2500.0)]
-            .map(|(least, most)| noise.between(least, most) as i64);
+            .map(|(least, most)| rng.between(least, most) as i64);
     let (total, trace_id) =
-        (queue + prefill + decode + 6, u128::from(noise.bits()) << 64 | u128::from(noise.bits()));
-    let ids = [(); 5].map(|()| noise.bits());
+        (queue + prefill + decode + 6, u128::from(rng.bits()) << 64 | u128::from(rng.bits()));
+    let ids = [(); 5].map(|()| rng.bits());
     let spans = [
         ("sim-router", "POST /v1/completions", None, 0, total, failed),
         (model, "generate", Some(0), 3, total - 6, failed),

@@ -12,7 +12,7 @@ const SAMPLES_PER_REQUEST: usize = 10_000;
 /// The Collector's batch size.
 const RECORDS_PER_REQUEST: usize = 8_192;
 /// The Collector gives up after this long.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone, Default)]
 pub struct Batch {
@@ -60,7 +60,7 @@ impl Shipper {
     /// Delivers the whole batch, retrying what a real shipper would.
     pub async fn ship(&self, batch: &Batch) -> Result<(), ShipError> {
         for request in batch.requests(self.cluster())? {
-            self.deliver(&request, PATIENCE).await?;
+            self.deliver(&request, TIMEOUT).await?;
         }
         Ok(())
     }

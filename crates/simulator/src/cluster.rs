@@ -11,10 +11,10 @@ use crate::exporters::gpus::GpuExporter;
 use crate::exporters::kube_state::{JobState, NodeState};
 use crate::exporters::node::NodeExporter;
 use crate::hardware::NodeKind;
-use crate::job::{Job, Load, Outcome, Pace, Tenant};
+use crate::job::{Job, JobSpeed, Load, Outcome, Tenant};
 use crate::node::Node;
-use crate::noise::Noise;
 use crate::plan::{Change, ClusterPlan, Fault, GPUS_PER_NODE, JobKind, JobPlan};
+use crate::rng::Rng;
 use crate::{LogLine, application, kernel};
 
 /// How long a finished job's pods stay listed.
@@ -33,7 +33,7 @@ pub struct Cluster {
     round: i64,
     next_node: usize,
     events: u64,
-    noise: Noise,
+    rng: Rng,
     batch: Batch,
 }
 
@@ -41,10 +41,10 @@ impl Cluster {
     pub fn new(mut plan: ClusterPlan) -> Self {
         plan.nodes = plan.nodes.max(1);
         plan.dcgm_scrape_ms = plan.dcgm_scrape_ms.max(1);
-        let mut noise = Noise::named(plan.seed, &plan.id);
+        let mut rng = Rng::named(plan.seed, &plan.id);
         let node = |index| {
             let kind = plan.kinds.get(index).copied().unwrap_or_default();
-            Node::new(&plan.id, index, kind, plan.start_ms, Noise::new(noise.bits(), 0))
+            Node::new(&plan.id, index, kind, plan.start_ms, Rng::new(rng.bits(), 0))
         };
         let nodes: Vec<Node> = (0..plan.nodes).map(node).collect();
         let exporters = |node| {
@@ -63,7 +63,7 @@ impl Cluster {
             round: 0,
             next_node: 0,
             events: 0,
-            noise,
+            rng,
             batch: Batch::default(),
         }
     }
@@ -158,7 +158,8 @@ impl Cluster {
         }
         for (job, _) in &mut self.jobs {
             let paces = self.nodes[job.plan.nodes.clone()].iter().map(Node::pace);
-            job.pace = paces.min_by(|a, b| a.speed().total_cmp(&b.speed())).unwrap_or(Pace::Full);
+            job.pace =
+                paces.min_by(|a, b| a.speed().total_cmp(&b.speed())).unwrap_or(JobSpeed::Full);
         }
     }
 
@@ -168,7 +169,7 @@ impl Cluster {
             overlaps(job) && job.plan.share.and(plan.share).is_none()
         });
         self.delete_jobs(now_ms, |job| job.end.is_some() && job.plan.name == plan.name);
-        let mut job = Job::new(plan, now_ms, &mut self.noise);
+        let mut job = Job::new(plan, now_ms, &mut self.rng);
         job.due_ms = due_ms;
         for pod in &job.pods {
             let event = Event {
@@ -211,27 +212,26 @@ impl Cluster {
         }
         let hours = self.plan.dcgm_scrape_ms as f64 / HOUR_MS as f64;
         while let Some(free) = self.free_nodes()
-            && (self.round == 0 || self.noise.chance((12.0 * hours).min(0.8)))
+            && (self.round == 0 || self.rng.chance((12.0 * hours).min(0.8)))
         {
-            let noise = &mut self.noise;
-            let kind = JobKind::ALL[noise.below(JobKind::ALL.len())];
+            let rng = &mut self.rng;
+            let kind = JobKind::ALL[rng.below(JobKind::ALL.len())];
             let name =
-                format!("{}-{}", JOB_NAMES[noise.below(JOB_NAMES.len())], noise.below(9000) + 1000);
-            let nodes = free.start..free.end.min(free.start + (1 << noise.below(4)));
-            let due_ms = now_ms + (noise.between(0.3, 4.0) * HOUR_MS as f64) as i64;
+                format!("{}-{}", JOB_NAMES[rng.below(JOB_NAMES.len())], rng.below(9000) + 1000);
+            let nodes = free.start..free.end.min(free.start + (1 << rng.below(4)));
+            let due_ms = now_ms + (rng.between(0.3, 4.0) * HOUR_MS as f64) as i64;
             let namespace = if kind.serves() { "serving" } else { "research" };
             self.start_job(now_ms, JobPlan::new(kind, namespace, &name, nodes), Some(due_ms));
         }
         for node in &mut self.nodes {
-            if self.noise.chance(2.0 * hours) {
-                node.print(now_ms, &kernel::harmless(&mut self.noise));
+            if self.rng.chance(2.0 * hours) {
+                node.print(now_ms, &kernel::harmless(&mut self.rng));
             }
-            if node.is_up() && self.noise.chance(hours / 48.0) {
+            if node.is_up() && self.rng.chance(hours / 48.0) {
                 node.dmesg.replay(now_ms);
             }
-            if self.noise.chance(hours / 72.0) && node.kind == NodeKind::H100 {
-                let (gpu, code) =
-                    (self.noise.below(GPUS_PER_NODE), [13, 31, 43][self.noise.below(3)]);
+            if self.rng.chance(hours / 72.0) && node.kind == NodeKind::H100 {
+                let (gpu, code) = (self.rng.below(GPUS_PER_NODE), [13, 31, 43][self.rng.below(3)]);
                 node.suffer(now_ms, Fault::Xid { gpu, code });
             }
         }
@@ -243,7 +243,7 @@ impl Cluster {
             let node = &self.nodes[index];
             node.kind.trains()
                 && !node.cordoned
-                && node.pace() == Pace::Full
+                && node.pace() == JobSpeed::Full
                 && self.jobs.iter().all(|(job, _)| job.pod_on(index).is_none())
         };
         let first = (0..self.nodes.len()).find(is_free)?;
@@ -263,7 +263,7 @@ impl Cluster {
         let plan = &self.plan;
         let rounds = (plan.scrape_ms as u64).div_ceil(plan.dcgm_scrape_ms as u64).max(1) as i64;
         let (all_due, seconds) = (self.round % rounds == 0, plan.dcgm_scrape_ms as f64 / 1e3);
-        let mut late = || now_ms + self.noise.below(plan.jitter_ms + 1) as i64;
+        let mut late = || now_ms + self.rng.below(plan.jitter_ms + 1) as i64;
 
         if all_due && index == 0 && plan.exporters.kube_state {
             let time_ms = late();
@@ -292,7 +292,7 @@ impl Cluster {
     fn event(&mut self, now_ms: i64, node: usize, reason: &str) -> Event {
         self.events += 1;
         Event {
-            uid: Noise::new(self.plan.seed ^ self.events, now_ms as u64).uuid(),
+            uid: Rng::new(self.plan.seed ^ self.events, now_ms as u64).uuid(),
             resource_version: self.events.to_string(),
             time_ns: now_ms * NS_PER_MS,
             r#type: if reason == "Rebooted" { "Warning" } else { "Normal" }.to_owned(),

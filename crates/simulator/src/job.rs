@@ -3,12 +3,12 @@
 use model::time::{HOUR_MS, SECOND_MS};
 
 use crate::hardware::Share;
-use crate::noise::Noise;
 use crate::plan::{JobKind, JobPlan};
+use crate::rng::Rng;
 
 /// What the job's worst node allows. The numbers are shares of full speed.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pace {
+pub enum JobSpeed {
     Full,
     /// The GPUs spin in a collective while they wait for a peer.
     Waiting(f64),
@@ -17,7 +17,7 @@ pub enum Pace {
     Hung,
 }
 
-impl Pace {
+impl JobSpeed {
     pub fn speed(self) -> f64 {
         match self {
             Self::Full => 1.0,
@@ -77,7 +77,7 @@ pub struct Job {
     pub due_ms: Option<i64>,
     pub end: Option<(i64, Outcome)>,
     pub hung: bool,
-    pub pace: Pace,
+    pub pace: JobSpeed,
     seed: u64,
     intensity: f64,
     /// Some frameworks wait for a checkpoint in a barrier, which reads as full utilisation.
@@ -85,12 +85,12 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(plan: JobPlan, start_ms: i64, noise: &mut Noise) -> Self {
+    pub fn new(plan: JobPlan, start_ms: i64, rng: &mut Rng) -> Self {
         let name = &plan.name;
         let owner = match plan.kind {
             JobKind::Job | JobKind::Volcano => ("Job", name.clone()),
-            JobKind::Deployment => ("ReplicaSet", format!("{name}-{}", noise.suffix(10))),
-            JobKind::KServe => ("ReplicaSet", format!("{name}-predictor-{}", noise.suffix(10))),
+            JobKind::Deployment => ("ReplicaSet", format!("{name}-{}", rng.suffix(10))),
+            JobKind::KServe => ("ReplicaSet", format!("{name}-predictor-{}", rng.suffix(10))),
             JobKind::StatefulSet => ("StatefulSet", name.clone()),
             JobKind::MpiJob => ("MPIJob", name.clone()),
             JobKind::PyTorchJob => ("PyTorchJob", name.clone()),
@@ -98,7 +98,7 @@ impl Job {
             JobKind::JobSet => ("Job", format!("{name}-workers-0")),
         };
         let pods = plan.nodes.clone().enumerate().map(|(rank, node)| {
-            let (owner, random) = (&owner.1, noise.suffix(5));
+            let (owner, random) = (&owner.1, rng.suffix(5));
             let name = match plan.kind {
                 JobKind::Job | JobKind::JobSet => format!("{owner}-{rank}-{random}"),
                 JobKind::Deployment | JobKind::KServe => format!("{owner}-{random}"),
@@ -108,7 +108,7 @@ impl Job {
                 JobKind::MpiJob | JobKind::Volcano => format!("{owner}-worker-{rank}"),
                 JobKind::Ray => format!("{owner}-gpu-worker-{random}"),
             };
-            Pod { name, uid: noise.uuid(), node }
+            Pod { name, uid: rng.uuid(), node }
         });
         Self {
             pods: pods.collect(),
@@ -118,10 +118,10 @@ impl Job {
             due_ms: None,
             end: None,
             hung: false,
-            pace: Pace::Full,
-            seed: noise.bits(),
-            intensity: noise.between(0.65, 1.0),
-            spins_in_checkpoints: noise.chance(0.5),
+            pace: JobSpeed::Full,
+            seed: rng.bits(),
+            intensity: rng.between(0.65, 1.0),
+            spins_in_checkpoints: rng.chance(0.5),
         }
     }
 
@@ -141,12 +141,11 @@ impl Job {
         if plan.kind.serves() {
             let hours = (now_ms % (24 * HOUR_MS)) as f64 / HOUR_MS as f64;
             let demand = 0.45 + 0.3 * (hours * std::f64::consts::TAU / 24.0).sin();
-            let utilisation =
-                demand * Noise::new(self.seed ^ node as u64, now_ms as u64).wobble(0.3);
+            let utilisation = demand * Rng::new(self.seed ^ node as u64, now_ms as u64).wobble(0.3);
             let work = 0.5 * utilisation;
             return Load { utilisation, work, unhindered_work: work, ..resident };
         }
-        if self.hung || self.pace == Pace::Hung {
+        if self.hung || self.pace == JobSpeed::Hung {
             return Load { utilisation: 1.0, ..resident };
         }
         let in_cycle_ms =
@@ -156,11 +155,15 @@ impl Job {
             return Load { utilisation, written_bytes: 1.1e9, ..resident };
         }
         // All ranks share a step, so they speed up and slow down together.
-        let mut step = Noise::new(self.seed, (now_ms / (20 * SECOND_MS)) as u64);
+        let mut step = Rng::new(self.seed, (now_ms / (20 * SECOND_MS)) as u64);
         let effort = step.wobble(0.1) * if step.chance(0.03) { 0.6 } else { 1.0 };
         let speed = effort * self.pace.speed();
         Load {
-            utilisation: if let Pace::Starved(share) = self.pace { share * effort } else { 1.0 },
+            utilisation: if let JobSpeed::Starved(share) = self.pace {
+                share * effort
+            } else {
+                1.0
+            },
             work: self.intensity * speed,
             unhindered_work: self.intensity * effort,
             fabric_bytes_per_port: if self.pods.len() > 1 { 9e9 * speed } else { 0.0 },

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::node::Gpu;
-use crate::noise::Noise;
+use crate::rng::Rng;
 
 const BUFFER_LINES: usize = 500;
 
@@ -95,9 +95,9 @@ pub fn link_down(port: usize) -> String {
 }
 
 /// What a working node prints now and then.
-pub fn harmless(noise: &mut Noise) -> String {
-    let pid = 20_000 + noise.below(900_000);
-    match noise.below(12) {
+pub fn harmless(rng: &mut Rng) -> String {
+    let pid = 20_000 + rng.below(900_000);
+    match rng.below(12) {
         0 => format!(
             "Memory cgroup out of memory: Killed process {pid} (pt_data_worker) total-vm:91494680kB, \
              anon-rss:16499200kB, file-rss:52176kB, shmem-rss:92kB, UID:0 pgtables:41372kB oom_score_adj:986"

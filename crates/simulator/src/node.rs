@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use model::time::{DAY_MS, MINUTE_MS, SECOND_MS};
 
 use crate::hardware::NodeKind;
-use crate::job::Pace;
+use crate::job::JobSpeed;
 use crate::kernel::{self, Dmesg};
-use crate::noise::Noise;
 use crate::plan::{Fault, GPUS_PER_NODE};
+use crate::rng::Rng;
 
 const REBOOT_MS: i64 = 3 * MINUTE_MS;
 const GPU_BUSES: [u8; GPUS_PER_NODE] = [0x18, 0x2a, 0x3a, 0x5d, 0x9a, 0xab, 0xba, 0xdb];
@@ -53,13 +53,13 @@ impl EccCount {
 }
 
 impl Gpu {
-    fn new(bus: u8, noise: &mut Noise) -> Self {
+    fn new(bus: u8, rng: &mut Rng) -> Self {
         // Some GPUs come with a past, which is no fault.
-        let history = if noise.chance(0.1) { noise.below(400) as f64 } else { 0.0 };
+        let history = if rng.chance(0.1) { rng.below(400) as f64 } else { 0.0 };
         Self {
-            uuid: format!("GPU-{}", noise.uuid()),
+            uuid: format!("GPU-{}", rng.uuid()),
             bus,
-            bias: noise.wobble(0.05),
+            bias: rng.wobble(0.05),
             single_bit: EccCount { volatile: 0.0, aggregate: history },
             celsius: 32.0,
             ..Self::default()
@@ -117,18 +117,12 @@ pub struct Node {
     /// A GPU has failed under the job, which waits for it for ever.
     wedged: bool,
     pub dmesg: Dmesg,
-    pub noise: Noise,
+    pub rng: Rng,
 }
 
 impl Node {
-    pub fn new(
-        cluster: &str,
-        index: usize,
-        kind: NodeKind,
-        start_ms: i64,
-        mut noise: Noise,
-    ) -> Self {
-        let uptime_ms = DAY_MS + noise.below(40 * 86_400) as i64 * SECOND_MS;
+    pub fn new(cluster: &str, index: usize, kind: NodeKind, start_ms: i64, mut rng: Rng) -> Self {
+        let uptime_ms = DAY_MS + rng.below(40 * 86_400) as i64 * SECOND_MS;
         let mut node = Self {
             name: format!("{cluster}-gpu-{index:03}"),
             address: format!("10.42.{}.{}", index / 200, 10 + index % 200),
@@ -138,14 +132,14 @@ impl Node {
             kind,
             gpus: GPU_BUSES[..kind.card().count]
                 .iter()
-                .map(|&bus| Gpu::new(bus, &mut noise))
+                .map(|&bus| Gpu::new(bus, &mut rng))
                 .collect(),
             links: Default::default(),
             slow_nfs: false,
             conditions: BTreeSet::new(),
             wedged: false,
             dmesg: Dmesg::default(),
-            noise,
+            rng,
         };
         node.dmesg.boot(start_ms);
         node
@@ -162,17 +156,17 @@ impl Node {
     }
 
     /// What this node allows a job that trains in step.
-    pub fn pace(&self) -> Pace {
+    pub fn pace(&self) -> JobSpeed {
         if self.wedged || !self.is_up() || self.links.contains(&Link::Down) {
-            Pace::Hung
+            JobSpeed::Hung
         } else if self.slow_nfs {
-            Pace::Starved(0.15)
+            JobSpeed::Starved(0.15)
         } else if self.links.iter().any(|link| *link != Link::Up) {
-            Pace::Waiting(0.3)
+            JobSpeed::Waiting(0.3)
         } else if self.gpus.iter().any(|gpu| gpu.throttled) {
-            Pace::Waiting(THROTTLED_CLOCK)
+            JobSpeed::Waiting(THROTTLED_CLOCK)
         } else {
-            Pace::Full
+            JobSpeed::Full
         }
     }
 
@@ -215,7 +209,7 @@ impl Node {
     }
 
     fn xid(&mut self, now_ms: i64, index: usize, code: u32) {
-        let pid = 20_000 + Noise::new(now_ms as u64, 0).below(900_000);
+        let pid = 20_000 + Rng::new(now_ms as u64, 0).below(900_000);
         let gpu = self.gpu(index);
         let lines = kernel::xid(gpu, code, pid);
         gpu.last_xid = code;
@@ -240,7 +234,7 @@ impl Node {
     pub fn repair(&mut self) {
         for gpu in &mut self.gpus {
             if gpu.remap_failed || gpu.creeping {
-                *gpu = Gpu::new(gpu.bus, &mut Noise::named(0, &gpu.uuid));
+                *gpu = Gpu::new(gpu.bus, &mut Rng::named(0, &gpu.uuid));
             }
             (gpu.gone, gpu.throttled, gpu.narrow_pcie) = (false, false, false);
         }

@@ -3,7 +3,7 @@
 use model::time::{MINUTE_MS, SECOND_MS};
 
 use crate::{
-    Batch, Change, Cluster, ClusterPlan, Exporters, Fault, GPUS_PER_NODE, JobKind, JobPlan, Noise,
+    Batch, Change, Cluster, ClusterPlan, Exporters, Fault, GPUS_PER_NODE, JobKind, JobPlan, Rng,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum Scenario {
 
 /// What the job's cluster shipped, and what really happened.
 #[derive(Debug)]
-pub struct Story {
+pub struct ScenarioRun {
     pub batch: Batch,
     /// When the stall began, if there is one.
     pub began_ms: Option<i64>,
@@ -49,13 +49,13 @@ impl Scenario {
 
     /// Plays the cluster from its plan's start to `end_ms`, which should be 20 minutes later or more. The plan's
     /// seed picks the job's kind, the culprit, the times, and an application's Xid on another node.
-    pub fn play(self, plan: ClusterPlan, end_ms: i64) -> Story {
-        let (mut noise, nodes, start_ms) =
-            (Noise::new(plan.seed, self as u64), plan.nodes, plan.start_ms);
+    pub fn play(self, plan: ClusterPlan, end_ms: i64) -> ScenarioRun {
+        let (mut rng, nodes, start_ms) =
+            (Rng::new(plan.seed, self as u64), plan.nodes, plan.start_ms);
         let mut ago =
-            |least: f64, most: f64| end_ms - (noise.between(least, most) * MINUTE_MS as f64) as i64;
+            |least: f64, most: f64| end_ms - (rng.between(least, most) * MINUTE_MS as f64) as i64;
         let (began_ms, paused_ms, herring_ms) = (ago(7.0, 12.0), ago(1.0, 8.0), ago(0.0, 20.0));
-        let (node, part) = (noise.below(nodes), noise.below(GPUS_PER_NODE));
+        let (node, part) = (rng.below(nodes), rng.below(GPUS_PER_NODE));
         let kinds = [
             JobKind::Job,
             JobKind::MpiJob,
@@ -65,8 +65,8 @@ impl Scenario {
             JobKind::JobSet,
         ];
         let mut job =
-            JobPlan::new(kinds[noise.below(kinds.len())], Self::NAMESPACE, Self::JOB, 0..nodes);
-        job.checkpoint_every_ms = 15 * MINUTE_MS + noise.below(2700) as i64 * SECOND_MS;
+            JobPlan::new(kinds[rng.below(kinds.len())], Self::NAMESPACE, Self::JOB, 0..nodes);
+        job.checkpoint_every_ms = 15 * MINUTE_MS + rng.below(2700) as i64 * SECOND_MS;
         let mut job_start_ms = start_ms - job.startup_ms;
         let only_kube_state =
             Exporters { dcgm: false, node: false, kernel: false, ..plan.exporters };
@@ -75,7 +75,7 @@ impl Scenario {
         let mut cluster = Cluster::new(ClusterPlan { exporters, ..plan });
 
         let fault = match self {
-            Self::Xid => Some(Fault::Xid { gpu: part, code: [79, 48, 95, 119][noise.below(4)] }),
+            Self::Xid => Some(Fault::Xid { gpu: part, code: [79, 48, 95, 119][rng.below(4)] }),
             Self::ThermalStraggler => Some(Fault::ThermalThrottle { gpu: part }),
             Self::FlappingLink => Some(Fault::LinkFlapping { port: part }),
             Self::SlowNfs => Some(Fault::SlowNfs),
@@ -101,7 +101,11 @@ impl Scenario {
         }
         cluster.schedule(job_start_ms, Change::StartJob(job));
         let stalls = culprit.is_some() || self == Self::Hang;
-        Story { batch: cluster.advance(end_ms), began_ms: stalls.then_some(began_ms), culprit }
+        ScenarioRun {
+            batch: cluster.advance(end_ms),
+            began_ms: stalls.then_some(began_ms),
+            culprit,
+        }
     }
 
     /// The right verdict, as the API spells it.

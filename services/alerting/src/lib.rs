@@ -1,10 +1,10 @@
 //! Evaluates rules, routes alerts and delivers pages.
 //!
 //! The parts meet only in the control database: the ruler fills the outbox, the router turns that into deliveries, and
-//! the courier sends those. Each works under leases that replicas share, and starts again from the database after any
+//! the delivery worker sends those. Each works under leases that replicas share, and starts again from the database after any
 //! failure.
 
-mod courier;
+mod delivery_worker;
 mod request;
 mod router;
 mod ruler;
@@ -14,43 +14,47 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-use control::Control;
-use control::sharing::Share;
+use db::Shard;
+use delivery_worker::DeliveryWorker;
+use router::Router;
+pub use ruler::Ruler;
+use tenants::Tenants;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use courier::Courier;
-use router::Router;
-pub use ruler::Ruler;
-
 /// Routes and delivers until `stop`. Links in pages start with `external_url`.
 pub async fn page(
-    control: Control,
+    tenants: Tenants,
     external_url: String,
     stop: CancellationToken,
 ) -> reqwest::Result<()> {
     let http = request::client()?;
     let queued = Arc::new(Notify::new());
-    // Grouping and inhibition need all alerts in one place, so routing is one share.
-    let routing = control.share_work("routing", 1, stop.clone(), |share: Share| {
+    // Grouping and inhibition need all alerts in one place, so routing is one shard.
+    let routing = tenants.db().run_shards("routing", 1, stop.clone(), |shard: Shard| {
         let (load, queued) =
-            (Router::load(control.clone(), share.lease, external_url.clone()), queued.clone());
-        async move { load.await?.run(&queued, &share.stop).await }
+            (Router::load(tenants.clone(), shard.lease, external_url.clone()), queued.clone());
+        async move { load.await?.run(&queued, &shard.stop).await }
     });
-    let delivery = control.share_work("delivery", courier::SHARES, stop.clone(), |share: Share| {
-        let (courier, queued) = (
-            Courier { control: control.clone(), lease: share.lease, http: http.clone() },
-            queued.clone(),
-        );
-        async move { courier.run(share.index, &queued, &share.stop).await }
-    });
+    let delivery = tenants.db().run_shards(
+        "delivery",
+        delivery_worker::SHARDS,
+        stop.clone(),
+        |shard: Shard| {
+            let (delivery_worker, queued) = (
+                DeliveryWorker { db: tenants.db().clone(), lease: shard.lease, http: http.clone() },
+                queued.clone(),
+            );
+            async move { delivery_worker.run(shard.index, &queued, &shard.stop).await }
+        },
+    );
     tokio::join!(routing, delivery);
     Ok(())
 }
 
-/// The share that a receiver or a rule file belongs to. Every replica, of any release, must agree on it.
-fn share_of(name: &str, shares: u32) -> u32 {
-    u32::from_str_radix(&routing::fingerprint(name)[..8], 16).unwrap_or(0) % shares
+/// The shard that a receiver or a rule file belongs to. Every replica, of any release, must agree on it.
+fn shard_of(name: &str, shards: u32) -> u32 {
+    u32::from_str_radix(&alert_routing::fingerprint(name)[..8], 16).unwrap_or(0) % shards
 }
 
 /// False if it was cut short by `stop`.

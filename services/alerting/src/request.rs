@@ -4,13 +4,13 @@
 use std::error::Error;
 use std::time::Duration;
 
+use alert_routing::{Receiver, Secret};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use model::time::{HOUR_MS, SECOND_MS};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response};
 use ring::hmac;
-use routing::{Receiver, Secret};
 use serde_json::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -64,7 +64,7 @@ pub(crate) async fn send(
             .header("webhook-signature", sign(secret, key, seconds, &body));
     }
     match request.body(body).send().await {
-        Ok(response) => judge(&response, now_ms),
+        Ok(response) => classify(&response, now_ms),
         Err(error) => {
             let error = error.without_url();
             let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
@@ -85,7 +85,7 @@ fn sign(secret: &Secret, key: &str, seconds: i64, body: &str) -> String {
     )
 }
 
-fn judge(response: &Response, now_ms: i64) -> Outcome {
+fn classify(response: &Response, now_ms: i64) -> Outcome {
     let status = response.status();
     let error = match status.as_u16() {
         200..300 => None,

@@ -5,55 +5,55 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use control::alerting::NewDelivery;
-use control::leases::Lease;
-use control::{Control, Result, Tx, outbox};
+use alert_routing::{Notification, NotificationReason, Pipeline, RoutingPolicy, payload};
+use alerts::deliveries::NewDelivery;
+use db::{Lease, Result, Tx, outbox};
 use model::Fleet;
 use model::time::{HOUR_MS, SECOND_MS, now_ms};
-use routing::{Notification, Pipeline, Policy, Reason, payload};
+use tenants::Tenants;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::pause;
 
-const POLL_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// With nothing to route, a new policy or a heartbeat can wait this long.
-const IDLE_TURN_MS: i64 = SECOND_MS;
-const MAX_ENTRIES_A_TURN: i64 = 1_000;
+const IDLE_INTERVAL_MS: i64 = SECOND_MS;
+const MAX_BATCH_ENTRIES: i64 = 1_000;
 
 pub(crate) struct Router {
-    control: Control,
+    tenants: Tenants,
     lease: Lease,
     external_url: String,
     pipeline: Pipeline,
-    policy: Policy,
+    policy: RoutingPolicy,
     revision: Option<i64>,
     fleet: Arc<Fleet>,
     due_ms: Option<i64>,
     /// When each heartbeat receiver last got one.
     beats_ms: BTreeMap<String, i64>,
-    tidied_ms: i64,
+    pruned_ms: i64,
 }
 
 impl Router {
-    pub async fn load(control: Control, lease: Lease, external_url: String) -> Result<Self> {
+    pub async fn load(tenants: Tenants, lease: Lease, external_url: String) -> Result<Self> {
         Ok(Self {
-            pipeline: Pipeline::new(control.open_alerts().await?),
-            control,
+            pipeline: Pipeline::new(alerts::load_open(tenants.db()).await?),
+            tenants,
             lease,
             external_url,
-            policy: Policy::default(),
+            policy: RoutingPolicy::default(),
             revision: None,
             fleet: Arc::default(),
             due_ms: None,
             beats_ms: BTreeMap::new(),
-            tidied_ms: 0,
+            pruned_ms: 0,
         })
     }
 
     pub async fn run(mut self, queued: &Notify, stop: &CancellationToken) -> Result<()> {
         while !stop.is_cancelled() {
-            if self.turn(now_ms()).await? {
+            if self.run_once(now_ms()).await? {
                 queued.notify_waiters();
             } else {
                 self.wait_for_work(stop).await?;
@@ -64,23 +64,23 @@ impl Router {
 
     /// Asks one question where a turn asks three: at a low load, polling is much of the process's CPU.
     async fn wait_for_work(&self, stop: &CancellationToken) -> Result<()> {
-        let idle_ms = now_ms()..self.due_ms.unwrap_or(i64::MAX).min(now_ms() + IDLE_TURN_MS);
-        while pause(stop, POLL_EVERY).await
+        let idle_ms = now_ms()..self.due_ms.unwrap_or(i64::MAX).min(now_ms() + IDLE_INTERVAL_MS);
+        while pause(stop, POLL_INTERVAL).await
             && idle_ms.contains(&now_ms())
-            && outbox::waiting(&self.control, 1).await?.is_empty()
+            && outbox::waiting(self.tenants.db(), 1).await?.is_empty()
         {}
         Ok(())
     }
 
     /// Whether there was anything to do. After an error, the router is ahead of the database and must be dropped.
-    pub async fn turn(&mut self, now_ms: i64) -> Result<bool> {
+    pub async fn run_once(&mut self, now_ms: i64) -> Result<bool> {
         // In this order, a silence that was made before an alert is seen no later than the alert.
-        let entries = outbox::waiting(&self.control, MAX_ENTRIES_A_TURN).await?;
+        let entries = outbox::waiting(self.tenants.db(), MAX_BATCH_ENTRIES).await?;
         let changed = self.refresh(now_ms).await?;
         let beats = self.due_heartbeats(now_ms);
-        let tidy = now_ms - self.tidied_ms >= HOUR_MS;
+        let prune = now_ms - self.pruned_ms >= HOUR_MS;
         let due = self.due_ms.is_some_and(|due_ms| due_ms <= now_ms);
-        if entries.is_empty() && beats.is_empty() && !changed && !due && !tidy {
+        if entries.is_empty() && beats.is_empty() && !changed && !due && !prune {
             return Ok(false);
         }
 
@@ -89,17 +89,17 @@ impl Router {
         let step = self.pipeline.step(news, &self.policy, &self.fleet, now_ms);
         self.due_ms = step.next_ms;
 
-        let mut tx = self.control.begin_under(&self.lease, now_ms).await?;
+        let mut tx = self.tenants.db().begin_under(&self.lease, now_ms).await?;
         if let Some(id) = last_entry {
             outbox::remove_through(&mut tx, id).await?;
         }
-        tx.save_alerts(self.pipeline.take_changes(), now_ms).await?;
+        alerts::save(&mut tx, self.pipeline.take_changes(), now_ms).await?;
         for notification in &step.notifications {
             self.queue(&mut tx, notification, now_ms).await?;
         }
         for receiver in &beats {
             let (reason, body) =
-                (Reason::Heartbeat, &payload::heartbeat(&self.external_url, now_ms));
+                (NotificationReason::Heartbeat, &payload::heartbeat(&self.external_url, now_ms));
             let beat = NewDelivery {
                 receiver,
                 group_key: "heartbeat",
@@ -108,11 +108,11 @@ impl Router {
                 alerts: &[],
                 body,
             };
-            tx.queue_delivery(beat, now_ms).await?;
+            alerts::deliveries::enqueue(&mut tx, beat, now_ms).await?;
         }
-        if tidy {
-            tx.forget_old_alerts(now_ms).await?;
-            self.tidied_ms = now_ms;
+        if prune {
+            alerts::prune(&mut tx, now_ms).await?;
+            self.pruned_ms = now_ms;
         }
         tx.commit().await?;
         Ok(true)
@@ -121,12 +121,12 @@ impl Router {
     /// Whether the policy or the fleet has changed.
     async fn refresh(&mut self, now_ms: i64) -> Result<bool> {
         let (revision, fleet) =
-            (Some(self.control.policy_revision().await?), self.control.fleet().await?);
+            (Some(alerts::revision::get(self.tenants.db()).await?), self.tenants.fleet().await?);
         if revision == self.revision && Arc::ptr_eq(&fleet, &self.fleet) {
             return Ok(false);
         }
         (self.policy, self.revision, self.fleet) =
-            (self.control.policy(now_ms).await?, revision, fleet);
+            (alerts::load_policy(self.tenants.db(), now_ms).await?, revision, fleet);
         Ok(true)
     }
 
@@ -157,7 +157,7 @@ impl Router {
                 alerts: &notification.alerts,
                 body,
             };
-            tx.queue_delivery(delivery, now_ms).await?;
+            alerts::deliveries::enqueue(tx, delivery, now_ms).await?;
         }
         Ok(())
     }

@@ -42,20 +42,16 @@ access!(Admin, Role::Admin, staff: true);
 
 async fn authorize(parts: &mut Parts, api: &Api, role: Role, staff_only: bool) -> Result<Caller> {
     let token = presented_token(parts, &api.external_url)?;
-    let caller = api.control.authenticate(token).await?;
+    let caller = api.tenants.authenticate(token).await?;
     if caller.role < role {
-        return Err(ApiError::new(
-            StatusCode::FORBIDDEN,
-            format!("this needs the role {role}, not {}", caller.role),
-        ));
+        return Err(ApiError::forbidden(format!(
+            "this needs the role {role}, not {}",
+            caller.role
+        )));
     }
     if staff_only && !caller.scope.is_staff() {
-        return Err(ApiError::new(
-            StatusCode::FORBIDDEN,
-            "this is for staff, and the token is a customer's",
-        ));
+        return Err(ApiError::forbidden("this is for staff, and the token is a customer's"));
     }
-    api.charge(&caller, parts).await?;
     Ok(caller)
 }
 
@@ -94,10 +90,7 @@ pub(crate) fn check_csrf_header(headers: &HeaderMap) -> Result<()> {
     if headers.contains_key(CSRF_HEADER) {
         return Ok(());
     }
-    Err(ApiError::new(
-        StatusCode::FORBIDDEN,
-        "a browser must send `X-Fleetwatch-Request: 1` to change anything",
-    ))
+    Err(ApiError::forbidden("a browser must send `X-Fleetwatch-Request: 1` to change anything"))
 }
 
 /// A browser adds no header of ours to a websocket, but it does name the page that opens it.
@@ -109,8 +102,5 @@ fn check_origin(headers: &HeaderMap, external_url: &str) -> Result<()> {
     {
         return Ok(());
     }
-    Err(ApiError::new(
-        StatusCode::FORBIDDEN,
-        "a session opens a websocket only from the console's own pages",
-    ))
+    Err(ApiError::forbidden("a session opens a websocket only from the console's own pages"))
 }

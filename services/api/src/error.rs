@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use control::ControlError;
+use tenants::AuthError;
 
 pub(crate) type Result<T> = std::result::Result<T, ApiError>;
 
@@ -23,6 +23,10 @@ impl ApiError {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    pub fn forbidden(message: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, message)
+    }
+
     pub fn not_found(message: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
     }
@@ -34,14 +38,22 @@ impl ApiError {
     }
 }
 
-impl From<ControlError> for ApiError {
-    fn from(error: ControlError) -> Self {
+impl From<db::Error> for ApiError {
+    fn from(error: db::Error) -> Self {
         match error {
-            ControlError::Invalid(_) => Self::bad_request(error),
-            ControlError::NotFound(_) => Self::not_found(error),
-            ControlError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
-            ControlError::BadToken(_) => Self::new(StatusCode::UNAUTHORIZED, error),
+            db::Error::Invalid(_) => Self::bad_request(error),
+            db::Error::NotFound(_) => Self::not_found(error),
+            db::Error::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
             _ => Self::unavailable("the control database", error),
+        }
+    }
+}
+
+impl From<AuthError> for ApiError {
+    fn from(error: AuthError) -> Self {
+        match error {
+            AuthError::BadToken(_) => Self::new(StatusCode::UNAUTHORIZED, error),
+            AuthError::Db(error) => error.into(),
         }
     }
 }
@@ -58,17 +70,17 @@ impl From<query::Error> for ApiError {
     }
 }
 
-impl From<logql::Error> for ApiError {
-    fn from(error: logql::Error) -> Self {
+impl From<logql::ParseError> for ApiError {
+    fn from(error: logql::ParseError) -> Self {
         query::Error::from(error).into()
     }
 }
 
-impl From<answers::Error> for ApiError {
-    fn from(error: answers::Error) -> Self {
+impl From<job_analysis::Error> for ApiError {
+    fn from(error: job_analysis::Error) -> Self {
         match error {
-            answers::Error::Control(error) => error.into(),
-            answers::Error::Query(error) => error.into(),
+            job_analysis::Error::Db(error) => error.into(),
+            job_analysis::Error::Query(error) => error.into(),
         }
     }
 }

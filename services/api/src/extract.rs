@@ -90,11 +90,11 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 pub(crate) fn merge_patch<T: Serialize + DeserializeOwned>(
     target: &mut T,
     patch: Value,
-) -> control::Result<()> {
+) -> db::Result<()> {
     let mut document = serde_json::to_value(&*target)?;
     merge(&mut document, patch);
-    *target = serde_json::from_value(document)
-        .map_err(|error| control::ControlError::Invalid(error.to_string()))?;
+    *target =
+        serde_json::from_value(document).map_err(|error| db::Error::Invalid(error.to_string()))?;
     Ok(())
 }
 

@@ -1,37 +1,37 @@
 //! The REST API and the routes that Grafana calls.
 //!
-//! A handler that takes no `Viewer`, `Staff`, `Operator` or `Admin` is open to anyone. The black-box isolation test
+//! A handler that takes no `Viewer`, `Staff`, `Operator`, `Admin` or `QueryContext` is open to anyone. The black-box isolation test
 //! walks the OpenAPI document to hold every route to that, so routes are registered only through `routes!`.
 
 mod auth;
 mod error;
 mod extract;
-mod metering;
 mod params;
 mod period;
+mod query_context;
 mod routes;
 pub mod sso;
 
 use std::sync::Arc;
 
-use control::Control;
+use error::{ApiError, Result};
 use metrics_exporter_prometheus::PrometheusHandle;
 use model::{Cluster, ClusterId, ClusterSet, Scope};
+pub use query_context::QueryGate;
+use tenants::Tenants;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use error::{ApiError, Result};
-
 /// What handlers work with.
 pub struct Api {
-    pub control: Control,
-    pub querier: query::Querier,
-    pub meter: control::usage::Meter,
+    pub db: db::Db,
+    pub tenants: Tenants,
+    pub queries: QueryGate,
     pub own_metrics: PrometheusHandle,
     /// Without a trailing slash.
     pub external_url: String,
     /// Where customers' shippers reach the gateways.
-    pub ingest_url: bundle::IngestUrl,
+    pub ingest_url: install_bundle::IngestUrl,
     pub sso: Option<sso::Provider>,
     /// Answers the paths that are not the API's.
     pub console: axum::Router,
@@ -56,30 +56,15 @@ impl Api {
         let router = routes::router(api.health_only).with_state(api.clone());
         let serve =
             axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
-        tokio::join!(serve.into_future(), api.share_usage(&stop)).0
-    }
-
-    fn answers(&self) -> answers::Answers {
-        answers::Answers::new(self.control.clone(), self.querier.clone())
+        tokio::join!(serve.into_future(), api.sync_usage(&stop)).0
     }
 
     /// The clusters within `scope`, or only the one named. Another customer's reads as one that does not exist.
     async fn clusters(&self, scope: &Scope, only: Option<&ClusterId>) -> Result<ClusterSet> {
-        let clusters = self.control.fleet().await?.within(scope);
+        let clusters = self.tenants.fleet().await?.within(scope);
         let Some(id) = only else { return Ok(clusters) };
         clusters.get(id).ok_or_else(|| no_cluster(id))?;
         Ok(clusters.filter(|cluster| cluster.id() == id))
-    }
-
-    /// Reads LogQL or TraceQL, away from the threads that serve requests.
-    async fn parse<T: Send + 'static>(
-        &self,
-        scope: &Scope,
-        text: &str,
-        parse: fn(&str) -> std::result::Result<T, logql::Error>,
-    ) -> Result<T> {
-        let text = text.to_owned();
-        Ok(self.querier.parse(scope, move || parse(&text)).await??)
     }
 
     async fn cluster(&self, scope: &Scope, id: &ClusterId) -> Result<Arc<Cluster>> {

@@ -53,7 +53,9 @@ impl Params {
         self.read(name, "a duration such as 30s, or a number of seconds", |text| {
             let seconds = text.parse::<f64>().ok().filter(|seconds| seconds.is_finite());
             let duration_ns = seconds.map(|seconds| (seconds * 1e9).round() as i64);
-            duration_ns.or(logql::units::duration_ns(text)).filter(|ns| (0..LATEST_NS).contains(ns))
+            duration_ns
+                .or(model::duration::parse_go_ns(text))
+                .filter(|ns| (0..LATEST_NS).contains(ns))
         })
     }
 

@@ -3,14 +3,11 @@
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
+use rust_embed::Embed;
 
-struct File {
-    path: &'static str,
-    plain: &'static [u8],
-    gzipped: &'static [u8],
-}
-
-static FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/files.rs"));
+#[derive(Embed)]
+#[folder = "$CONSOLE_FILES"]
+struct Files;
 
 /// Pages show senders' text. Nothing inline runs, and nothing loads from or goes to another host.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; \
@@ -25,33 +22,23 @@ pub fn router() -> Router {
 }
 
 async fn serve(uri: Uri, request: HeaderMap) -> Response {
-    let find = |path: &str| FILES.iter().find(|file| file.path == path);
     let is_asset = uri.path().starts_with(ASSETS);
-    let Some(file) = find(uri.path()).or_else(|| find("/index.html").filter(|_| !is_asset)) else {
+    let page = || Files::get("index.html").filter(|_| !is_asset);
+    let Some(file) = Files::get(uri.path().trim_start_matches('/')).or_else(page) else {
         return (StatusCode::NOT_FOUND, "no such file: reload the page\n").into_response();
     };
+    // Weak, since the same file may be sent compressed.
+    let etag = format!("W/\"{}\"", hex::encode(&file.metadata.sha256_hash()[..16]));
     let caching = if is_asset { "public, max-age=31536000, immutable" } else { "no-cache" };
     let headers = [
-        (header::CONTENT_TYPE, content_type(file.path)),
+        (header::CONTENT_TYPE, file.metadata.mimetype()),
         (header::CACHE_CONTROL, caching),
+        (header::ETAG, &etag),
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::REFERRER_POLICY, "same-origin"),
-        (header::VARY, "Accept-Encoding"),
     ];
-    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
-    if accepted.is_some_and(|list| list.split(',').any(|coding| coding.trim() == "gzip")) {
-        return (headers, [(header::CONTENT_ENCODING, "gzip")], file.gzipped).into_response();
+    if request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == etag) {
+        return (StatusCode::NOT_MODIFIED, headers).into_response();
     }
-    (headers, file.plain).into_response()
-}
-
-fn content_type(path: &str) -> &'static str {
-    match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        Some("woff2") => "font/woff2",
-        _ => "application/octet-stream",
-    }
+    (headers, file.data).into_response()
 }

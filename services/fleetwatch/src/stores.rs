@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use control::Control;
-use engine::Engine;
-use store::Store;
+use db::Db;
+use embedded_clickhouse::EmbeddedClickHouse;
+use telemetry_store::Store;
+use tenants::Tenants;
 
 use crate::data_dir::{DataDir, HELD_SAMPLES_MARKER};
 
@@ -35,22 +36,30 @@ pub struct StoreArgs {
 
 impl StoreArgs {
     /// Creates the control database if there is none.
-    pub async fn control(&self) -> Result<Control> {
+    pub async fn db(&self) -> Result<Db> {
         let url = match &self.database_url {
             Some(url) => url.clone(),
             None => DataDir::create(&self.data_dir)?.control_url()?,
         };
-        Control::open(&url).await.context("cannot open the control database")
+        Db::open(&url).await.context("cannot open the control database")
     }
 
     /// For commands that only make sense on what exists, so that a mistyped directory does not read as an empty fleet.
-    pub async fn existing_control(&self) -> Result<Control> {
+    pub async fn existing_db(&self) -> Result<Db> {
         ensure!(
             self.database_url.is_some() || self.data_dir.is_dir(),
             "{} does not exist: give the server's --data-dir or --database-url",
             self.data_dir.display()
         );
-        self.control().await
+        self.db().await
+    }
+
+    pub async fn tenants(&self) -> Result<Tenants> {
+        Ok(Tenants::load(&self.db().await?).await?)
+    }
+
+    pub async fn existing_tenants(&self) -> Result<Tenants> {
+        Ok(Tenants::load(&self.existing_db().await?).await?)
     }
 }
 
@@ -80,8 +89,8 @@ impl TelemetryArgs {
         if let Some(url) = &self.clickhouse_url {
             return work(Store::connect(url).context("cannot use --clickhouse-url")?).await;
         }
-        if let Some(url) = engine::running_url(data_dir).await {
-            store::ask_for_flush(&data_dir.join(HELD_SAMPLES_MARKER)).await?;
+        if let Some(url) = embedded_clickhouse::running_url(data_dir).await {
+            telemetry_store::ask_for_flush(&data_dir.join(HELD_SAMPLES_MARKER)).await?;
             return work(Store::connect(&url)?).await;
         }
         ensure!(
@@ -96,7 +105,7 @@ impl TelemetryArgs {
                 data_dir.path().display()
             )
         })?;
-        let engine = Engine::start(data_dir.path()).await?;
+        let engine = EmbeddedClickHouse::start(data_dir.path()).await?;
         let outcome = async {
             let store = Store::connect(engine.url())?;
             store.migrate().await?;

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use crate::limits::{BODY_BYTES, KIB};
 use crate::memory::Reservation;
-use crate::refusal::{Reason, Refusal, quoted};
+use crate::refusal::{Refusal, RefusalReason, quoted};
 
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -38,7 +38,7 @@ impl Codec {
                     "the encoding {} is not supported: use gzip, zstd, snappy, deflate or lz4",
                     quoted(name)
                 );
-                return Err(Refusal::new(Reason::UnsupportedFormat, message));
+                return Err(Refusal::new(RefusalReason::UnsupportedFormat, message));
             }
         }))
     }

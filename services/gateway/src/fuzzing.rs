@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use bus::Topic;
-use model::wire::{Signals, Telemetry};
+use model::wire::{FaultSignals, Telemetry};
 use model::{Cluster, ClusterKey, ClusterSpec, Customer, Fleet, Labels, Signal};
 use prost::Message;
 
 use crate::admission::{Sender, claims_in};
 use crate::batch::Context;
 use crate::compression::Codec;
-use crate::decode::{Format, Plain};
+use crate::decode::{DecompressedBody, Format};
 use crate::limits::{KIB, MIB};
 use crate::memory::Budget;
 
@@ -53,11 +53,13 @@ pub fn push(input: &[u8]) -> usize {
         [] => body.to_vec(),
         _ => snap::raw::Encoder::new().compress_vec(body).expect("the input is small"),
     };
-    let Ok(plain) = Plain::unpack(format, None, body, &mut memory) else { return 0 };
+    let Ok(plain) = DecompressedBody::unpack(format, None, body, &mut memory) else { return 0 };
     let Ok(accepted) = plain.decode(&context, &mut memory) else { return 0 };
     for message in &accepted.messages {
         match message.topic() {
-            Topic::Signals => drop(Signals::decode(message.payload()).expect("readable signals")),
+            Topic::Signals => {
+                drop(FaultSignals::decode(message.payload()).expect("readable signals"))
+            }
             _ => check(&Telemetry::decode(message.payload()).expect("readable telemetry")),
         }
     }

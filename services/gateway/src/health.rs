@@ -1,12 +1,13 @@
 //! What the gateway keeps of a series that triage reads.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use faults::select::Calm;
+use faults::select::HealthyRange;
 use foldhash::HashSet;
 use model::{Labels, METRIC_NAME};
 
-const NOT_CALM: i64 = i64::MAX;
+const NOT_HEALTHY: i64 = i64::MAX;
 
 pub struct Health {
     /// The name alone, and all other labels. A GPU's many series share the one, and a metric's the other.
@@ -14,15 +15,15 @@ pub struct Health {
     others: Labels,
     /// Where the name goes among the others, in bytes.
     name_at: u32,
-    calm: Calm,
-    /// The time of the last sample that was copied, if it was calm.
-    calm_ms: AtomicI64,
+    healthy: HealthyRange,
+    /// The time of the last sample that was copied, if it was healthy.
+    healthy_ms: AtomicI64,
 }
 
 impl Health {
     /// `None` if triage does not read the series. `shared` has the parts that other series already hold.
     pub fn of(labels: &Labels, shared: &mut HashSet<Labels>) -> Option<Self> {
-        let calm = Calm::of(labels)?;
+        let healthy = HealthyRange::of(labels)?;
         let mut share = |keep: fn(&str) -> bool| {
             let part = labels.filter(keep);
             shared.get(&part).cloned().unwrap_or_else(|| {
@@ -34,8 +35,8 @@ impl Health {
             name: share(|name| name == METRIC_NAME),
             others: share(|name| name != METRIC_NAME),
             name_at: labels.filter(|name| name < METRIC_NAME).encoded().len() as u32,
-            calm,
-            calm_ms: NOT_CALM.into(),
+            healthy,
+            healthy_ms: NOT_HEALTHY.into(),
         })
     }
 
@@ -52,12 +53,12 @@ impl Health {
     /// Whether triage needs the sample. One that it needed once it needs again, so a retry loses nothing.
     #[inline]
     pub fn is_news(&self, time_ms: i64, value: f64) -> bool {
-        let is_calm = self.calm.covers(value);
-        let since_ms = time_ms.saturating_sub(self.calm_ms.load(Relaxed));
-        if is_calm && (1..Calm::REPEAT_MS).contains(&since_ms) {
+        let is_healthy = self.healthy.covers(value);
+        let since_ms = time_ms.saturating_sub(self.healthy_ms.load(Relaxed));
+        if is_healthy && (1..HealthyRange::REPEAT_MS).contains(&since_ms) {
             return false;
         }
-        self.calm_ms.store(if is_calm { time_ms } else { NOT_CALM }, Relaxed);
+        self.healthy_ms.store(if is_healthy { time_ms } else { NOT_HEALTHY }, Relaxed);
         true
     }
 }
@@ -69,7 +70,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_calm_sample_soon_after_another_is_left_out() {
+    fn only_a_healthy_sample_soon_after_another_is_left_out() {
         let labels =
             Labels::new([("UUID", "a"), (METRIC_NAME, "DCGM_FI_DEV_GPU_TEMP"), ("gpu", "0")]);
         let health = Health::of(&labels, &mut HashSet::default()).unwrap();

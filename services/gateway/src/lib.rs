@@ -4,13 +4,13 @@
 //! for each protocol) and `batch` (checks, stamps, bus messages). `pipeline` joins them.
 
 mod admission;
+mod background;
 mod batch;
 mod compression;
 mod decode;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod health;
-mod ledger;
 mod limits;
 mod memory;
 mod pipeline;
@@ -19,11 +19,11 @@ mod refusal;
 mod replicas;
 mod series_cache;
 mod server;
-mod shares;
+mod stats;
 mod tagger;
+mod tenant_quotas;
 #[cfg(test)]
 mod tests;
-mod upkeep;
 
 /// Remote-write's and Loki's messages, from `proto/ingest`.
 pub mod proto {
@@ -36,9 +36,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use admission::Proxies;
 pub use axum::http::HeaderName;
 use bus::Bus;
-use control::Control;
 use model::ClusterKey;
 pub use server::{Tls, TlsError};
+use tenants::Tenants;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -50,29 +50,29 @@ pub struct Settings {
 }
 
 pub struct Gateway {
-    control: Control,
+    tenants: Tenants,
     bus: Bus,
     settings: Settings,
     allowlist: admission::Allowlist,
-    strangers: admission::Strangers,
-    ledger: ledger::Ledger,
+    unlisted: admission::UnlistedSenders,
+    stats: stats::IngestStats,
     caches: Mutex<HashMap<ClusterKey, Arc<series_cache::SeriesCache>>>,
     memory: Arc<memory::Budget>,
-    shares: shares::Shares,
+    tenant_quotas: tenant_quotas::TenantQuotas,
 }
 
 impl Gateway {
-    pub fn new(control: Control, bus: Bus, settings: Settings) -> Arc<Self> {
+    pub fn new(tenants: Tenants, bus: Bus, settings: Settings) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
-            control,
+            tenants,
             bus,
             allowlist: Default::default(),
-            strangers: Default::default(),
-            ledger: Default::default(),
+            unlisted: Default::default(),
+            stats: Default::default(),
             caches: Default::default(),
             memory: memory::Budget::new(settings.memory_bytes),
-            shares: shares::Shares::new(cores),
+            tenant_quotas: tenant_quotas::TenantQuotas::new(cores),
             settings,
         })
     }
@@ -83,13 +83,13 @@ impl Gateway {
             async {
                 tokio::select! {
                     () = server::serve(&self, listeners, &stop) => {}
-                    () = self.allowlist.follow(&self.control) => {}
+                    () = self.allowlist.follow(&self.tenants) => {}
                 }
             },
             self.keep_up(&stop),
         );
         self.report().await;
-        self.shares.exchange(&self.control).await;
+        self.tenant_quotas.exchange(&self.tenants).await;
     }
 }
 

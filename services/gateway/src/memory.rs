@@ -8,15 +8,15 @@ use model::CustomerId;
 
 use crate::limits::MIB;
 use crate::lock;
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 
 pub struct Budget {
     limit_bytes: usize,
-    held: Mutex<Held>,
+    held: Mutex<InFlight>,
 }
 
 #[derive(Default)]
-struct Held {
+struct InFlight {
     total: usize,
     by_customer: HashMap<CustomerId, usize>,
 }
@@ -56,7 +56,7 @@ impl Reservation {
                 "requests in flight fill the {} MiB of --ingest-memory-mib, or this customer's half of it: retry",
                 limit / MIB
             );
-            return Err(Refusal::new(Reason::Overloaded, message));
+            return Err(Refusal::new(RefusalReason::Overloaded, message));
         }
         held.total += bytes;
         held.by_customer.insert(self.customer.clone(), own + bytes);
@@ -95,11 +95,11 @@ mod tests {
         let budget = Budget::new(100);
         let reserve = |number: u8| budget.reserve(number.to_string().parse().unwrap());
         let (mut first, mut second) = (reserve(1), reserve(2));
-        assert_eq!(first.grow(51).unwrap_err().reason, Reason::TooLarge);
+        assert_eq!(first.grow(51).unwrap_err().reason, RefusalReason::TooLarge);
         first.grow(50).unwrap();
-        assert_eq!(reserve(1).grow(1).unwrap_err().reason, Reason::Overloaded);
+        assert_eq!(reserve(1).grow(1).unwrap_err().reason, RefusalReason::Overloaded);
         second.grow(50).unwrap();
-        assert_eq!(reserve(3).grow(1).unwrap_err().reason, Reason::Overloaded);
+        assert_eq!(reserve(3).grow(1).unwrap_err().reason, RefusalReason::Overloaded);
         drop(first);
         reserve(1).grow(50).unwrap();
         drop(second);

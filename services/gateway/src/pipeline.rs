@@ -10,12 +10,12 @@ use model::time::now_ms;
 
 use crate::admission::{Denial, Sender, claims_in};
 use crate::batch::{Accepted, Context};
-use crate::decode::Plain;
-use crate::ledger::Arrival;
+use crate::decode::DecompressedBody;
 use crate::limits::KIB;
 use crate::memory::Reservation;
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 use crate::server::Push;
+use crate::stats::Arrival;
 use crate::{Gateway, lock};
 
 const PEEKED_PLAIN_BYTES: usize = 256 * KIB;
@@ -41,8 +41,8 @@ impl Gateway {
         };
         let outcome = outcome.await;
         match &outcome {
-            Ok(accepted) => self.ledger.accepted(arrival, accepted),
-            Err(denial) => self.ledger.denied(arrival, denial),
+            Ok(accepted) => self.stats.accepted(arrival, accepted),
+            Err(denial) => self.stats.denied(arrival, denial),
         }
         outcome.map_err(|denial| denial.refusal)
     }
@@ -51,23 +51,23 @@ impl Gateway {
     async fn identify(&self, arrival: Arrival, push: &mut Push) -> Result<Sender, Denial> {
         let Arrival { address, now_ms, .. } = arrival;
         let not_loaded =
-            || Refusal::new(Reason::Unavailable, "the allowlist is not loaded yet: retry");
+            || Refusal::new(RefusalReason::Unavailable, "the allowlist is not loaded yet: retry");
         let fleet = self.allowlist.current().await.ok_or_else(not_loaded)?;
         let sender = Sender::at(&fleet, address);
         let is_listed = !sender.clusters.is_empty();
         if let Some(jwt) = bearer_token(&push.head.headers) {
-            let cluster = self.control.ingest_token_id(&jwt);
+            let cluster = self.tenants.ingest_token_id(&jwt);
             match cluster
-                .and_then(|id| fleet.by_ingest_token(&id).ok_or(control::tokens::BadToken::Revoked))
+                .and_then(|id| fleet.by_ingest_token(&id).ok_or(tenants::BadToken::Revoked))
             {
                 Ok(cluster) => {
                     if !is_listed {
-                        self.strangers.showed_token(address, cluster.id(), now_ms);
+                        self.unlisted.showed_token(address, cluster.id(), now_ms);
                     }
                     return sender.with_token(cluster);
                 }
                 Err(error) if is_listed => {
-                    let refusal = Refusal::new(Reason::InvalidToken, error.to_string());
+                    let refusal = Refusal::new(RefusalReason::InvalidToken, error.to_string());
                     return Err(Denial::against(refusal, &sender.clusters, ""));
                 }
                 // An unlisted address learns nothing about a token that is not valid.
@@ -82,10 +82,10 @@ impl Gateway {
             return Ok(sender);
         }
         let claims = if named.is_empty() { self.peek(arrival, push).await } else { vec![named] };
-        Err(self.strangers.deny(
+        Err(self.unlisted.deny(
             &sender,
             &claims,
-            |cluster| self.ledger.has_gone_silent(cluster, now_ms),
+            |cluster| self.stats.has_gone_silent(cluster, now_ms),
             now_ms,
         ))
     }
@@ -95,7 +95,7 @@ impl Gateway {
             return vec![claim.into()];
         }
         let Ok(format) = push.format() else { return Vec::new() };
-        if !self.strangers.may_peek(arrival.address, arrival.now_ms) {
+        if !self.unlisted.may_peek(arrival.address, arrival.now_ms) {
             return Vec::new();
         }
         let (mut start, declared) = push.read_start().await;
@@ -127,18 +127,23 @@ impl Gateway {
         let context = Context {
             sender,
             caches,
-            active_series: self.shares.series.of(&customer.id),
+            active_series: self.tenant_quotas.series.of(&customer.id),
             record_bytes: self.bus.max_record_bytes(),
             extra_labels,
             now_ms: arrival.now_ms,
         };
         let decode = move || {
-            Decoding::run(Plain::unpack(format, declared, body, &mut memory)?, context, memory)
+            Decoding::run(
+                DecompressedBody::unpack(format, declared, body, &mut memory)?,
+                context,
+                memory,
+            )
         };
         let mut decoding = self.off_runtime(&customer.id, decode).await?;
         while !decoding.accepted.undecided.is_empty() {
             for (cluster, replica) in std::mem::take(&mut decoding.accepted).undecided {
-                let election = self.control.stand_for_election(
+                let election = ingest_status::ha_tracker::elect(
+                    self.tenants.db(),
                     cluster,
                     &replica.group,
                     &replica.name,
@@ -161,18 +166,20 @@ impl Gateway {
         let Decoding { mut accepted, plain, mut memory, .. } = decoding;
         memory.shrink(plain.len());
         drop(plain);
-        let allowed = self.shares.throttle(customer, &mut accepted, now_ms());
+        let allowed = self.tenant_quotas.throttle(customer, &mut accepted, now_ms());
         self.bus.publish(std::mem::take(&mut accepted.messages)).await.map_err(
             |error| match error {
-                BusError::Full { .. } => Refusal::new(Reason::Unavailable, error.to_string()),
+                BusError::Full { .. } => {
+                    Refusal::new(RefusalReason::Unavailable, error.to_string())
+                }
                 BusError::TooLarge { .. } => {
-                    Refusal::new(Reason::RecordTooLarge, error.to_string())
+                    Refusal::new(RefusalReason::RecordTooLarge, error.to_string())
                 }
                 error => unavailable("the queue", error),
             },
         )?;
         allowed?;
-        self.shares.meter.count(&customer.id, &accepted.used, arrival.now_ms);
+        self.tenant_quotas.meter.count(&customer.id, &accepted.used, arrival.now_ms);
         accepted.remember();
         Ok(accepted)
     }
@@ -182,7 +189,7 @@ impl Gateway {
         customer: &CustomerId,
         work: impl FnOnce() -> Result<T, Denial> + Send + 'static,
     ) -> Result<T, Denial> {
-        let turn = self.shares.turn_to_decode(customer).await;
+        let turn = self.tenant_quotas.turn_to_decode(customer).await;
         let task = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             work()
@@ -194,13 +201,17 @@ impl Gateway {
 /// A decoded request, with what it takes to decode it again.
 struct Decoding {
     accepted: Accepted,
-    plain: Plain,
+    plain: DecompressedBody,
     context: Context,
     memory: Reservation,
 }
 
 impl Decoding {
-    fn run(plain: Plain, context: Context, mut memory: Reservation) -> Result<Self, Denial> {
+    fn run(
+        plain: DecompressedBody,
+        context: Context,
+        mut memory: Reservation,
+    ) -> Result<Self, Denial> {
         memory.shrink(memory.bytes() - plain.len());
         Ok(Self { accepted: plain.decode(&context, &mut memory)?, plain, context, memory })
     }
@@ -215,5 +226,5 @@ pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<String> {
 /// The cause goes to the log only: it may name hosts and files.
 fn unavailable(what: &str, cause: impl std::fmt::Display) -> Refusal {
     tracing::error!(%cause, what, "cannot take a request");
-    Refusal::new(Reason::Unavailable, format!("{what} failed: retry"))
+    Refusal::new(RefusalReason::Unavailable, format!("{what} failed: retry"))
 }

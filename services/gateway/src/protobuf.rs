@@ -1,18 +1,18 @@
 //! Walks protobuf's wire format without allocating, so that a request can be taken apart record by record.
 
 use crate::limits::{MIB, RECORD_BYTES};
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 
 /// The framing is broken, so nothing after this point of the message can be found.
 #[derive(Debug, Clone, Copy)]
-pub struct Damaged;
+pub struct MalformedProtobuf;
 
-impl From<Damaged> for Refusal {
+impl From<MalformedProtobuf> for Refusal {
     #[cold]
-    fn from(_: Damaged) -> Self {
+    fn from(_: MalformedProtobuf) -> Self {
         let message =
             "the protobuf is cut short or damaged: check Content-Type and Content-Encoding";
-        Self::new(Reason::Malformed, message)
+        Self::new(RefusalReason::Malformed, message)
     }
 }
 
@@ -47,7 +47,7 @@ impl<'a> Fields<'a> {
 }
 
 impl<'a> Iterator for Fields<'a> {
-    type Item = Result<(u64, Value<'a>), Damaged>;
+    type Item = Result<(u64, Value<'a>), MalformedProtobuf>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
@@ -58,7 +58,7 @@ impl<'a> Iterator for Fields<'a> {
         if field.is_none() {
             self.0 = &[];
         }
-        Some(field.ok_or(Damaged))
+        Some(field.ok_or(MalformedProtobuf))
     }
 }
 
@@ -76,16 +76,19 @@ pub fn varint(data: &mut &[u8]) -> Option<u64> {
 }
 
 /// Each occurrence of a message, string or bytes field.
-pub fn repeated(message: &[u8], number: u64) -> impl Iterator<Item = Result<&[u8], Damaged>> {
+pub fn repeated(
+    message: &[u8],
+    number: u64,
+) -> impl Iterator<Item = Result<&[u8], MalformedProtobuf>> {
     Fields(message).filter_map(move |field| match field {
         Ok((found, Value::Bytes(bytes))) if found == number => Some(Ok(bytes)),
         Ok((found, _)) if found != number => None,
-        _ => Some(Err(Damaged)),
+        _ => Some(Err(MalformedProtobuf)),
     })
 }
 
 /// A message, string or bytes field, which is empty when absent.
-pub fn single(message: &[u8], number: u64) -> Result<&[u8], Damaged> {
+pub fn single(message: &[u8], number: u64) -> Result<&[u8], MalformedProtobuf> {
     repeated(message, number).last().unwrap_or(Ok(&[]))
 }
 
@@ -95,7 +98,7 @@ pub fn check_record_size(bytes: usize) -> Result<(), Refusal> {
     }
     let limit = RECORD_BYTES / MIB;
     let message = format!("a record of {bytes} bytes is over {limit} MiB: shorten or split it");
-    Err(Refusal::new(Reason::RecordTooLarge, message))
+    Err(Refusal::new(RefusalReason::RecordTooLarge, message))
 }
 
 pub fn decode<M: prost::Message + Default>(record: &[u8]) -> Result<M, Refusal> {

@@ -1,39 +1,42 @@
 //! Why a request or a record was not taken. The reason alone decides the HTTP and gRPC statuses.
 
 use axum::http::StatusCode;
-pub use control::ingest_status::Reason;
+pub use ingest_status::RefusalReason;
 use tonic::Code;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {
-    pub reason: Reason,
+    pub reason: RefusalReason,
     pub message: String,
 }
 
 impl Refusal {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+    pub fn new(reason: RefusalReason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
     }
 
     pub fn malformed(what: &str, cause: impl std::fmt::Display) -> Self {
         // A parser's error may quote the whole of its input.
         let cause: String = cause.to_string().chars().take(200).collect();
-        Self::new(Reason::Malformed, format!("{what}: {cause}"))
+        Self::new(RefusalReason::Malformed, format!("{what}: {cause}"))
     }
 
     pub fn too_large(what: &str, limit_bytes: usize) -> Self {
         let limit = limit_bytes / crate::limits::MIB;
-        Self::new(Reason::TooLarge, format!("{what} is over {limit} MiB: send smaller batches"))
+        Self::new(
+            RefusalReason::TooLarge,
+            format!("{what} is over {limit} MiB: send smaller batches"),
+        )
     }
 
     /// Whether it ends the request even when it is met inside one record.
     pub fn ends_request(&self) -> bool {
-        matches!(self.reason, Reason::TooLarge | Reason::Overloaded)
+        matches!(self.reason, RefusalReason::TooLarge | RefusalReason::Overloaded)
     }
 
     pub fn statuses(&self) -> (StatusCode, Code) {
-        use Reason::*;
+        use RefusalReason::*;
         match self.reason {
             AddressChanged | Paused | Overloaded | RateLimited | Unavailable | Incomplete => {
                 (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)

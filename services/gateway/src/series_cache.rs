@@ -1,10 +1,10 @@
 //! What the gateway remembers of a cluster's series, so that a known one costs a hash and a lookup.
 //!
-//! Forgetting is always safe: the labels are then worked out and announced again.
+//! Forgetting is always safe: the labels are then worked out and registered again.
 
 use std::sync::{Arc, Mutex};
 
-use model::{InOrder, Place, SeriesId};
+use model::{Cursor, HintedMap, SeriesId};
 
 use crate::health::Health;
 use crate::limits::MIB;
@@ -19,10 +19,10 @@ const SHARD_BYTES: usize = 64 * MIB;
 pub type Key = u128;
 
 /// One request's, in each shard.
-pub type Places = [Place; SHARDS];
+pub type Cursors = [Cursor; SHARDS];
 
 #[derive(Clone)]
-pub struct Known {
+pub struct CachedSeries {
     pub id: SeriesId,
     /// The last two days on which the labels reached the bus: a backlog drains beside live data.
     pub days: [u32; 2],
@@ -35,7 +35,7 @@ pub struct Known {
     pub used: bool,
 }
 
-impl Known {
+impl CachedSeries {
     pub fn new(id: SeriesId) -> Self {
         Self { id, days: [u32::MAX; 2], counted: 0, health: None, replica: None, used: true }
     }
@@ -58,19 +58,21 @@ pub struct SeriesCache {
 
 #[derive(Default)]
 struct Shard {
-    series: InOrder<Key, Known>,
+    series: HintedMap<Key, CachedSeries>,
     bytes: usize,
 }
 
 impl Shard {
-    fn put(&mut self, key: Key, known: Known) {
+    fn put(&mut self, key: Key, known: CachedSeries) {
         // Doubling would leave up to half of the gateway's memory unused.
         if self.series.len() == self.series.capacity() {
             self.series.reserve_exact(self.series.len() / 8 + 8);
         }
         self.bytes += known.bytes();
-        self.bytes -=
-            self.series.insert(key, Known { used: true, ..known }).map_or(0, |old| old.bytes());
+        self.bytes -= self
+            .series
+            .insert(key, CachedSeries { used: true, ..known })
+            .map_or(0, |old| old.bytes());
         if self.bytes > SHARD_BYTES {
             self.sweep();
             // With all in use, some must go, or every new series would cost a sweep.
@@ -85,13 +87,13 @@ impl Shard {
     fn sweep(&mut self) {
         self.series.retain(|_, known| std::mem::take(&mut known.used));
         self.series.shrink_to(self.series.len() * 9 / 8);
-        self.bytes = self.series.values().map(Known::bytes).sum();
+        self.bytes = self.series.values().map(CachedSeries::bytes).sum();
     }
 }
 
 impl SeriesCache {
     #[inline]
-    pub fn get(&self, key: Key, places: &mut Places) -> Option<Known> {
+    pub fn get(&self, key: Key, places: &mut Cursors) -> Option<CachedSeries> {
         let series = &mut lock(&self.shards[key as usize % SHARDS]).series;
         let index = places[key as usize % SHARDS].find(series, &key)?;
         let known = &mut series[index];
@@ -99,7 +101,7 @@ impl SeriesCache {
         Some(known.clone())
     }
 
-    pub fn put(&self, key: Key, known: Known) {
+    pub fn put(&self, key: Key, known: CachedSeries) {
         lock(&self.shards[key as usize % SHARDS]).put(key, known);
     }
 
@@ -119,8 +121,8 @@ mod tests {
     #[test]
     fn a_series_stays_while_it_is_used() {
         let cache = SeriesCache::default();
-        let get = |key| cache.get(key, &mut Places::default());
-        (1..=2).for_each(|key| cache.put(key, Known::new(SeriesId(key))));
+        let get = |key| cache.get(key, &mut Cursors::default());
+        (1..=2).for_each(|key| cache.put(key, CachedSeries::new(SeriesId(key))));
         for _ in 0..2 {
             assert_eq!(get(1).unwrap().id, SeriesId(1));
             cache.age();
@@ -135,7 +137,7 @@ mod tests {
             model::Labels::new([("__name__", "kube_node_info"), ("long", &"x".repeat(MIB))]);
         let health = Health::of(&labels, &mut Default::default()).map(Arc::new);
         for churn in 0..1000 {
-            let known = Known { health: health.clone(), ..Known::new(SeriesId(0)) };
+            let known = CachedSeries { health: health.clone(), ..CachedSeries::new(SeriesId(0)) };
             cache.put(churn * SHARDS as Key, known);
             assert!(lock(&cache.shards[0]).series.len() <= SHARD_BYTES / MIB);
         }

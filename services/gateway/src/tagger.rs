@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use model::{CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, Labels};
 
 use crate::limits::{LABEL_VALUE_BYTES, LABELS, NAME_BYTES};
-use crate::refusal::{Reason, Refusal, quoted};
+use crate::refusal::{Refusal, RefusalReason, quoted};
 
 pub type Attributes = BTreeMap<String, String>;
 
@@ -19,7 +19,7 @@ pub fn tagged(labels: Labels, cluster: &Cluster) -> Result<Labels, Refusal> {
             let message = format!(
                 "the label {name} has a value of {length} bytes, over {LABEL_VALUE_BYTES}: drop or shorten it"
             );
-            return Err(Refusal::new(Reason::LabelTooLong, message));
+            return Err(Refusal::new(RefusalReason::LabelTooLong, message));
         }
     }
     let mut tagged = labels.clone();
@@ -64,7 +64,7 @@ pub fn check_count(count: usize, limit: usize) -> Result<(), Refusal> {
     }
     let message =
         format!("a record has over {limit} labels or attributes: drop some at the sender");
-    Err(Refusal::new(Reason::TooManyLabels, message))
+    Err(Refusal::new(RefusalReason::TooManyLabels, message))
 }
 
 pub fn check_name(name: &str) -> Result<(), Refusal> {
@@ -73,7 +73,7 @@ pub fn check_name(name: &str) -> Result<(), Refusal> {
     }
     let (length, name) = (name.len(), quoted(name));
     let message = format!("the name {name} has {length} bytes, over {NAME_BYTES}: shorten it");
-    Err(Refusal::new(Reason::LabelTooLong, message))
+    Err(Refusal::new(RefusalReason::LabelTooLong, message))
 }
 
 /// A name that PromQL and LogQL accept unquoted. Each run of other characters becomes one underscore.

@@ -6,19 +6,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bus::Entry;
-use control::leases::Lease;
-use control::triage::Position;
-use control::{Control, ControlError, Result};
-use faults::{Change, Policy, Triage};
+use db::{Db, Lease, Result};
+use faults::{Change, Triage, TriagePolicy};
+use incidents::triage_state::Position;
 use model::Cluster;
 use model::time::{MINUTE_MS, SECOND_MS};
-use model::wire::Signals;
+use model::wire::FaultSignals;
 
 const CHECKPOINT_MS: i64 = MINUTE_MS;
 /// What waits for time to pass, or for healthy samples, is judged this often.
 const SWEEP_MS: i64 = SECOND_MS;
 
-pub struct Owned {
+pub struct ClusterTriage {
     cluster: Arc<Cluster>,
     pub triage: Triage,
     saved: Option<Position>,
@@ -27,14 +26,14 @@ pub struct Owned {
     pub unsaved_offset: Option<i64>,
     checkpoint_ms: i64,
     swept_ms: i64,
-    has_news: bool,
+    has_new_signals: bool,
 }
 
-impl Owned {
-    pub async fn load(control: &Control, cluster: Arc<Cluster>, now_ms: i64) -> Result<Self> {
-        let stored = control.saved_triage(cluster.key).await?;
+impl ClusterTriage {
+    pub async fn load(db: &Db, cluster: Arc<Cluster>, now_ms: i64) -> Result<Self> {
+        let stored = incidents::triage_state::load(db, cluster.key).await?;
         let (saved, document) = stored.checkpoint.unzip();
-        let policy = Policy::of(&cluster);
+        let policy = TriagePolicy::of(&cluster);
         // One cluster's damaged state must not keep the others from paging.
         let triage = Triage::restore(policy.clone(), document.as_deref(), stored.nodes).unwrap_or_else(|error| {
             tracing::error!(%error, cluster = %cluster.id(), "cannot read triage's saved state; starting afresh");
@@ -49,14 +48,14 @@ impl Owned {
             unsaved_offset: None,
             checkpoint_ms: now_ms,
             swept_ms: 0,
-            has_news: false,
+            has_new_signals: false,
         })
     }
 
     pub fn update(&mut self, cluster: &Arc<Cluster>) {
         if !Arc::ptr_eq(&self.cluster, cluster) {
             self.cluster = cluster.clone();
-            self.triage.set_policy(Policy::of(cluster));
+            self.triage.set_policy(TriagePolicy::of(cluster));
         }
     }
 
@@ -67,13 +66,13 @@ impl Owned {
         })
     }
 
-    pub fn observe(&mut self, entry: &Entry, signals: &Signals) {
+    pub fn observe(&mut self, entry: &Entry, signals: &FaultSignals) {
         self.read = Position {
             offset: entry.offset,
             published_ms: entry.published_ms.max(self.read.published_ms),
         };
         self.unsaved_offset.get_or_insert(entry.offset);
-        self.has_news = true;
+        self.has_new_signals = true;
         self.triage.observe(signals);
     }
 
@@ -84,20 +83,20 @@ impl Owned {
     }
 
     fn changes(&mut self, now_ms: i64) -> Vec<Change> {
-        let has_news = std::mem::take(&mut self.has_news);
+        let has_new_signals = std::mem::take(&mut self.has_new_signals);
         if now_ms - self.swept_ms >= SWEEP_MS {
             self.swept_ms = now_ms;
-            self.triage.judge(now_ms)
-        } else if has_news {
-            self.triage.judge_news(now_ms)
+            self.triage.evaluate(now_ms)
+        } else if has_new_signals {
+            self.triage.evaluate_changed(now_ms)
         } else {
             Vec::new()
         }
     }
 
-    pub async fn judge(
+    pub async fn evaluate(
         &mut self,
-        control: &Control,
+        db: &Db,
         lease: &Lease,
         checkpoint: bool,
         now_ms: i64,
@@ -106,35 +105,42 @@ impl Owned {
         let changes =
             catch_unwind(AssertUnwindSafe(|| self.changes(now_ms))).unwrap_or_else(|_| {
                 tracing::error!(cluster = %self.cluster.id(), "triage panicked; starting afresh");
-                self.triage = Triage::new(Policy::of(&self.cluster));
+                self.triage = Triage::new(TriagePolicy::of(&self.cluster));
                 Vec::new()
             });
         let (document, nodes) = match checkpoint {
             true => self.triage.save_all(now_ms).map(|(document, nodes)| (Some(document), nodes)),
             false => self.triage.save_changed(now_ms).map(|nodes| (None, nodes)),
         }
-        .map_err(ControlError::from)?;
+        .map_err(db::Error::from)?;
         if nodes.is_empty() && changes.is_empty() && !checkpoint {
             return Ok(());
         }
-        let mut tx = control.begin_under(lease, now_ms).await?;
+        let mut tx = db.begin_under(lease, now_ms).await?;
         if !changes.is_empty() {
             let assessed =
                 changes.iter().filter(|change| matches!(change, Change::Assess(_))).count();
             metrics::counter!("fleetwatch_triage_assessments_total").increment(assessed as u64);
-            let mut ledger = tx.ledger(Some(&self.cluster), now_ms).await?;
+            let mut incident_tx =
+                incidents::IncidentTx::new(&mut tx, Some(&self.cluster), now_ms).await?;
             for change in changes {
-                ledger.apply(change).await?;
+                incident_tx.apply(change).await?;
             }
         }
         for node in nodes {
-            tx.save_node(self.cluster.key, node).await?;
+            incidents::triage_state::save_node(&mut tx, self.cluster.key, node).await?;
         }
         if let Some(document) = document {
-            tx.save_checkpoint(self.cluster.key, self.read, document).await?;
+            incidents::triage_state::save_checkpoint(
+                &mut tx,
+                self.cluster.key,
+                self.read,
+                document,
+            )
+            .await?;
             (self.unsaved_offset, self.checkpoint_ms) = (None, now_ms);
         }
-        if tx.has_cluster(self.cluster.key).await? {
+        if tenants::cluster_exists(&mut tx, self.cluster.key).await? {
             tx.commit().await?;
         }
         Ok(())

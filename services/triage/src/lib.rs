@@ -7,7 +7,7 @@ mod watch;
 use std::convert::Infallible;
 
 use bus::{Bus, BusError, Topic};
-use control::{Control, ControlError};
+use tenants::Tenants;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, thiserror::Error)]
@@ -15,17 +15,17 @@ enum Error {
     #[error(transparent)]
     Bus(#[from] BusError),
     #[error(transparent)]
-    Control(#[from] ControlError),
+    Db(#[from] db::Error),
 }
 
-/// Runs until `stop`. After a failure, a share starts again from what was last saved.
-pub async fn run(bus: Bus, control: Control, stop: CancellationToken) -> Result<(), Infallible> {
+/// Runs until `stop`. After a failure, a shard starts again from what was last saved.
+pub async fn run(bus: Bus, tenants: Tenants, stop: CancellationToken) -> Result<(), Infallible> {
     let partitions = bus.partitions(Topic::Signals);
-    let read = |share| reader::run(bus.clone(), control.clone(), share);
-    let watch = |share| watch::run(control.clone(), share);
+    let read = |shard| reader::run(bus.clone(), tenants.clone(), shard);
+    let watch = |shard| watch::run(tenants.clone(), shard);
     tokio::join!(
-        control.share_work("triage", partitions, stop.clone(), read),
-        control.share_work("fleet-watch", 1, stop.clone(), watch),
+        tenants.db().run_shards("triage", partitions, stop.clone(), read),
+        tenants.db().run_shards("fleet-watch", 1, stop.clone(), watch),
     );
     Ok(())
 }

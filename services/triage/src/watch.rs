@@ -3,57 +3,56 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use control::ingest_status::{Reason, Refusal};
-use control::leases::Lease;
-use control::sharing::Share;
-use control::{Control, Result};
-use faults::watch::{self, Sender, TEST_LASTS_MS};
-use faults::{Assessment, Incident, Kind, Proof, Record};
+use db::{Lease, Result, Shard};
+use faults::watch::{self, ClusterActivity, TEST_LASTS_MS};
+use faults::{Assessment, Incident, IncidentRecord, Kind, Proof};
+use ingest_status::{Refusal, RefusalReason};
 use model::time::{HOUR_MS, SECOND_MS, now_ms};
 use model::{Cluster, ClusterKey, ClusterState, Fleet, Scope};
+use tenants::Tenants;
 
-const ROUND: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A round that comes this late shows that we ourselves were stalled.
 const STALL_MS: i64 = 30 * SECOND_MS;
 const REFUSALS_NAMED: usize = 5;
 
-struct Watch {
-    control: Control,
+struct FleetWatcher {
+    tenants: Tenants,
     lease: Lease,
     /// Silence counts only from here.
     listening_ms: i64,
     revision: Option<i64>,
-    open: Vec<Record>,
+    open: Vec<IncidentRecord>,
     /// What was last written, by cluster and case.
-    told: BTreeMap<(Option<ClusterKey>, String), Assessment>,
+    written: BTreeMap<(Option<ClusterKey>, String), Assessment>,
 }
 
-pub async fn run(control: Control, share: Share) -> Result<()> {
+pub async fn run(tenants: Tenants, shard: Shard) -> Result<()> {
     let (mut round_ms, mut pruned_ms) = (now_ms(), now_ms());
-    let mut watch = Watch {
-        control,
-        lease: share.lease,
+    let mut watch = FleetWatcher {
+        tenants,
+        lease: shard.lease,
         listening_ms: round_ms,
         revision: None,
         open: Vec::new(),
-        told: BTreeMap::new(),
+        written: BTreeMap::new(),
     };
-    while share.stop.run_until_cancelled(tokio::time::sleep(ROUND)).await.is_some() {
+    while shard.stop.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await.is_some() {
         if now_ms() - std::mem::replace(&mut round_ms, now_ms()) > STALL_MS {
             watch.listening_ms = round_ms;
         }
-        let fleet = watch.control.fleet().await?;
-        let revision = Some(watch.control.incidents_revision().await?);
+        let fleet = watch.tenants.fleet().await?;
+        let revision = Some(incidents::revision(watch.tenants.db()).await?);
         if std::mem::replace(&mut watch.revision, revision) != revision {
-            watch.open = watch.control.unresolved_incidents().await?;
+            watch.open = incidents::unresolved(watch.tenants.db()).await?;
             watch.group_across_clusters(&fleet).await?;
         }
         watch.find_silence(&fleet, round_ms).await?;
         watch.end_what_is_over(&fleet, round_ms).await?;
         if round_ms - pruned_ms > HOUR_MS {
             pruned_ms = round_ms;
-            watch.control.prune_incidents(round_ms).await?;
-            watch.told.clear();
+            incidents::prune(watch.tenants.db(), round_ms).await?;
+            watch.written.clear();
         }
     }
     Ok(())
@@ -63,7 +62,7 @@ fn owner<'a>(fleet: &'a Fleet, incident: &Incident) -> Option<&'a Cluster> {
     fleet.cluster(incident.cluster.as_ref()?.as_str()).map(|cluster| &**cluster)
 }
 
-impl Watch {
+impl FleetWatcher {
     /// `None` if it has been written before.
     async fn assess(
         &mut self,
@@ -71,11 +70,14 @@ impl Watch {
         assessment: Assessment,
     ) -> Result<Option<Incident>> {
         let key = (cluster.map(|cluster| cluster.key), assessment.case.clone());
-        if self.told.insert(key, assessment.clone()).as_ref() == Some(&assessment) {
+        if self.written.insert(key, assessment.clone()).as_ref() == Some(&assessment) {
             return Ok(None);
         }
-        let mut tx = self.control.begin_under(&self.lease, now_ms()).await?;
-        let incident = tx.ledger(cluster, now_ms()).await?.assess(assessment).await?;
+        let mut tx = self.tenants.db().begin_under(&self.lease, now_ms()).await?;
+        let incident = incidents::IncidentTx::new(&mut tx, cluster, now_ms())
+            .await?
+            .assess(assessment)
+            .await?;
         tx.commit().await?;
         Ok(Some(incident))
     }
@@ -84,10 +86,13 @@ impl Watch {
         &self,
         fleet: &Fleet,
         incident: &Incident,
-        edit: impl FnOnce(&mut Record),
+        edit: impl FnOnce(&mut IncidentRecord),
     ) -> Result<()> {
-        let mut tx = self.control.begin_under(&self.lease, now_ms()).await?;
-        tx.ledger(owner(fleet, incident), now_ms()).await?.edit(incident.id, edit).await?;
+        let mut tx = self.tenants.db().begin_under(&self.lease, now_ms()).await?;
+        incidents::IncidentTx::new(&mut tx, owner(fleet, incident), now_ms())
+            .await?
+            .edit(incident.id, edit)
+            .await?;
         tx.commit().await
     }
 
@@ -101,7 +106,7 @@ impl Watch {
     }
 
     async fn end_what_is_over(&self, fleet: &Fleet, now_ms: i64) -> Result<()> {
-        for Record { incident, .. } in &self.open {
+        for IncidentRecord { incident, .. } in &self.open {
             if incident.verdict.test && now_ms - incident.opened_at.0 >= TEST_LASTS_MS {
                 self.resolve(fleet, incident, "The test is over.").await?;
             } else if owner(fleet, incident)
@@ -154,14 +159,15 @@ impl Watch {
 
     /// Those since it was last accepted.
     async fn refusals(&self, cluster: &Cluster, last_ms: i64) -> Result<Vec<Refusal>> {
-        let mut refusals = self.control.ingest_status(&Scope::Fleet, cluster).await?.refusals;
+        let mut refusals =
+            ingest_status::of_cluster(self.tenants.db(), &Scope::Fleet, cluster).await?.refusals;
         refusals.retain(|refusal| refusal.last_at.0 > last_ms);
         Ok(refusals)
     }
 
     async fn find_silence(&mut self, fleet: &Fleet, now_ms: i64) -> Result<()> {
         let mut heard: BTreeMap<ClusterKey, i64> = BTreeMap::new();
-        for ((cluster, _), acceptance) in self.control.acceptances().await? {
+        for ((cluster, _), acceptance) in ingest_status::acceptances(self.tenants.db()).await? {
             let last_ms = heard.entry(cluster).or_default();
             *last_ms = acceptance.last_at.0.max(*last_ms);
         }
@@ -194,14 +200,14 @@ impl Watch {
             let Some(last_ms) = last_ms else { continue };
             // A person may have resolved its incident.
             known_silent |=
-                self.told.contains_key(&(Some(cluster.key), format!("silent/{last_ms}")));
+                self.written.contains_key(&(Some(cluster.key), format!("silent/{last_ms}")));
             let is_late =
                 now_ms - last_ms > i64::from(cluster.spec.triage.silent_after_seconds) * SECOND_MS;
             let is_ours = |refusal: &Refusal| {
-                matches!(refusal.reason, Reason::Overloaded | Reason::Unavailable)
+                matches!(refusal.reason, RefusalReason::Overloaded | RefusalReason::Unavailable)
             };
             let turned_away = is_late && self.refusals(cluster, last_ms).await?.iter().any(is_ours);
-            senders.push(Sender { cluster, last_ms, known_silent, turned_away });
+            senders.push(ClusterActivity { cluster, last_ms, known_silent, turned_away });
         }
 
         let silence = watch::silence(&senders, self.listening_ms, now_ms);
@@ -225,7 +231,10 @@ impl Watch {
         Ok(())
     }
 
-    async fn report_silent(&mut self, Sender { cluster, last_ms, .. }: &Sender<'_>) -> Result<()> {
+    async fn report_silent(
+        &mut self,
+        ClusterActivity { cluster, last_ms, .. }: &ClusterActivity<'_>,
+    ) -> Result<()> {
         let refusals = self.refusals(cluster, *last_ms).await?.into_iter();
         let named = refusals.filter(|refusal| refusal.reason.is_about_identity()).map(|refusal| {
             let address = refusal.address.unwrap_or_default();
@@ -238,9 +247,13 @@ impl Watch {
         let named: BTreeMap<_, _> = named.collect();
         let refused = named.into_iter().take(REFUSALS_NAMED).map(|(text, at)| (at, text)).collect();
         let key = (Some(cluster.key), format!("silent/{last_ms}"));
-        let gpus = match self.told.get(&key) {
-            Some(told) => told.verdict.blocks.gpus,
-            None => self.control.node_facts(cluster).await?.iter().map(|node| node.gpu_count).sum(),
+        let gpus = match self.written.get(&key) {
+            Some(written) => written.verdict.blocks.gpus,
+            None => incidents::inventory::node_facts(self.tenants.db(), cluster)
+                .await?
+                .iter()
+                .map(|node| node.gpu_count)
+                .sum(),
         };
         self.assess(Some(cluster), watch::silent_cluster(cluster, *last_ms, gpus, refused))
             .await

@@ -4,6 +4,7 @@
 //! The two differ only for samples that the store holds back. While the store is down the messages wait on the bus.
 
 mod purge;
+mod retry;
 #[cfg(test)]
 mod tests;
 
@@ -11,15 +12,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bus::{Bus, BusError, Consumer, Entry, Topic};
-use control::Control;
-use control::sharing::Share;
+use db::{Db, Shard};
 use metrics::{counter, gauge, histogram};
 use model::ClusterKey;
 use model::wire::Telemetry;
 pub use purge::Purger;
-use store::{Error, Store};
+use retry::{GaveUp, Retry};
+use telemetry_store::{Error, Store};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 /// An insert's size sets the CPU that a sample costs, so inserts are as rare as "queryable within 3 s" allows.
@@ -31,14 +32,12 @@ const MAX_HOLD: Duration = Duration::from_secs(60);
 const MAX_UNCOMMITTED_BYTES: u64 = 256 << 20;
 /// How often the watermark moves while nothing arrives.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
-const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
-const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Writer {
     bus: Bus,
     store: Store,
-    control: Control,
+    db: Db,
     /// Their telemetry is dropped, so that a replay brings nothing back.
     purged: watch::Sender<BTreeSet<ClusterKey>>,
 }
@@ -57,12 +56,9 @@ impl Uncommitted {
     }
 }
 
-/// Shutdown came while the store or the bus was down.
-struct GaveUp;
-
 impl Writer {
-    pub fn new(bus: &Bus, store: Store, control: Control) -> Self {
-        Self { bus: bus.clone(), store, control, purged: watch::Sender::default() }
+    pub fn new(bus: &Bus, store: Store, db: Db) -> Self {
+        Self { bus: bus.clone(), store, db, purged: watch::Sender::default() }
     }
 
     /// After `stop` it stores what is left on the bus, unless the store is down. It fails only on a newer schema.
@@ -77,8 +73,8 @@ impl Writer {
             }
         }
         let partitions = self.bus.partitions(Topic::Telemetry);
-        let work = |share: Share| self.clone().run_partition(share.index, share.stop);
-        self.control.share_work("writer", partitions, stop.clone(), work).await;
+        let work = |shard: Shard| self.clone().run_partition(shard.index, shard.stop);
+        self.db.run_shards("writer", partitions, stop.clone(), work).await;
         Ok(())
     }
 
@@ -165,7 +161,7 @@ impl Writer {
                     sources.push(entry);
                     messages.push(message);
                 }
-                Err(error) => self.set_aside(entry, &error.to_string(), stop).await?,
+                Err(error) => self.dead_letter(entry, &error.to_string(), stop).await?,
             }
         }
         let (mut waiting, mut retry) = (vec![(0, messages.len())], Retry::new(stop));
@@ -177,7 +173,7 @@ impl Writer {
                     waiting.extend([(middle, end), (start, middle)]);
                 }
                 (Err(error @ Error::BadValue(_)), 1) => {
-                    self.set_aside(sources[start], &error.to_string(), stop).await?
+                    self.dead_letter(sources[start], &error.to_string(), stop).await?
                 }
                 (Err(error), _) => {
                     retry.after(&error).await?;
@@ -188,21 +184,21 @@ impl Writer {
         Ok(())
     }
 
-    async fn set_aside(
+    async fn dead_letter(
         &self,
         entry: &Entry,
         cause: &str,
         stop: &CancellationToken,
     ) -> Result<(), GaveUp> {
         let mut retry = Retry::new(stop);
-        while let Err(error) = self.bus.set_aside(Topic::Telemetry, entry, cause).await {
+        while let Err(error) = self.bus.dead_letter(Topic::Telemetry, entry, cause).await {
             retry.after(&error).await?;
         }
         Ok(())
     }
 
-    async fn learn_of_purges(&self) -> control::Result<()> {
-        let purged = self.control.purged_clusters().await?;
+    async fn learn_of_purges(&self) -> db::Result<()> {
+        let purged = tenants::purge::purged_clusters(&self.db).await?;
         self.purged.send_modify(|known| known.extend(purged));
         Ok(())
     }
@@ -216,7 +212,7 @@ impl Writer {
                 .set(time_ms as f64 / 1e3);
             let publish = async {
                 self.learn_of_purges().await?;
-                self.control.advance_watermark(partition, partitions, time_ms).await
+                ingest_status::watermark::advance(&self.db, partition, partitions, time_ms).await
             };
             if let Err(error) = publish.await {
                 tracing::warn!(%error, "cannot publish the watermark");
@@ -254,24 +250,5 @@ fn count_stored(message: &Telemetry) {
     ];
     for (signal, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
         counter!("fleetwatch_writer_records_total", "signal" => signal).increment(count as u64);
-    }
-}
-
-struct Retry<'a> {
-    stop: &'a CancellationToken,
-    delay: Duration,
-}
-
-impl<'a> Retry<'a> {
-    fn new(stop: &'a CancellationToken) -> Self {
-        Self { stop, delay: FIRST_RETRY_DELAY }
-    }
-
-    async fn after(&mut self, error: &(impl std::fmt::Display + Sync)) -> Result<(), GaveUp> {
-        counter!("fleetwatch_writer_retries_total").increment(1);
-        tracing::warn!(%error, "cannot store telemetry; trying again");
-        self.stop.run_until_cancelled(sleep(self.delay)).await.ok_or(GaveUp)?;
-        self.delay = MAX_RETRY_DELAY.min(self.delay * 2);
-        Ok(())
     }
 }

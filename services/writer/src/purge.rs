@@ -6,12 +6,11 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use bus::{Bus, BusError};
-use control::leases::Lease;
-use control::offboarding::Offboarding;
-use control::sharing::Share;
-use control::{Control, ControlError};
+use db::{Db, Lease, Shard};
 use model::time::{SECOND_MS, Time, now_ms};
-use store::Store;
+use telemetry_store::Store;
+use tenants::offboarding::Offboarding;
+use tenants::purge::PurgeTx;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -22,9 +21,9 @@ const ADMISSION_MS: i64 = 3 * SECOND_MS;
 #[derive(Debug, thiserror::Error)]
 enum PurgeError {
     #[error(transparent)]
-    Control(#[from] ControlError),
+    Db(#[from] db::Error),
     #[error(transparent)]
-    Store(#[from] store::Error),
+    Store(#[from] telemetry_store::Error),
     #[error(transparent)]
     Bus(#[from] BusError),
 }
@@ -33,45 +32,64 @@ enum PurgeError {
 pub struct Purger {
     pub bus: Bus,
     pub store: Store,
-    pub control: Control,
+    pub db: Db,
 }
 
 impl Purger {
     pub async fn run(self, stop: CancellationToken) -> Result<(), Infallible> {
-        let work = |share: Share| {
+        let work = |shard: Shard| {
             let purger = self.clone();
             async move {
-                share.stop.run_until_cancelled(purger.watch(&share.lease)).await.unwrap_or(Ok(()))
+                shard.stop.run_until_cancelled(purger.watch(&shard.lease)).await.unwrap_or(Ok(()))
             }
         };
-        self.control.share_work("purge", 1, stop, work).await;
+        self.db.run_shards("purge", 1, stop, work).await;
         Ok(())
     }
 
-    async fn watch(&self, lease: &Lease) -> control::Result<()> {
+    async fn watch(&self, lease: &Lease) -> db::Result<()> {
         loop {
-            for plan in self.control.offboardings_due(now_ms()).await? {
+            for plan in tenants::purge::due(&self.db, now_ms()).await? {
                 if let Err(error) = self.purge(lease, &plan).await {
                     tracing::error!(%error, offboarding = plan.id, "a purge failed and will be tried again");
-                    self.control
-                        .note_purge(lease, plan.id, |plan| plan.trouble = Some(error.to_string()))
-                        .await?;
+                    tenants::purge::update_receipt(&self.db, lease, plan.id, |plan| {
+                        plan.trouble = Some(error.to_string())
+                    })
+                    .await?;
                 }
             }
             sleep(CHECK_INTERVAL).await;
         }
     }
 
+    /// False if the offboarding has been cancelled.
+    async fn purge_records(&self, lease: &Lease, id: i64) -> db::Result<bool> {
+        let Some(mut purge) = PurgeTx::begin(&self.db, lease, id).await? else { return Ok(false) };
+        let (PurgeTx { tx, plan }, mut deleted) = (&mut purge, Vec::new());
+        for key in plan.keys() {
+            // First, since it keeps the hardware's history under no cluster.
+            incidents::history::purge_cluster(tx, key).await?;
+        }
+        for (cluster, key) in plan.clusters.iter().zip(plan.keys()) {
+            deleted.extend(alerts::purge::cluster(tx, &cluster.id, key).await?);
+        }
+        if plan.whole_customer {
+            deleted.extend(alerts::purge::customer(tx, &plan.customer).await?);
+        }
+        purge.commit(&self.db, deleted).await?;
+        Ok(true)
+    }
+
     async fn purge(&self, lease: &Lease, plan: &Offboarding) -> Result<(), PurgeError> {
-        let (control, keys) = (&self.control, plan.keys());
-        if !control.purge_records(lease, plan.id).await? {
+        let (db, keys) = (&self.db, plan.keys());
+        if !self.purge_records(lease, plan.id).await? {
             return Ok(());
         }
         let last_admission_ms = plan.requested_at.0 + ADMISSION_MS;
         loop {
             // A writer learns of the purge before it moves its watermark, and stores nothing of theirs from then on.
             let goal_ms = now_ms().max(last_admission_ms);
-            while control.watermark_ms().await? <= goal_ms {
+            while ingest_status::watermark::get(db).await? <= goal_ms {
                 sleep(Duration::from_millis(500)).await;
             }
             let found = self.store.count_rows(&keys).await?;
@@ -84,14 +102,17 @@ impl Purger {
                     *noted = rows.max(*noted);
                 }
             };
-            control.note_purge(lease, plan.id, note).await?;
+            tenants::purge::update_receipt(db, lease, plan.id, note).await?;
             self.store.purge(&keys).await?;
         }
         let kept_until =
             self.bus.forget(&keys).await?.map(|kept_ms| Time(last_admission_ms + kept_ms));
-        control.note_purge(lease, plan.id, |plan| plan.kafka_expires_at = kept_until).await?;
+        tenants::purge::update_receipt(db, lease, plan.id, |plan| {
+            plan.kafka_expires_at = kept_until
+        })
+        .await?;
         // Triage and rules may have saved once more before they noticed.
-        control.purge_records(lease, plan.id).await?;
-        Ok(control.finish_purge(lease, plan.id).await?)
+        self.purge_records(lease, plan.id).await?;
+        Ok(tenants::purge::finish(db, lease, plan.id).await?)
     }
 }

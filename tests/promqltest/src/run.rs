@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use model::time::MINUTE_MS;
 use model::{Labels, Series};
-use promql::{Error, Kind, Limits, Outcome, Query, SeriesSet, Steps, Value};
+use promql::{Error, EvalLimits, Kind, Outcome, Query, SeriesSet, Steps, Value};
 use regex::Regex;
 
 use crate::check::{check, check_value};
@@ -78,7 +78,7 @@ impl Loaded {
     }
 
     fn evaluate(&self, query: &Query, steps: Steps) -> Result<Outcome, Error> {
-        query.evaluate(steps, &self.series, &Limits::default())
+        query.evaluate(steps, &self.series, &EvalLimits::default())
     }
 
     fn judge(&self, eval: &Eval) -> Verdict {

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use model::ClusterKey;
 use model::time::now_ms;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
@@ -18,6 +19,12 @@ use crate::{Batch, BusError, Entry, Topic};
 const READ_AHEAD_BYTES: usize = 32 << 20;
 const POLL: Duration = Duration::from_millis(100);
 const END_CHECK_INTERVAL: Duration = Duration::from_millis(400);
+
+const RESUME_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(Duration::from_secs(1))
+    .with_jitter()
+    .without_max_times();
 
 /// The reader's progress, in order with the entries.
 struct Event {
@@ -92,11 +99,11 @@ impl Feed {
     pub async fn next_batch(
         &mut self,
         max_bytes: usize,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Batch, BusError> {
         self.progress.done.fetch_max(self.taken, Ordering::Relaxed);
         let (mut entries, mut bytes) = (Vec::<Entry>::new(), 0);
-        let deadline = tokio::time::Instant::now() + patience;
+        let deadline = tokio::time::Instant::now() + timeout;
         while bytes < max_bytes.max(1) {
             // It waits only while it holds nothing, so dropping the future loses nothing.
             let event = match self.events.try_recv() {
@@ -139,9 +146,10 @@ struct Reader {
 
 impl Reader {
     fn run(mut self) {
+        let mut delays = RESUME_BACKOFF.build();
         while let Err(error) = self.resume() {
             tracing::warn!(%error, topic = self.partition.topic, "cannot find where to read from");
-            std::thread::sleep(Duration::from_secs(1));
+            std::thread::sleep(delays.next().unwrap_or_default());
             if self.sender.is_closed() {
                 return;
             }

@@ -9,13 +9,13 @@ mod topics;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+pub(crate) use feed::Feed;
 use futures_util::future::join_all;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{FutureProducer, FutureRecord};
+pub(crate) use topics::RETENTION_MS;
 
 use crate::{BusError, Message, Topic};
-pub(crate) use feed::Feed;
-pub(crate) use topics::RETENTION_MS;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Room for Kafka's framing, and for the wrapping of a message that becomes a dead letter.

@@ -7,15 +7,15 @@ use crate::metric::Metric;
 use crate::state::track::{Point, Span, Track, Tracks};
 
 /// Too much growth in any one window. It ends once the counter has stayed under all limits for `calm_ms`.
-pub struct Limit {
+pub struct RateThreshold {
     /// Each a length and an amount.
     pub windows: &'static [(i64, f64)],
     /// It takes so many separate rises, so that one glitch is no trend.
     pub rises: usize,
-    pub calm_ms: i64,
+    pub clear_after_ms: i64,
 }
 
-impl Limit {
+impl RateThreshold {
     /// A span's value is the growth that broke the limit.
     pub fn breaches(&self, track: &Track) -> Vec<Span> {
         let rises = track.rises();
@@ -31,13 +31,14 @@ impl Limit {
                 (grown >= most && at + 1 - from >= self.rises).then_some(grown)
             });
             let Some(value) = grown else { continue };
-            match spans.last_mut().filter(|span| time_ms - span.last_ms <= self.calm_ms) {
+            match spans.last_mut().filter(|span| time_ms - span.last_ms <= self.clear_after_ms) {
                 Some(span) => span.last_ms = time_ms,
                 None => spans.push(Span { value, ..Span::at(time_ms) }),
             }
         }
         for span in &mut spans {
-            span.ended_ms = Some(span.last_ms + self.calm_ms).filter(|ms| *ms <= track.last().0);
+            span.ended_ms =
+                Some(span.last_ms + self.clear_after_ms).filter(|ms| *ms <= track.last().0);
         }
         spans
     }

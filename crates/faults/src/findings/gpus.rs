@@ -4,7 +4,7 @@ use model::Severity;
 use model::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 
 use super::Finding;
-use super::counters::{Limit, bursts, trend};
+use super::counters::{RateThreshold, bursts, trend};
 use crate::catalog::Cause;
 use crate::incidents::Proof;
 use crate::metric::Metric;
@@ -12,22 +12,23 @@ use crate::state::gpu::Gpu;
 use crate::state::node::Node;
 use crate::state::track::{Span, Track};
 
-const ERROR_CREEP: Limit = Limit {
+const ERROR_CREEP: RateThreshold = RateThreshold {
     windows: &[(DAY_MS, 100.0), (7 * DAY_MS, 300.0), (30 * DAY_MS, 600.0)],
     rises: 3,
-    calm_ms: 7 * DAY_MS,
+    clear_after_ms: 7 * DAY_MS,
 };
-const ROW_CREEP: Limit = Limit {
+const ROW_CREEP: RateThreshold = RateThreshold {
     windows: &[(DAY_MS, 2.0), (7 * DAY_MS, 3.0), (30 * DAY_MS, 5.0)],
     rises: 1,
-    calm_ms: 7 * DAY_MS,
+    clear_after_ms: 7 * DAY_MS,
 };
-const LINK_ERRORS: Limit =
-    Limit { windows: &[(10 * MINUTE_MS, 100.0)], rises: 1, calm_ms: HOUR_MS };
-const LINK_RECOVERIES: Limit = Limit { windows: &[(HOUR_MS, 1.0)], rises: 1, calm_ms: HOUR_MS };
+const LINK_ERRORS: RateThreshold =
+    RateThreshold { windows: &[(10 * MINUTE_MS, 100.0)], rises: 1, clear_after_ms: HOUR_MS };
+const LINK_RECOVERIES: RateThreshold =
+    RateThreshold { windows: &[(HOUR_MS, 1.0)], rises: 1, clear_after_ms: HOUR_MS };
 /// A minute in ten, in nanoseconds.
-const THROTTLED_TIME: Limit =
-    Limit { windows: &[(10 * MINUTE_MS, 60e9)], rises: 2, calm_ms: 10 * MINUTE_MS };
+const THROTTLED_TIME: RateThreshold =
+    RateThreshold { windows: &[(10 * MINUTE_MS, 60e9)], rises: 2, clear_after_ms: 10 * MINUTE_MS };
 /// Hardware slowdown, hardware thermal and power brake.
 const HARDWARE_SLOWDOWN: u64 = 0x8 | 0x40 | 0x80;
 const SOFTWARE_THERMAL: u64 = 0x20;
@@ -54,7 +55,7 @@ fn of_track(uuid: &str, gpu: &Gpu, track: &Track) -> Vec<Finding> {
         spans.retain(|span| span.length_ms() >= SUSTAINED_MS);
         spans
     };
-    let growth = |rule, limit: &Limit, what: &str| {
+    let growth = |rule, limit: &RateThreshold, what: &str| {
         states(rule, limit.breaches(track), &|grown| format!("{what} rose by {grown}"))
     };
     let creep = |limit, what| {
@@ -181,7 +182,7 @@ fn absences(node: &Node, uuid: &str, gpu: &Gpu) -> Vec<Finding> {
     let replaced_ms = node.replaced_ms(gpu);
     let routine_ms = gpu.seen.routine_gap_ms();
     let gaps = gpu.seen.gaps().filter(|(left_ms, back_ms)| {
-        gpu.has_pulse && back_ms.is_none_or(|ms| ms - left_ms > routine_ms)
+        gpu.has_heartbeat && back_ms.is_none_or(|ms| ms - left_ms > routine_ms)
     });
     gaps.filter_map(|(left_ms, back_ms)| {
         let (first_ms, last_ms) = node.gpu_scrapes.within((left_ms, back_ms.or(replaced_ms)))?;

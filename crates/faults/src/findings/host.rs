@@ -4,26 +4,28 @@ use model::Severity;
 use model::time::{HOUR_MS, MINUTE_MS};
 
 use super::Finding;
-use super::counters::Limit;
+use super::counters::RateThreshold;
 use super::gpus::SUSTAINED_MS;
 use super::repairs::stage_of;
 use crate::catalog::{self, Cause};
 use crate::incidents::EvidenceSource;
-use crate::judge::Policy;
 use crate::metric::Metric;
 use crate::pattern;
+use crate::policy::TriagePolicy;
 use crate::state::boots::Timeline;
 use crate::state::node::{CONDITION_LOST, Node};
 use crate::state::track::{Span, Track};
 
-const FLAPS: Limit = Limit { windows: &[(HOUR_MS, 3.0)], rises: 1, calm_ms: HOUR_MS };
-const PORT_ERRORS: Limit = Limit { windows: &[(HOUR_MS, 100.0)], rises: 1, calm_ms: HOUR_MS };
+const FLAPS: RateThreshold =
+    RateThreshold { windows: &[(HOUR_MS, 3.0)], rises: 1, clear_after_ms: HOUR_MS };
+const PORT_ERRORS: RateThreshold =
+    RateThreshold { windows: &[(HOUR_MS, 100.0)], rises: 1, clear_after_ms: HOUR_MS };
 /// Ports train and exporters start within this time of a boot.
 const STARTING_MS: i64 = 10 * MINUTE_MS;
 /// A port that is back sooner does not page.
 const PORT_DOWN_MS: i64 = MINUTE_MS;
 
-pub fn findings(node: &Node, policy: &Policy, timeline: &Timeline) -> Vec<Finding> {
+pub fn findings(node: &Node, policy: &TriagePolicy, timeline: &Timeline) -> Vec<Finding> {
     let mut findings = Vec::new();
     for track in node.tracks.iter() {
         match track.metric {
@@ -81,7 +83,7 @@ fn of_port(track: &Track, timeline: &Timeline) -> Vec<Finding> {
     spans.into_iter().filter(counts).map(finding).collect()
 }
 
-fn conditions(node: &Node, track: &Track, policy: &Policy) -> Vec<Finding> {
+fn conditions(node: &Node, track: &Track, policy: &TriagePolicy) -> Vec<Finding> {
     let (name, settings) = (track.detail.as_str(), &policy.settings);
     let known = catalog::condition(name);
     let is_listed = |patterns: &[String]| {

@@ -1,22 +1,22 @@
 //! What is wrong with a node, read from its history. One fault gives many findings.
 
+mod combined;
 mod counters;
-mod cure;
 mod gpus;
 mod host;
-mod kernel;
-mod placing;
+mod kernel_runs;
+mod recovery;
 pub mod repairs;
 
 pub use counters::trend;
 use model::Severity;
 use model::time::{HOUR_MS, Time};
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::{Area, Cause};
 use crate::incidents::{Evidence, EvidenceSource, Proof, Trend};
-use crate::judge::Policy;
+use crate::policy::TriagePolicy;
+use crate::state::case::FindingId;
 use crate::state::node::Node;
 use crate::state::track::Span;
 use crate::verdict::{Action, Blame, Pci};
@@ -25,21 +25,6 @@ pub const BURST_MS: i64 = crate::state::kernel_log::BURST_US / 1000;
 
 /// A GPU server can take this long to boot.
 const PLANNED_REBOOT_MS: i64 = HOUR_MS / 2;
-
-/// Recognises a finding after later data has changed its times, its GPU or its rule.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Anchor {
-    pub what: u64,
-    /// By record time, which only ever widens.
-    pub from_ms: i64,
-    pub to_ms: i64,
-}
-
-impl Anchor {
-    pub fn is(self, other: Self) -> bool {
-        self.what == other.what && self.from_ms <= other.to_ms && other.from_ms <= self.to_ms
-    }
-}
 
 #[derive(Debug, Clone)]
 pub struct Finding {
@@ -67,7 +52,7 @@ pub struct Finding {
     pub proof: Option<Proof>,
     /// The proof is only that a person resolved it.
     pub closed: bool,
-    pub anchor: Anchor,
+    pub id: FindingId,
     pub source: EvidenceSource,
     pub count: u64,
     pub lines: usize,
@@ -100,7 +85,7 @@ impl Finding {
             outlasted_ms: None,
             proof: None,
             closed: false,
-            anchor: Anchor { what, from_ms: first_ms, to_ms: last_ms },
+            id: FindingId { what, from_ms: first_ms, to_ms: last_ms },
             source: EvidenceSource::Metric,
             count: 1,
             lines: 1,
@@ -132,11 +117,11 @@ impl Finding {
     /// Each sample tells of the present. The ECC flags only record a past event.
     pub fn is_measured(&self) -> bool {
         let flags = ["ecc.remap_pending", "ecc.remap_failed", "ecc.sram_limit"];
-        self.cause.rule.cure == crate::catalog::Cure::Ends
+        self.cause.rule.recovery == crate::catalog::Recovery::Ends
             && !flags.into_iter().any(|flag| self.cause.is(flag))
     }
 
-    fn is_planned_reboot(&self, repair: &repairs::Period) -> bool {
+    fn is_planned_reboot(&self, repair: &repairs::RepairPeriod) -> bool {
         self.cause.is("condition.not_ready")
             && repair.since_ms < self.first_ms
             && repair.contains(self.first_ms)
@@ -167,7 +152,7 @@ impl Finding {
     pub fn open_until_ms(&self) -> i64 {
         match &self.proof {
             Some(proof) => proof.at_ms,
-            None if self.cause.rule.cure == crate::catalog::Cure::Quiet => {
+            None if self.cause.rule.recovery == crate::catalog::Recovery::Quiet => {
                 self.last_ms + self.quiet_ms()
             }
             None => i64::MAX / 2,
@@ -187,9 +172,13 @@ impl Finding {
 }
 
 /// In order of time.
-pub fn of_node(node: &Node, policy: &Policy, repairs: &[repairs::Period]) -> Vec<Finding> {
+pub fn of_node(
+    node: &Node,
+    policy: &TriagePolicy,
+    repairs: &[repairs::RepairPeriod],
+) -> Vec<Finding> {
     let mut timeline = node.boots.timeline();
-    let mut findings = placing::place(node, &mut timeline);
+    let mut findings = kernel_runs::findings(node, &mut timeline);
     let of_kernel = findings.len();
     for (uuid, gpu) in &node.gpus {
         findings.extend(gpus::findings(node, uuid, gpu));
@@ -198,8 +187,8 @@ pub fn of_node(node: &Node, policy: &Policy, repairs: &[repairs::Period]) -> Vec
     for finding in &mut findings[of_kernel..] {
         finding.boot = timeline.index_at(finding.first_ms);
     }
-    findings.sort_by_key(|finding| (finding.first_ms, finding.anchor.what));
-    kernel::read_together(node, &mut findings);
+    findings.sort_by_key(|finding| (finding.first_ms, finding.id.what));
+    combined::apply_combined_rules(node, &mut findings);
     for finding in &mut findings {
         if let Some(severity) = policy.severity_of(&finding.cause) {
             finding.severity = Some(severity);
@@ -211,6 +200,6 @@ pub fn of_node(node: &Node, policy: &Policy, repairs: &[repairs::Period]) -> Vec
                 Some("The node was out of service, so this is taken for a planned reboot.");
         }
     }
-    cure::find_proofs(node, &timeline, repairs, &mut findings);
+    recovery::find_proofs(node, &timeline, repairs, &mut findings);
     findings
 }

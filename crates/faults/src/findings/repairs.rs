@@ -3,11 +3,10 @@
 use model::TriageSettings;
 use model::time::{HOUR_MS, MINUTE_MS, Time};
 
-use crate::catalog;
 use crate::incidents::{Repair, RepairState};
 use crate::metric::Metric;
-use crate::pattern;
 use crate::state::node::Node;
+use crate::{catalog, pattern};
 
 /// An autoscaler takes a node out of service with these, and then it stops answering.
 const SCALING_DOWN: &str = "ToBeDeletedByClusterAutoscaler*|karpenter.sh/disrupt*";
@@ -15,13 +14,13 @@ const SCALING_DOWN: &str = "ToBeDeletedByClusterAutoscaler*|karpenter.sh/disrupt
 const HANDOVER_MS: i64 = 2 * MINUTE_MS;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Period {
+pub struct RepairPeriod {
     pub since_ms: i64,
     pub ended_ms: Option<i64>,
     pub state: RepairState,
 }
 
-impl Period {
+impl RepairPeriod {
     pub fn contains(&self, time_ms: i64) -> bool {
         self.since_ms <= time_ms && self.ended_ms.is_none_or(|ended_ms| time_ms <= ended_ms)
     }
@@ -50,7 +49,7 @@ pub fn stage_of(mark: &str, settings: &TriageSettings) -> Option<RepairState> {
     stages.into_iter().find(|(marks, _)| pattern::matches(marks, mark)).map(|(_, stage)| stage)
 }
 
-pub fn periods(node: &Node, settings: &TriageSettings) -> Vec<Period> {
+pub fn periods(node: &Node, settings: &TriageSettings) -> Vec<RepairPeriod> {
     let mut marks = Vec::new();
     for track in node.tracks.iter() {
         let stage = match track.metric {
@@ -65,14 +64,14 @@ pub fn periods(node: &Node, settings: &TriageSettings) -> Vec<Period> {
         marks.extend(node.listed_spans(track).into_iter().map(|span| (span, stage)));
     }
     marks.sort_by_key(|(span, stage)| (span.first_ms, *stage));
-    let mut periods: Vec<Period> = Vec::new();
+    let mut periods: Vec<RepairPeriod> = Vec::new();
     for (span, stage) in marks {
-        let goes_on = |period: &&mut Period| {
+        let goes_on = |period: &&mut RepairPeriod| {
             period.contains((span.first_ms - HANDOVER_MS).max(period.since_ms))
         };
         let state = if span.ended_ms.is_some() { RepairState::Restored } else { stage };
         let Some(period) = periods.last_mut().filter(goes_on) else {
-            periods.push(Period { since_ms: span.first_ms, ended_ms: span.ended_ms, state });
+            periods.push(RepairPeriod { since_ms: span.first_ms, ended_ms: span.ended_ms, state });
             continue;
         };
         period.ended_ms = period.ended_ms.zip(span.ended_ms).map(|(a, b)| a.max(b));

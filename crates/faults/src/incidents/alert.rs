@@ -5,22 +5,22 @@ use std::collections::BTreeMap;
 use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, Labels, Severity};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Blocked, IncidentState, Record, RepairState, Verdict};
+use super::{Blocked, IncidentRecord, IncidentState, RepairState, Verdict};
 use crate::verdict::{Action, Blame, Kind};
 
 const PODS_NAMED: usize = 5;
 
-impl Record {
+impl IncidentRecord {
     pub fn alert_key(&self) -> String {
         format!("incident/{}", self.incident.id)
     }
 
     /// The alert, if it differs from the last one. `provider` is the receiver that hears of faults that need hands.
-    pub fn announce(&mut self, provider: Option<&str>) -> Option<Alert> {
+    pub fn next_alert(&mut self, provider: Option<&str>) -> Option<Alert> {
         let (incident, verdict) = (&self.incident, &self.incident.verdict);
         // Conditions wait a few seconds, in which the same one on other nodes can make them one incident.
         let urgent = verdict.severity == Severity::Critical && verdict.kind != Kind::Condition;
-        let has_paged = urgent && self.announced.is_some();
+        let has_paged = urgent && self.alert_digest.is_some();
         let parent_pages =
             incident.parent.is_some() && !self.in_fleet && self.escalations == 0 && !has_paged;
         let state = match incident.state {
@@ -32,7 +32,7 @@ impl Record {
         let (labels, annotations) = (self.labels(provider), self.annotations(state));
         let said = format!("{state} {} {} {annotations:?}", self.page, labels.encoded());
         let digest = (state != AlertState::Resolved).then(|| xxh3_64(said.as_bytes()));
-        if std::mem::replace(&mut self.announced, digest) == digest {
+        if std::mem::replace(&mut self.alert_digest, digest) == digest {
             return None;
         }
         let ends_at = incident.resolved_at.unwrap_or(verdict.last_seen_at);

@@ -7,7 +7,7 @@ use std::fmt;
 
 use model::time::Time;
 use model::{ClusterId, CustomerId, Severity};
-pub use record::{OFFENCE_WINDOW_MS, Record, Refused, Step};
+pub use record::{IncidentRecord, InvalidTransition, OFFENCE_WINDOW_MS, OperatorAction};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -16,7 +16,7 @@ const SETTLING_MS: i64 = 15 * MINUTE_MS;
 
 /// An incident, with what only triage needs to know of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct IncidentRecord {
     pub incident: Incident,
     pub case: String,
     /// Lists leave it out: it was part of another incident, or no fault.
@@ -30,12 +30,14 @@ pub struct Record {
     pub(super) page: u32,
     pub(super) escalations: u32,
     /// A digest of the last alert, until that has resolved.
-    pub(super) announced: Option<u64>,
+    #[serde(rename = "announced")]
+    pub(super) alert_digest: Option<u64>,
     paged_ms: i64,
     fresh_ms: i64,
     proof_ms: Option<i64>,
     /// A person reopened it in spite of the proof of this time.
-    doubted_proof_ms: Option<i64>,
+    #[serde(rename = "doubted_proof_ms")]
+    rejected_proof_ms: Option<i64>,
     /// Not yet stored.
     #[serde(skip)]
     pub timeline: Vec<TimelineEntry>,
@@ -43,7 +45,7 @@ pub struct Record {
 
 /// What a person does to an incident.
 #[derive(Debug, Clone)]
-pub enum Step {
+pub enum OperatorAction {
     Acknowledge,
     Assign(Option<String>),
     Note(String),
@@ -53,9 +55,9 @@ pub enum Step {
 
 #[derive(Debug, thiserror::Error)]
 #[error("incident {0} {1}")]
-pub struct Refused(i64, &'static str);
+pub struct InvalidTransition(i64, &'static str);
 
-impl Record {
+impl IncidentRecord {
     /// `offences` counts the GPU's earlier faults within [`OFFENCE_WINDOW_MS`].
     pub fn open(
         id: i64,
@@ -88,11 +90,11 @@ impl Record {
             overruled_ms: None,
             page: 1,
             escalations: assessment.escalations,
-            announced: None,
+            alert_digest: None,
             paged_ms: now_ms,
             fresh_ms: assessment.fresh_ms,
             proof_ms: None,
-            doubted_proof_ms: None,
+            rejected_proof_ms: None,
             timeline: Vec::new(),
         };
         record.log(now_ms, None, TimelineEvent::Opened, record.incident.verdict.summary.clone());
@@ -129,7 +131,7 @@ impl Record {
         (self.fresh_ms, self.withdrawn) = (assessment.fresh_ms, false);
         self.log_changes(&old, is_worse, now_ms);
 
-        let proof = assessment.proof.filter(|proof| Some(proof.at_ms) > self.doubted_proof_ms);
+        let proof = assessment.proof.filter(|proof| Some(proof.at_ms) > self.rejected_proof_ms);
         match (proof, self.is_resolved()) {
             (Some(proof), false) => self.prove(proof, now_ms),
             (Some(proof), true) if closed.is_none() => self.set_proof(proof, now_ms),
@@ -204,27 +206,33 @@ impl Record {
         (self.page, self.paged_ms) = (self.page + 1, now_ms);
     }
 
-    pub fn take(&mut self, step: Step, actor: &str, now_ms: i64) -> Result<(), Refused> {
+    pub fn apply(
+        &mut self,
+        step: OperatorAction,
+        actor: &str,
+        now_ms: i64,
+    ) -> Result<(), InvalidTransition> {
         let (id, state) = (self.incident.id, self.incident.state);
         let incident = &mut self.incident;
         let (event, text) = match (step, state) {
-            (Step::Note(text), _) => (TimelineEvent::Note, text),
-            (Step::Assign(assignee), _) => {
+            (OperatorAction::Note(text), _) => (TimelineEvent::Note, text),
+            (OperatorAction::Assign(assignee), _) => {
                 let text = format!("Assigned to {}.", assignee.as_deref().unwrap_or("nobody"));
                 incident.assignee = assignee;
                 (TimelineEvent::Assigned, text)
             }
-            (Step::Acknowledge, IncidentState::Open) => {
+            (OperatorAction::Acknowledge, IncidentState::Open) => {
                 incident.state = IncidentState::Acknowledged;
                 incident.acknowledged_at.get_or_insert(Time(now_ms));
                 incident.acknowledged_by = Some(actor.to_owned());
                 (TimelineEvent::Acknowledged, "Acknowledged.".to_owned())
             }
-            (Step::Acknowledge, IncidentState::Resolved) => {
-                return Err(Refused(id, "has already resolved"));
+            (OperatorAction::Acknowledge, IncidentState::Resolved) => {
+                return Err(InvalidTransition(id, "has already resolved"));
             }
-            (Step::Acknowledge, _) | (Step::Resolve(_), IncidentState::Resolved) => return Ok(()),
-            (Step::Resolve(note), _) => {
+            (OperatorAction::Acknowledge, _)
+            | (OperatorAction::Resolve(_), IncidentState::Resolved) => return Ok(()),
+            (OperatorAction::Resolve(note), _) => {
                 let text = note.unwrap_or_else(|| "Resolved by an operator.".to_owned());
                 (incident.state, incident.resolved_at) =
                     (IncidentState::Resolved, Some(Time(now_ms)));
@@ -232,16 +240,16 @@ impl Record {
                 (self.closed_through_ms, self.overruled_ms) = (Some(self.fresh_ms), Some(now_ms));
                 (TimelineEvent::Resolved, text)
             }
-            (Step::Reopen, IncidentState::Resolved) if self.withdrawn => {
-                return Err(Refused(id, "was withdrawn: its resolution says why"));
+            (OperatorAction::Reopen, IncidentState::Resolved) if self.withdrawn => {
+                return Err(InvalidTransition(id, "was withdrawn: its resolution says why"));
             }
-            (Step::Reopen, IncidentState::Resolved) => {
+            (OperatorAction::Reopen, IncidentState::Resolved) => {
                 (self.closed_through_ms, self.overruled_ms) = (None, Some(now_ms));
-                self.doubted_proof_ms = self.proof_ms;
+                self.rejected_proof_ms = self.proof_ms;
                 self.reopen(Some(actor), "Reopened.", now_ms);
                 return Ok(());
             }
-            (Step::Reopen, _) => return Err(Refused(id, "is not resolved")),
+            (OperatorAction::Reopen, _) => return Err(InvalidTransition(id, "is not resolved")),
         };
         self.log(now_ms, Some(actor), event, text);
         Ok(())

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::prefix::Moment;
+use super::prefix::LineTime;
 use super::{Observation, address, after, trailing_number};
 use crate::catalog::Cause;
 use crate::verdict::Pci;
@@ -23,13 +23,13 @@ pub enum Fragment {
 
 #[derive(Debug)]
 pub enum Field {
-    Severity(Gravity),
+    Severity(BlockSeverity),
     Section(Section),
     Device(Pci),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Gravity {
+pub enum BlockSeverity {
     Corrected,
     Recoverable,
     Fatal,
@@ -49,9 +49,9 @@ pub fn firmware_report(text: &str) -> Option<Fragment> {
         after(rest, "severity: ").or_else(|| after(rest, ", type: "))
     {
         Field::Severity(match severity.trim() {
-            "fatal" => Gravity::Fatal,
-            "recoverable" => Gravity::Recoverable,
-            _ => Gravity::Corrected,
+            "fatal" => BlockSeverity::Fatal,
+            "recoverable" => BlockSeverity::Recoverable,
+            _ => BlockSeverity::Corrected,
         })
     } else if let Some(section) = after(rest, "section_type:").or(after(rest, "section type:")) {
         Field::Section(if section.contains("pcie") { Section::Pcie } else { Section::Host })
@@ -65,8 +65,9 @@ pub fn firmware_report(text: &str) -> Option<Fragment> {
 struct Block {
     /// `None` for a complaint at probe.
     number: Option<u64>,
-    moment: Moment,
-    gravity: Gravity,
+    #[serde(rename = "moment")]
+    line_time: LineTime,
+    gravity: BlockSeverity,
     section: Option<Section>,
     device: Option<Pci>,
 }
@@ -75,7 +76,11 @@ struct Block {
 pub struct Blocks(Vec<Block>);
 
 impl Blocks {
-    pub fn add(&mut self, fragment: Fragment, moment: Moment) -> Option<(Observation, Moment)> {
+    pub fn add(
+        &mut self,
+        fragment: Fragment,
+        line_time: LineTime,
+    ) -> Option<(Observation, LineTime)> {
         let (number, next_gpu) = match fragment {
             Fragment::Report(number, _) => (Some(number), false),
             Fragment::ProbeOf(_) => (None, true),
@@ -83,24 +88,24 @@ impl Blocks {
         };
         let open = self.0.iter().rposition(|block| {
             block.number == number
-                && (block.moment.recorded_us - moment.recorded_us).abs() <= BLOCK_SPAN_US
+                && (block.line_time.recorded_us - line_time.recorded_us).abs() <= BLOCK_SPAN_US
                 && !(next_gpu && block.device.is_some())
         });
         let at = open.unwrap_or_else(|| {
             self.0.drain(..self.0.len().saturating_sub(MAX_BLOCKS));
-            let gravity = Gravity::Corrected;
-            self.0.push(Block { number, moment, gravity, section: None, device: None });
+            let gravity = BlockSeverity::Corrected;
+            self.0.push(Block { number, line_time, gravity, section: None, device: None });
             self.0.len() - 1
         });
         let block = &mut self.0[at];
         match fragment {
             // Only the first line has a stamp.
-            Fragment::ProbeOf(pci) => (block.device, block.moment) = (Some(pci), moment),
+            Fragment::ProbeOf(pci) => (block.device, block.line_time) = (Some(pci), line_time),
             Fragment::ProbeFailed => block.section = Some(Section::FallenGpu),
             Fragment::Report(_, field) => {
-                block.moment = moment;
+                block.line_time = line_time;
                 match field {
-                    Field::Severity(Gravity::Corrected) => {}
+                    Field::Severity(BlockSeverity::Corrected) => {}
                     Field::Severity(gravity) => block.gravity = gravity,
                     Field::Section(section) => block.section = Some(section),
                     Field::Device(pci) => block.device = Some(pci),
@@ -109,12 +114,12 @@ impl Blocks {
         }
         let rule = match (block.section?, block.gravity) {
             (Section::FallenGpu, _) => "bus.fallen",
-            (Section::Pcie, Gravity::Corrected) => "aer.corrected",
-            (Section::Pcie, Gravity::Recoverable) => "aer.non_fatal",
-            (Section::Pcie, Gravity::Fatal) => "aer.fatal",
-            (Section::Host, Gravity::Corrected) => "mce.corrected",
+            (Section::Pcie, BlockSeverity::Corrected) => "aer.corrected",
+            (Section::Pcie, BlockSeverity::Recoverable) => "aer.non_fatal",
+            (Section::Pcie, BlockSeverity::Fatal) => "aer.fatal",
+            (Section::Host, BlockSeverity::Corrected) => "mce.corrected",
             (Section::Host, _) => "mce.uncorrected",
         };
-        Some((Observation::new(Cause::new(rule), block.device), block.moment))
+        Some((Observation::new(Cause::new(rule), block.device), block.line_time))
     }
 }

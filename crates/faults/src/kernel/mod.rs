@@ -7,10 +7,9 @@ mod nvidia;
 mod nvlink;
 pub mod prefix;
 
-use serde::{Deserialize, Serialize};
-
 pub use blocks::Blocks;
 use blocks::Fragment;
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::Cause;
 use crate::verdict::Pci;

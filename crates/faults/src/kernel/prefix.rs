@@ -23,13 +23,13 @@ pub enum Clock {
 
 /// A replay keeps a line's stamp and makes its record time fresh.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Moment {
+pub struct LineTime {
     pub clock: Clock,
     pub stamp_us: i64,
     pub recorded_us: i64,
 }
 
-impl Moment {
+impl LineTime {
     pub fn of(line: &str, recorded_us: i64) -> Self {
         let (clock, stamp_us) = uptime_us(line)
             .map(|us| (Clock::Uptime, us))

@@ -111,8 +111,10 @@ impl Timeline {
     pub fn infer(&mut self, since_ms: i64) {
         let at = self.index_at(since_ms) + 1;
         match self.0.get_mut(at) {
-            Some(told) if told.boot_ms.is_none() && told.since_ms - since_ms < KUBELET_LAG_MS => {
-                told.since_ms = since_ms;
+            Some(emitted)
+                if emitted.boot_ms.is_none() && emitted.since_ms - since_ms < KUBELET_LAG_MS =>
+            {
+                emitted.since_ms = since_ms;
             }
             _ => self.0.insert(at, Boot { since_ms, boot_ms: None, certain: false }),
         }

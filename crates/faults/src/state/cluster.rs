@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::Labels;
 use model::time::DAY_MS;
-use model::wire::{KernelLine, Signals};
+use model::wire::{FaultSignals, KernelLine};
 use serde::{Deserialize, Serialize};
 
 use super::naming::{Aliases, Pairs, UNKNOWN_NODE, clip_name, name_of_instance};
 use super::node::Node;
 use super::series::Samples;
 use crate::kernel;
-use crate::kernel::prefix::{self, Moment};
+use crate::kernel::prefix::{self, LineTime};
 use crate::metric::Metric;
 
 pub const MAX_NODES: usize = 20_000;
@@ -19,7 +19,7 @@ const NODE_KEPT_MS: i64 = 7 * DAY_MS;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ClusterState {
+pub struct ClusterHistory {
     /// Each is saved by itself.
     #[serde(skip)]
     pub nodes: BTreeMap<String, Node>,
@@ -31,8 +31,8 @@ pub struct ClusterState {
     pub(super) gpu_pods: BTreeMap<String, String>,
 }
 
-impl ClusterState {
-    pub fn observe(&mut self, signals: &Signals) {
+impl ClusterHistory {
+    pub fn observe(&mut self, signals: &FaultSignals) {
         let labels: Vec<_> =
             signals.series.iter().map(|series| Labels::from_encoded(&series.labels)).collect();
         let series: Vec<_> = (labels.iter().zip(&signals.series))
@@ -75,7 +75,7 @@ impl ClusterState {
         let Some(node) = self.node_mut(&name) else { return };
         let recorded_us = line.time_ns / 1000;
         for text in line.text.lines().map(kernel::clip) {
-            node.kernel_line(text, recorded_us, || Moment::of(text, recorded_us));
+            node.kernel_line(text, recorded_us, || LineTime::of(text, recorded_us));
         }
     }
 
@@ -154,8 +154,8 @@ impl ClusterState {
         self.removed.extend(gone.map(|(name, _)| name));
         let nodes = &self.nodes;
         self.gpu_pods.retain(|pod, node| {
-            let mut held = nodes.get(node).into_iter().flat_map(|node| &node.reservations);
-            held.any(|held| held.stay.pod.to_string() == *pod)
+            let mut held = nodes.get(node).into_iter().flat_map(|node| &node.allocations);
+            held.any(|held| held.interval.pod.to_string() == *pod)
         });
     }
 }

@@ -13,7 +13,7 @@ const MAX_PODS: usize = 64;
 pub const POD_SLACK_MS: i64 = 5 * MINUTE_MS;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct PodStay {
+pub struct PodInterval {
     pub pod: Pod,
     pub first_ms: i64,
     pub last_ms: i64,
@@ -31,11 +31,12 @@ pub struct Gpu {
     #[serde(skip)]
     pub lag: Option<Lag>,
     /// It has a series that every scrape repeats, so its absence means something.
-    pub has_pulse: bool,
+    #[serde(rename = "has_pulse")]
+    pub has_heartbeat: bool,
     /// Its exporter has the windowed Xid count, which leaves no track while it is zero.
     pub counts_xids: bool,
     pub tracks: Tracks,
-    pub pods: Vec<PodStay>,
+    pub pods: Vec<PodInterval>,
 }
 
 impl Gpu {
@@ -49,14 +50,16 @@ impl Gpu {
 
     /// Returns whether the pod is new here.
     pub fn used_by(&mut self, namespace: &str, name: &str, first_ms: i64, last_ms: i64) -> bool {
-        let is_it = |stay: &&mut PodStay| stay.pod.name == name && stay.pod.namespace == namespace;
-        if let Some(stay) = self.pods.iter_mut().find(is_it) {
-            (stay.first_ms, stay.last_ms) =
-                (stay.first_ms.min(first_ms), stay.last_ms.max(last_ms));
+        let is_it = |interval: &&mut PodInterval| {
+            interval.pod.name == name && interval.pod.namespace == namespace
+        };
+        if let Some(interval) = self.pods.iter_mut().find(is_it) {
+            (interval.first_ms, interval.last_ms) =
+                (interval.first_ms.min(first_ms), interval.last_ms.max(last_ms));
             return false;
         }
         let pod = Pod { namespace: namespace.to_owned(), name: name.to_owned() };
-        self.pods.push(PodStay { pod, first_ms, last_ms });
+        self.pods.push(PodInterval { pod, first_ms, last_ms });
         self.pods.drain(..self.pods.len().saturating_sub(MAX_PODS));
         true
     }
@@ -65,15 +68,18 @@ impl Gpu {
     pub fn pods_at(&self, time_ms: i64) -> impl Iterator<Item = &Pod> {
         let (first_ms, last_ms) = (self.seen.first_ms(), self.seen.last_ms());
         let time_ms = time_ms.min(last_ms.unwrap_or(time_ms)).max(first_ms.unwrap_or(time_ms));
-        let started = self.pods.iter().filter(move |stay| stay.first_ms <= time_ms);
-        let latest_ms = started.clone().map(|stay| stay.last_ms.min(time_ms)).max();
+        let started = self.pods.iter().filter(move |interval| interval.first_ms <= time_ms);
+        let latest_ms = started.clone().map(|interval| interval.last_ms.min(time_ms)).max();
         let from_ms = latest_ms.unwrap_or_default().max(time_ms - POD_SLACK_MS);
-        started.filter(move |stay| stay.last_ms >= from_ms).map(|stay| &stay.pod)
+        started.filter(move |interval| interval.last_ms >= from_ms).map(|interval| &interval.pod)
     }
 
     pub fn pods_now(&self) -> impl Iterator<Item = &Pod> {
         let from_ms = self.last_ms().saturating_sub(MINUTE_MS);
-        self.pods.iter().filter(move |stay| stay.last_ms >= from_ms).map(|stay| &stay.pod)
+        self.pods
+            .iter()
+            .filter(move |interval| interval.last_ms >= from_ms)
+            .map(|interval| &interval.pod)
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -85,11 +91,16 @@ impl Gpu {
         self.is_amd |= other.is_amd;
         self.named_ms = self.named_ms.or(other.named_ms);
         self.counts_xids |= other.counts_xids;
-        self.has_pulse |= other.has_pulse;
+        self.has_heartbeat |= other.has_heartbeat;
         self.seen.absorb(other.seen);
         self.tracks.absorb(other.tracks);
-        for stay in other.pods {
-            self.used_by(&stay.pod.namespace, &stay.pod.name, stay.first_ms, stay.last_ms);
+        for interval in other.pods {
+            self.used_by(
+                &interval.pod.namespace,
+                &interval.pod.name,
+                interval.first_ms,
+                interval.last_ms,
+            );
         }
     }
 }

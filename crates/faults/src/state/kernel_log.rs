@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::catalog::Cause;
 use crate::incidents::EvidenceSource;
-use crate::kernel::prefix::{Clock, Moment};
+use crate::kernel::prefix::{Clock, LineTime};
 use crate::kernel::{Blocks, Observation};
 
 /// The quiet that ends a burst.
@@ -51,20 +51,20 @@ impl Run {
         self.seen.len()
     }
 
-    fn takes(&self, moment: Moment) -> bool {
+    fn takes(&self, line_time: LineTime) -> bool {
         let near =
             |(first, last): (i64, i64), us| (first - BURST_US..=last + BURST_US).contains(&us);
-        let said_again = moment.stamp_us <= self.stamps_us.1
-            && moment.recorded_us > self.recorded_us.1 + JITTER_US
-            || moment.stamp_us >= self.stamps_us.0
-                && moment.recorded_us < self.recorded_us.0 - JITTER_US;
-        near(self.stamps_us, moment.stamp_us)
-            && near(self.recorded_us, moment.recorded_us)
+        let said_again = line_time.stamp_us <= self.stamps_us.1
+            && line_time.recorded_us > self.recorded_us.1 + JITTER_US
+            || line_time.stamp_us >= self.stamps_us.0
+                && line_time.recorded_us < self.recorded_us.0 - JITTER_US;
+        near(self.stamps_us, line_time.stamp_us)
+            && near(self.recorded_us, line_time.recorded_us)
             && !said_again
     }
 
     fn add(&mut self, line: &Line) {
-        let Moment { stamp_us, recorded_us, .. } = line.moment;
+        let LineTime { stamp_us, recorded_us, .. } = line.line_time;
         let id = xxh3_64_with_seed(line.text.as_bytes(), stamp_us as u64) as u32;
         let is_new = if self.seen.len() < LINES_TOLD_APART {
             !self.seen.contains(&id)
@@ -95,7 +95,7 @@ impl Run {
 pub struct Line<'a> {
     pub text: &'a str,
     pub source: EvidenceSource,
-    pub moment: Moment,
+    pub line_time: LineTime,
     /// How many errors it reports.
     pub weight: u64,
 }
@@ -118,11 +118,11 @@ impl KernelLog {
     }
 
     fn add_run(&mut self, what: Observation, implied: bool, line: Line) {
-        let Moment { clock, stamp_us, recorded_us } = line.moment;
+        let LineTime { clock, stamp_us, recorded_us } = line.line_time;
         let open = self.runs.iter_mut().rev().take(RUNS_SEARCHED).find(|run| {
             (run.clock, run.source, run.implied) == (clock, line.source, implied)
                 && run.what == what
-                && run.takes(line.moment)
+                && run.takes(line.line_time)
         });
         if let Some(run) = open {
             return run.add(&line);

@@ -4,6 +4,7 @@
 //! matter. All of it is bounded.
 
 pub mod boots;
+pub mod case;
 mod cluster;
 pub mod gpu;
 pub mod kernel_log;
@@ -13,5 +14,5 @@ pub mod presence;
 mod series;
 pub mod track;
 
-pub use cluster::{ClusterState, MAX_NODES};
+pub use cluster::{ClusterHistory, MAX_NODES};
 pub use series::is_good_when_true;

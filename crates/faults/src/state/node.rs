@@ -7,14 +7,14 @@ use model::wire::Event;
 use serde::{Deserialize, Serialize};
 
 use super::boots::Boots;
-use super::gpu::{Gpu, POD_SLACK_MS, PodStay};
+use super::case::Case;
+use super::gpu::{Gpu, POD_SLACK_MS, PodInterval};
 use super::kernel_log::{KernelLog, Line};
 use super::presence::{Gap, Lag, Presence};
 use super::track::{Span, Track, Tracks};
 use crate::catalog::Cause;
 use crate::incidents::EvidenceSource;
-use crate::judge::cases::Case;
-use crate::kernel::prefix::{self, Moment};
+use crate::kernel::prefix::{self, LineTime};
 use crate::kernel::{self, Message, Observation};
 use crate::metric::Metric;
 use crate::verdict::Pci;
@@ -44,8 +44,9 @@ const PROBLEM_EVENTS: &[&str] = &[
 
 /// A pod that kube-state-metrics says has GPUs here.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Reservation {
-    pub stay: PodStay,
+pub struct GpuAllocation {
+    #[serde(rename = "stay")]
+    pub interval: PodInterval,
     pub gpus: u32,
     /// The first and last time that it was listed as finished.
     pub finished_ms: Option<(i64, i64)>,
@@ -69,7 +70,8 @@ pub struct Node {
     pub listed_ms: Option<i64>,
     pub gpu_capacity: u32,
     pub tracks: Tracks,
-    pub reservations: Vec<Reservation>,
+    #[serde(rename = "reservations")]
+    pub allocations: Vec<GpuAllocation>,
     pub has_events: bool,
     pub cases: Vec<Case>,
     /// Of its facts as they were last saved.
@@ -78,7 +80,7 @@ pub struct Node {
     pub unsaved: bool,
     /// An absence waits to be believed.
     #[serde(skip)]
-    pub is_doubting: bool,
+    pub has_pending_absence: bool,
     /// Of all its GPUs, behind node-exporter.
     #[serde(skip)]
     gpus_lag: Option<Lag>,
@@ -136,12 +138,13 @@ impl Node {
             .of(Metric::Taint)
             .map(Track::last)
             .any(|(last_ms, set)| set > 0.0 && behind(last_ms) && !behind(last_ms + HOUR_MS));
-        let is_missing =
-            |gpu: &Gpu| gpu.has_pulse && behind(gpu.last_ms()) && self.replaced_ms(gpu).is_none();
+        let is_missing = |gpu: &Gpu| {
+            gpu.has_heartbeat && behind(gpu.last_ms()) && self.replaced_ms(gpu).is_none()
+        };
         tainted || self.gpus.values().any(is_missing)
     }
 
-    pub fn note_laggards(&mut self, now_ms: i64) {
+    pub fn update_lag(&mut self, now_ms: i64) {
         self.gpus_lag = self.gpu_scrapes.lag(&self.host_scrapes, self.gpus_lag, now_ms);
         for gpu in self.gpus.values_mut() {
             gpu.lag = gpu.seen.lag(&self.gpu_scrapes, gpu.lag, now_ms);
@@ -193,11 +196,11 @@ impl Node {
         }
     }
 
-    pub fn reservations_at(&self, time_ms: i64) -> impl Iterator<Item = &Reservation> {
-        self.reservations.iter().filter(move |Reservation { stay, finished_ms, .. }| {
+    pub fn allocations_at(&self, time_ms: i64) -> impl Iterator<Item = &GpuAllocation> {
+        self.allocations.iter().filter(move |GpuAllocation { interval, finished_ms, .. }| {
             let is_over =
                 |(first_ms, last_ms)| (first_ms..last_ms + POD_SLACK_MS).contains(&time_ms);
-            (stay.first_ms - POD_SLACK_MS..=stay.last_ms + POD_SLACK_MS).contains(&time_ms)
+            (interval.first_ms - POD_SLACK_MS..=interval.last_ms + POD_SLACK_MS).contains(&time_ms)
                 && !finished_ms.is_some_and(is_over)
         })
     }
@@ -207,7 +210,7 @@ impl Node {
         &mut self,
         text: &str,
         recorded_us: i64,
-        moment: impl FnOnce() -> Moment,
+        line_time: impl FnOnce() -> LineTime,
     ) -> Option<Observation> {
         let recorded_ms = recorded_us / 1000;
         self.dirty |= self.kernel.heard_ms.is_none();
@@ -217,7 +220,7 @@ impl Node {
             return None;
         };
         self.dirty = true;
-        let line = Line { text, source: EvidenceSource::Kernel, moment: moment(), weight: 1 };
+        let line = Line { text, source: EvidenceSource::Kernel, line_time: line_time(), weight: 1 };
         let (observation, line) = match message {
             Message::Observed(observation) => (observation, line),
             Message::Counted(observation, weight) => (observation, Line { weight, ..line }),
@@ -226,8 +229,8 @@ impl Node {
                 (observation, line)
             }
             Message::Fragment(fragment) => {
-                let (observation, moment) = self.kernel.blocks.add(fragment, line.moment)?;
-                (observation, Line { moment, ..line })
+                let (observation, line_time) = self.kernel.blocks.add(fragment, line.line_time)?;
+                (observation, Line { line_time, ..line })
             }
             Message::GpuIdentity(pci, uuid) => {
                 let gpu = self.gpu_mut(&uuid)?;
@@ -278,10 +281,10 @@ impl Node {
             }
             _ => Observation::new(Cause::named("event.notice", reason), None),
         };
-        let moment = Moment::unstamped(event.time_ns / 1000);
+        let line_time = LineTime::unstamped(event.time_ns / 1000);
         self.kernel.add(
             observation,
-            Line { text: &text, source: EvidenceSource::Event, moment, weight: 1 },
+            Line { text: &text, source: EvidenceSource::Event, line_time, weight: 1 },
         );
     }
 
@@ -292,7 +295,7 @@ impl Node {
         self.gpus.values_mut().for_each(|gpu| gpu.tracks.compact());
         self.close_gaps();
         if let Some(listed_ms) = self.listed_ms.max(self.heard_ms()) {
-            self.reservations.retain(|held| held.stay.last_ms > listed_ms - HOUR_MS);
+            self.allocations.retain(|held| held.interval.last_ms > listed_ms - HOUR_MS);
         }
         if let Some(scraped_ms) =
             self.gpu_scrapes.last_ms().filter(|_| !self.cases.iter().any(Case::is_open))
@@ -336,7 +339,7 @@ impl Node {
         self.tracks.absorb(other.tracks);
         self.has_events |= other.has_events;
         self.cases.extend(other.cases);
-        self.cases.iter_mut().for_each(Case::retell);
+        self.cases.iter_mut().for_each(Case::force_emit);
         self.unsaved = true;
         self.dirty = true;
     }

@@ -6,10 +6,10 @@ use model::wire::HealthSeries;
 use model::{Labels, is_stale};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::ClusterState;
-use super::gpu::{Gpu, POD_SLACK_MS, PodStay};
+use super::ClusterHistory;
+use super::gpu::{Gpu, POD_SLACK_MS, PodInterval};
 use super::naming::Pairs;
-use super::node::{CONDITION_BAD, CONDITION_LOST, CONDITION_UNKNOWN, Node, Reservation};
+use super::node::{CONDITION_BAD, CONDITION_LOST, CONDITION_UNKNOWN, GpuAllocation, Node};
 use super::track::{Point, Tracks};
 use crate::incidents::Pod;
 use crate::metric::Metric;
@@ -20,7 +20,7 @@ const AMD_HOT_CELSIUS: f64 = 100.0;
 /// Hardware slowdown, software thermal, hardware thermal and power brake. A power cap is normal under load.
 const CLOCK_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
 const PORT_ACTIVE: f64 = 4.0;
-const MAX_RESERVATIONS: usize = 512;
+const MAX_ALLOCATIONS: usize = 512;
 
 pub struct Samples<'a> {
     pub metric: Metric,
@@ -97,7 +97,7 @@ fn is_reading(value: f64) -> bool {
     (0.0..9.2e18).contains(&value) && !is_blank
 }
 
-impl ClusterState {
+impl ClusterHistory {
     pub(super) fn series(&mut self, samples: &Samples) {
         match samples.metric {
             Metric::PodInfo => return,
@@ -134,13 +134,13 @@ impl ClusterState {
         let gpus = samples.values().map(|(_, gpus)| gpus as u32).max().unwrap_or_default();
         let Some(node) = self.node_mut(node_name).filter(|_| gpus > 0) else { return };
         let pod = Pod { namespace: namespace.to_owned(), name: name.to_owned() };
-        if let Some(held) = node.reservations.iter_mut().find(|held| held.stay.pod == pod) {
-            held.stay.first_ms = held.stay.first_ms.min(first_ms);
-            held.stay.last_ms = held.stay.last_ms.max(last_ms);
-        } else if node.reservations.len() < MAX_RESERVATIONS {
+        if let Some(held) = node.allocations.iter_mut().find(|held| held.interval.pod == pod) {
+            held.interval.first_ms = held.interval.first_ms.min(first_ms);
+            held.interval.last_ms = held.interval.last_ms.max(last_ms);
+        } else if node.allocations.len() < MAX_ALLOCATIONS {
             let key = pod.to_string();
-            let stay = PodStay { pod, first_ms, last_ms };
-            node.reservations.push(Reservation { stay, gpus, finished_ms: None });
+            let interval = PodInterval { pod, first_ms, last_ms };
+            node.allocations.push(GpuAllocation { interval, gpus, finished_ms: None });
             node.dirty = true;
             self.gpu_pods.insert(key, node_name.to_owned());
         }
@@ -154,10 +154,9 @@ impl ClusterState {
             return;
         };
         let node = self.gpu_pods.get(&format!("{namespace}/{name}"));
-        let held =
-            node.and_then(|node| self.nodes.get_mut(node)).map(|node| &mut node.reservations);
+        let held = node.and_then(|node| self.nodes.get_mut(node)).map(|node| &mut node.allocations);
         for held in held.into_iter().flatten() {
-            if held.stay.pod.name == name && held.stay.pod.namespace == namespace {
+            if held.interval.pod.name == name && held.interval.pod.namespace == namespace {
                 // A pod that failed may come back under the same name.
                 let is_same = |(_, last_ms): &(i64, i64)| finished_ms - last_ms < POD_SLACK_MS;
                 let first_ms = held.finished_ms.filter(is_same).map_or(finished_ms, |old| old.0);
@@ -243,11 +242,11 @@ fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     let Some(uuid) = id.map(Cow::Borrowed).or_else(|| by_index().map(Cow::Owned)) else {
         return false;
     };
-    let is_pulse = samples.metric == Metric::GpuPulse
+    let is_heartbeat = samples.metric == Metric::GpuPulse
         || samples.metric == Metric::AmdHealth
         || samples.metric.needs_to_last();
     let mut news = false;
-    if is_pulse {
+    if is_heartbeat {
         samples.values().for_each(|(time_ms, _)| news |= node.gpu_scrapes.mark(time_ms));
     }
     let Some(gpu) = node.gpu_mut(&uuid) else { return news };
@@ -260,7 +259,7 @@ fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     if gpu.seen.last_ms().is_none_or(|seen_ms| last_ms >= seen_ms) {
         describe(gpu, labels);
     }
-    gpu.has_pulse |= is_pulse;
+    gpu.has_heartbeat |= is_heartbeat;
     samples.values().for_each(|(time_ms, _)| news |= gpu.seen.mark(time_ms));
     if let Some((namespace, name)) = samples.pod() {
         news |= gpu.used_by(namespace, name, first_ms, last_ms);

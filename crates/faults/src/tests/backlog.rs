@@ -5,29 +5,29 @@ use std::ops::Range;
 use model::time::SECOND_MS;
 
 use super::*;
-use crate::Policy;
+use crate::TriagePolicy;
 
-/// With the patience that the service has.
+/// With the timeout that the service has.
 fn rig() -> Rig {
-    Rig(Offline::with_policy(Policy::of(&cluster(1, "acme"))))
+    Rig(InMemoryTriage::with_policy(TriagePolicy::of(&cluster(1, "acme"))))
 }
 
 /// Repeats the sample over these seconds.
-fn every(step: usize, seconds: Range<i64>, mut signals: Signals) -> Signals {
+fn every(step: usize, seconds: Range<i64>, mut signals: FaultSignals) -> FaultSignals {
     let series = &mut signals.series[0];
     series.times_ms = seconds.step_by(step).map(|second| ms(0) + second * SECOND_MS).collect();
     series.values = vec![series.values[0]; series.times_ms.len()];
     signals
 }
 
-fn pulse(index: u8) -> Signals {
+fn pulse(index: u8) -> FaultSignals {
     gpu("GPU_UTIL", index, 0, 90.0)
 }
 
 /// Takes the signals in, and then judges each second as the service does.
-fn arrive(rig: &mut Rig, signals: Signals, seconds: Range<i64>) {
+fn arrive(rig: &mut Rig, signals: FaultSignals, seconds: Range<i64>) {
     rig.0.observe(&signals);
-    seconds.for_each(|second| rig.0.judge(ms(0) + second * SECOND_MS));
+    seconds.for_each(|second| rig.0.evaluate(ms(0) + second * SECOND_MS));
 }
 
 #[test]

@@ -176,7 +176,7 @@ fn real_exporters_of_healthy_machines_page_nobody_and_count_their_gpus_once() {
                 values: vec![value; 20],
             });
         }
-        rig.send([Signals { series, received_ms: ms(20), ..Default::default() }]);
+        rig.send([FaultSignals { series, received_ms: ms(20), ..Default::default() }]);
         assert_eq!(rig.pages(), 0, "{}: {:?}", path.display(), rig.incidents());
         let gpus: u32 = rig.0.triage.state.nodes.values().map(|node| node.gpu_count()).sum();
         assert!(gpus == 8 || !path.to_string_lossy().contains("8xh100"), "{gpus}");

@@ -1,14 +1,14 @@
 //! Replays, reboots, storms and proof.
 
 use super::*;
-use crate::{Policy, Step, Triage};
+use crate::{OperatorAction, Triage, TriagePolicy};
 
 #[test]
 fn a_replay_reopens_nothing_and_the_same_line_after_a_reboot_is_new() {
     let (mut rig, text) = (Rig::default(), stamped(100, &xid(0, 48)));
     rig.run(0..2, -99, &[0]);
     rig.send([line("n1", 1, &text)]);
-    rig.0.take(1, Step::Resolve(None), ms(2)).unwrap();
+    rig.0.apply(1, OperatorAction::Resolve(None), ms(2)).unwrap();
     rig.send([line("n1", 3, &text), line("n1", 3 * DAY, &text), line("n1", 4 * DAY, &text)]);
     assert!(rig.is_resolved() && rig.pages() == 1);
 
@@ -171,7 +171,7 @@ fn a_storm_of_a_million_lines_is_one_incident_and_one_page_in_a_few_kilobytes() 
             text: format!("[{}.{:03}] NVRM: Xid (0000:10:00): 95,", 9 + n / 1000, n % 1000),
             ..Default::default()
         });
-        rig.send([Signals {
+        rig.send([FaultSignals {
             kernel_lines: lines.collect(),
             received_ms: START_MS + (batch + 1) * 10_000,
             ..Default::default()
@@ -192,19 +192,19 @@ fn saved_state_takes_the_same_signals_again_without_a_change() {
     ];
     let mut first = Triage::default();
     signals.iter().for_each(|signals| first.observe(signals));
-    assert_eq!(first.judge(ms(2)).len(), 1);
+    assert_eq!(first.evaluate(ms(2)).len(), 1);
     let (cluster, nodes) = first.save_all(ms(2)).unwrap();
     let nodes = nodes.into_iter().map(|node| (node.name, node.content.unwrap().0));
-    let mut second = Triage::restore(Policy::default(), Some(&cluster), nodes).unwrap();
+    let mut second = Triage::restore(TriagePolicy::default(), Some(&cluster), nodes).unwrap();
     signals.iter().for_each(|signals| second.observe(signals));
-    assert_eq!(second.judge(ms(3)), []);
+    assert_eq!(second.evaluate(ms(3)), []);
 }
 
 #[test]
 fn a_dmesg_pod_in_a_crash_loop_never_brings_a_resolved_fault_back() {
     let (mut rig, text) = (Rig::default(), stamped(100, &xid(0, 48)));
     rig.send([line("n1", 0, &text)]);
-    rig.0.take(1, Step::Resolve(None), ms(1)).unwrap();
+    rig.0.apply(1, OperatorAction::Resolve(None), ms(1)).unwrap();
     rig.send((1..600).map(|restart| line("n1", restart * 5, &text)));
     assert!(rig.is_resolved() && rig.pages() == 1);
 }

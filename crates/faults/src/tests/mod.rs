@@ -11,10 +11,10 @@ mod resolving;
 mod series;
 
 use model::time::{DAY_MS, MINUTE_MS};
-use model::wire::{HealthSeries, KernelLine, Signals};
+use model::wire::{FaultSignals, HealthSeries, KernelLine};
 use model::{Cluster, ClusterKey, Customer, Labels};
 
-use crate::{Incident, IncidentState, Offline};
+use crate::{InMemoryTriage, Incident, IncidentState};
 
 const START_MS: i64 = 20_000 * DAY_MS;
 const DAY: i64 = 24 * 60;
@@ -45,36 +45,36 @@ fn stamped(uptime_minutes: i64, text: &str) -> String {
     format!("[{}.000001] {text}", uptime_minutes * 60)
 }
 
-fn line(node: &str, minute: i64, text: &str) -> Signals {
+fn line(node: &str, minute: i64, text: &str) -> FaultSignals {
     let line = KernelLine {
         node: node.into(),
         time_ns: ms(minute) * 1_000_000,
         text: text.into(),
         ..Default::default()
     };
-    Signals { kernel_lines: vec![line], received_ms: ms(minute), ..Default::default() }
+    FaultSignals { kernel_lines: vec![line], received_ms: ms(minute), ..Default::default() }
 }
 
 /// `labels` are `name=value` with spaces between.
-fn sample(name: &str, labels: &str, minute: i64, value: f64) -> Signals {
+fn sample(name: &str, labels: &str, minute: i64, value: f64) -> FaultSignals {
     let pairs = labels.split(' ').filter_map(|pair| pair.split_once('='));
     let labels = Labels::new(pairs.chain([("__name__", name)])).encoded().into();
     let series = HealthSeries { labels, times_ms: vec![ms(minute)], values: vec![value] };
-    Signals { series: vec![series], received_ms: ms(minute), ..Default::default() }
+    FaultSignals { series: vec![series], received_ms: ms(minute), ..Default::default() }
 }
 
 /// Of node `n1`.
-fn gpu(field: &str, gpu: u8, minute: i64, value: f64) -> Signals {
+fn gpu(field: &str, gpu: u8, minute: i64, value: f64) -> FaultSignals {
     let labels =
         format!("Hostname=n1 UUID=GPU-{gpu} gpu={gpu} pci_bus_id=00000000:{:02X}:00.0", 0x10 + gpu);
     sample(&format!("DCGM_FI_DEV_{field}"), &labels, minute, value)
 }
 
-fn booted(minute: i64, boot_minute: i64) -> Signals {
+fn booted(minute: i64, boot_minute: i64) -> FaultSignals {
     sample("node_boot_time_seconds", "node=n1", minute, (ms(boot_minute) / 1000) as f64)
 }
 
-fn condition(node: &str, name: &str, minute: i64, value: f64) -> Signals {
+fn condition(node: &str, name: &str, minute: i64, value: f64) -> FaultSignals {
     sample(
         "kube_node_status_condition",
         &format!("node={node} condition={name} status=true"),
@@ -83,18 +83,18 @@ fn condition(node: &str, name: &str, minute: i64, value: f64) -> Signals {
     )
 }
 
-fn cordon(minute: i64, value: f64) -> Signals {
+fn cordon(minute: i64, value: f64) -> FaultSignals {
     sample("kube_node_spec_unschedulable", "node=n1", minute, value)
 }
 
 #[derive(Default)]
-struct Rig(Offline);
+struct Rig(InMemoryTriage);
 
 impl Rig {
-    fn send(&mut self, signals: impl IntoIterator<Item = Signals>) {
+    fn send(&mut self, signals: impl IntoIterator<Item = FaultSignals>) {
         for signals in signals {
             self.0.observe(&signals);
-            self.0.judge(signals.received_ms);
+            self.0.evaluate(signals.received_ms);
         }
     }
 

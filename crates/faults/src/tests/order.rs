@@ -19,7 +19,7 @@ struct Story {
 }
 
 impl Story {
-    fn signals(&self) -> Vec<Signals> {
+    fn signals(&self) -> Vec<FaultSignals> {
         let boot = |minute| self.reboot.filter(|at| *at <= minute).unwrap_or(-DAY);
         let during = |span: Option<(i64, i64)>, minute| {
             f64::from(span.is_some_and(|(from, length)| (from..from + length).contains(&minute)))
@@ -37,7 +37,7 @@ impl Story {
             ];
             scrape.extend((!since(self.vanishes)).then(|| gpu("GPU_UTIL", 1, minute, 50.0)));
             let series = scrape.into_iter().flat_map(|signals| signals.series).collect();
-            signals.push(Signals { series, received_ms: ms(minute), ..Default::default() });
+            signals.push(FaultSignals { series, received_ms: ms(minute), ..Default::default() });
             for &(at, index, code) in &self.xids {
                 let replayed =
                     self.replay == Some(minute) && at < minute && boot(at) == boot(minute);
@@ -90,9 +90,9 @@ proptest! {
         let signals = story.signals();
         let (mut ordered, mut shuffled) = (Rig::default(), Rig::default());
         ordered.send(signals.clone());
-        ordered.0.judge(ms(2 * MINUTES));
-        shuffled.send((0..).zip(order).map(|(step, at)| Signals { received_ms: ms(MINUTES) + step, ..signals[at].clone() }));
-        shuffled.0.judge(ms(2 * MINUTES));
+        ordered.0.evaluate(ms(2 * MINUTES));
+        shuffled.send((0..).zip(order).map(|(step, at)| FaultSignals { received_ms: ms(MINUTES) + step, ..signals[at].clone() }));
+        shuffled.0.evaluate(ms(2 * MINUTES));
         prop_assert_eq!(outcome(&ordered), outcome(&shuffled), "{:?}", story);
     }
 }

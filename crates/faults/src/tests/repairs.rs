@@ -3,7 +3,7 @@
 use super::*;
 use crate::RepairState;
 
-fn taint(key: &str, minute: i64) -> Signals {
+fn taint(key: &str, minute: i64) -> FaultSignals {
     sample("kube_node_spec_taint", &format!("node=n1 key={key} effect=NoSchedule"), minute, 1.0)
 }
 
@@ -40,9 +40,9 @@ fn a_repair_is_followed_to_its_end_and_pages_nobody_again() {
 #[test]
 fn a_repair_that_takes_too_long_pages_once_more() {
     let mut rig = cordoned_for_xid_79();
-    rig.0.judge(ms(47 * 60));
+    rig.0.evaluate(ms(47 * 60));
     assert_eq!(rig.pages(), 1);
-    [49, 50, 90].into_iter().for_each(|hours| rig.0.judge(ms(hours * 60)));
+    [49, 50, 90].into_iter().for_each(|hours| rig.0.evaluate(ms(hours * 60)));
     assert_eq!((rig.only().verdict.repair.unwrap().overdue, rig.pages()), (true, 2));
 }
 

@@ -1,10 +1,10 @@
 //! What follows when a person resolves a fault that is not over.
 
 use super::*;
-use crate::Step;
+use crate::OperatorAction;
 
 /// Each gives a minute's signals, with the fault or without.
-const STATES: [fn(i64, bool) -> Vec<Signals>; 6] = [
+const STATES: [fn(i64, bool) -> Vec<FaultSignals>; 6] = [
     |minute, bad| vec![gpu("GPU_TEMP", 0, minute, if bad { 95.0 } else { 50.0 })],
     |minute, bad| vec![gpu("PCIE_LINK_WIDTH", 0, minute, if bad { 4.0 } else { 16.0 })],
     |minute, bad| vec![condition("n1", "KernelDeadlock", minute, f64::from(bad))],
@@ -20,7 +20,7 @@ const STATES: [fn(i64, bool) -> Vec<Signals>; 6] = [
 ];
 
 fn resolve(rig: &mut Rig, minute: i64) {
-    rig.0.take(rig.only().id, Step::Resolve(None), ms(minute)).unwrap();
+    rig.0.apply(rig.only().id, OperatorAction::Resolve(None), ms(minute)).unwrap();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Rules that need more time, or more labels, than the black-box table gives them.
 
 use super::*;
-use crate::{Step, Trend};
+use crate::{OperatorAction, Trend};
 
 #[test]
 fn slow_creep_across_resets_warns_with_its_trend_and_escalates_on_a_pending_remap() {
@@ -28,13 +28,13 @@ fn creep_escalates_on_an_uncorrectable_error_or_ends_after_a_calm_week() {
         rig.send((0..300).map(|minute| gpu("ECC_SBE_AGG_TOTAL", 0, minute, minute as f64)));
         rig
     };
-    let (mut worse, mut calm) = (creeping(), creeping());
+    let (mut worse, mut healthy) = (creeping(), creeping());
     worse.send([line("n1", 2 * DAY, &xid(0, 48))]);
     assert_eq!(worse.incidents(), ["xid.uncorrectable critical reset_gpu open"]);
-    calm.send([gpu("ECC_SBE_AGG_TOTAL", 0, 6 * DAY, 299.0)]);
-    assert!(!calm.is_resolved());
-    calm.send([gpu("ECC_SBE_AGG_TOTAL", 0, 8 * DAY, 299.0)]);
-    assert!(calm.is_resolved());
+    healthy.send([gpu("ECC_SBE_AGG_TOTAL", 0, 6 * DAY, 299.0)]);
+    assert!(!healthy.is_resolved());
+    healthy.send([gpu("ECC_SBE_AGG_TOTAL", 0, 8 * DAY, 299.0)]);
+    assert!(healthy.is_resolved());
 }
 
 #[test]
@@ -97,8 +97,11 @@ fn a_flapping_condition_pages_twice_and_then_must_stay_away() {
 #[test]
 fn a_cluster_decides_which_conditions_page() {
     let (may_cordon, report_only) = (vec!["Dns*".into()], vec!["trainy.ai/GpuBus".into()]);
-    let mut rig =
-        Rig(Offline::new(model::TriageSettings { may_cordon, report_only, ..Default::default() }));
+    let mut rig = Rig(InMemoryTriage::new(model::TriageSettings {
+        may_cordon,
+        report_only,
+        ..Default::default()
+    }));
     rig.send([
         condition("n1", "trainy.ai/GpuBus", 0, 1.0),
         condition("n2", "trainy.ai/DnsResolution", 0, 1.0),
@@ -128,7 +131,7 @@ fn an_old_warning_does_not_swallow_a_dead_node_and_a_joining_node_does_not_page(
 fn a_flag_that_a_person_has_resolved_stays_resolved_and_a_reopened_one_stays_open() {
     let mut rig = Rig::default();
     rig.send([gpu("ROW_REMAP_FAILURE", 0, 0, 1.0)]);
-    rig.0.take(1, Step::Resolve(None), ms(1)).unwrap();
+    rig.0.apply(1, OperatorAction::Resolve(None), ms(1)).unwrap();
     rig.send((1..10).map(|day| gpu("ROW_REMAP_FAILURE", 0, day * DAY, 1.0)));
     assert_eq!((rig.is_resolved(), rig.pages()), (true, 1));
 
@@ -137,7 +140,7 @@ fn a_flag_that_a_person_has_resolved_stays_resolved_and_a_reopened_one_stays_ope
         condition("n1", "KernelDeadlock", 0, 1.0),
         condition("n1", "KernelDeadlock", 1, 0.0),
     ]);
-    rig.0.take(1, Step::Reopen, ms(2)).unwrap();
+    rig.0.apply(1, OperatorAction::Reopen, ms(2)).unwrap();
     rig.send([
         condition("n1", "KernelDeadlock", 3, 0.0),
         line("n1", 3, "INFO: task a:1 blocked for more than 120 seconds."),
@@ -148,8 +151,8 @@ fn a_flag_that_a_person_has_resolved_stays_resolved_and_a_reopened_one_stays_ope
 #[test]
 fn a_gpu_whose_samples_are_only_in_the_next_request_is_not_missing() {
     for (step, length) in [(1, 30), (5, 2 * DAY)] {
-        let mut rig = Rig(Offline::with_policy(crate::Policy {
-            absence_patience_ms: 5000,
+        let mut rig = Rig(InMemoryTriage::with_policy(crate::TriagePolicy {
+            absence_grace_ms: 5000,
             ..Default::default()
         }));
         for (part, index) in [(0, 0), (0, 1), (1, 0), (1, 1), (2, 0)] {
@@ -161,7 +164,7 @@ fn a_gpu_whose_samples_are_only_in_the_next_request_is_not_missing() {
             rig.send([signals]);
         }
         assert_eq!(rig.incidents(), [""; 0]);
-        rig.0.judge(ms(3 * length + 1));
+        rig.0.evaluate(ms(3 * length + 1));
         assert_eq!(rig.incidents(), ["gpu.missing critical reboot_node open"]);
     }
 }

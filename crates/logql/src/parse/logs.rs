@@ -1,14 +1,14 @@
 //! The grammar of a selector and its pipeline.
 
 use model::{MatchOp, Matcher};
+use query_lexer::{Comparison, Scanner};
 
-use crate::Error;
+use crate::ParseError;
 use crate::extract::{Extractor, JsonStep};
-use crate::label_filter::{Comparison, LabelFilter};
+use crate::label_filter::LabelFilter;
 use crate::line_filter::{Addresses, LineFilter, LineTest};
 use crate::pattern::Pattern;
 use crate::pipeline::{LabelChoice, LogQuery, Stage};
-use crate::scanner::Scanner;
 use crate::template::Template;
 use crate::units::Unit;
 
@@ -39,7 +39,7 @@ pub(super) fn comma(s: &mut Scanner) -> bool {
     s.eat(",")
 }
 
-pub(super) fn selector(s: &mut Scanner) -> Result<LogQuery, Error> {
+pub(super) fn selector(s: &mut Scanner) -> Result<LogQuery, ParseError> {
     let mut query = LogQuery::default();
     s.expect("{")?;
     while !s.eat("}") {
@@ -54,7 +54,7 @@ pub(super) fn selector(s: &mut Scanner) -> Result<LogQuery, Error> {
     Ok(query)
 }
 
-fn matcher(s: &mut Scanner, name: &str, op: MatchOp) -> Result<Matcher, Error> {
+fn matcher(s: &mut Scanner, name: &str, op: MatchOp) -> Result<Matcher, ParseError> {
     let value = s.string()?;
     if matches!(op, MatchOp::Regex | MatchOp::NotRegex) {
         s.count_regex()?;
@@ -63,7 +63,7 @@ fn matcher(s: &mut Scanner, name: &str, op: MatchOp) -> Result<Matcher, Error> {
 }
 
 /// Reads stages up to the end of the pipeline, or up to `| unwrap`.
-pub(super) fn stages(s: &mut Scanner, query: &mut LogQuery) -> Result<(), Error> {
+pub(super) fn stages(s: &mut Scanner, query: &mut LogQuery) -> Result<(), ParseError> {
     loop {
         let before = s.rest();
         if let Some((op, negated)) = s.eat_one_of(&LINE_OPS) {
@@ -79,7 +79,7 @@ pub(super) fn stages(s: &mut Scanner, query: &mut LogQuery) -> Result<(), Error>
     }
 }
 
-fn line_test(s: &mut Scanner, op: LineOp) -> Result<LineTest, Error> {
+fn line_test(s: &mut Scanner, op: LineOp) -> Result<LineTest, ParseError> {
     match op {
         LineOp::Contains if s.eat_keyword("ip") => addresses(s).map(LineTest::Address),
         LineOp::Contains => s.string().map(LineTest::Contains),
@@ -91,19 +91,19 @@ fn line_test(s: &mut Scanner, op: LineOp) -> Result<LineTest, Error> {
     }
 }
 
-fn addresses(s: &mut Scanner) -> Result<Addresses, Error> {
+fn addresses(s: &mut Scanner) -> Result<Addresses, ParseError> {
     Addresses::new(&s.parenthesized(Scanner::string)?).map_err(|cause| s.error(cause))
 }
 
-fn pattern(s: &mut Scanner) -> Result<Pattern, Error> {
+fn pattern(s: &mut Scanner) -> Result<Pattern, ParseError> {
     Pattern::new(&s.string()?).map_err(|cause| s.error(cause))
 }
 
-fn template(s: &mut Scanner) -> Result<Template, Error> {
+fn template(s: &mut Scanner) -> Result<Template, ParseError> {
     Template::new(&s.string()?, |cause| s.error(cause))
 }
 
-fn named_stage(s: &mut Scanner) -> Result<Vec<Stage>, Error> {
+fn named_stage(s: &mut Scanner) -> Result<Vec<Stage>, ParseError> {
     let before = s.rest();
     let name = if s.at("(") { "" } else { s.word("a stage such as json, or a label filter")? };
     let stage = match name.to_ascii_lowercase().as_str() {
@@ -128,7 +128,7 @@ fn named_stage(s: &mut Scanner) -> Result<Vec<Stage>, Error> {
         "drop" if !s.peek_word().is_empty() => Stage::Drop(s.list(comma, label_choice)?),
         "keep" if !s.peek_word().is_empty() => Stage::Keep(s.list(comma, label_choice)?),
         _ if !name.is_empty() && !s.rest().starts_with(['=', '!', '<', '>']) => {
-            return Err(Error::Unsupported(format!("the pipeline stage {name:.64}")));
+            return Err(ParseError::Unsupported(format!("the pipeline stage {name:.64}")));
         }
         _ => {
             s.rewind(before);
@@ -139,7 +139,7 @@ fn named_stage(s: &mut Scanner) -> Result<Vec<Stage>, Error> {
 }
 
 /// The parameters of `json` and `logfmt`: `label="source"`, or `label` for both.
-fn extractions(s: &mut Scanner) -> Result<Vec<(String, String)>, Error> {
+fn extractions(s: &mut Scanner) -> Result<Vec<(String, String)>, ParseError> {
     if s.peek_word().is_empty() {
         return Ok(Vec::new());
     }
@@ -150,7 +150,7 @@ fn extractions(s: &mut Scanner) -> Result<Vec<(String, String)>, Error> {
     })
 }
 
-fn json(s: &mut Scanner) -> Result<Extractor, Error> {
+fn json(s: &mut Scanner) -> Result<Extractor, ParseError> {
     let mut paths = Vec::new();
     for (name, text) in extractions(s)? {
         let path = json_path(&text).map_err(|_| {
@@ -163,7 +163,7 @@ fn json(s: &mut Scanner) -> Result<Extractor, Error> {
     Ok(Extractor::Json { paths })
 }
 
-fn json_path(text: &str) -> Result<Vec<JsonStep>, Error> {
+fn json_path(text: &str) -> Result<Vec<JsonStep>, ParseError> {
     let s = &mut Scanner::new(text)?;
     let path = s.list(
         |s| s.at("[") || s.eat("."),
@@ -182,7 +182,7 @@ fn json_path(text: &str) -> Result<Vec<JsonStep>, Error> {
     s.finish().map(|()| path)
 }
 
-fn logfmt(s: &mut Scanner) -> Result<Extractor, Error> {
+fn logfmt(s: &mut Scanner) -> Result<Extractor, ParseError> {
     let mut strict = false;
     // An empty value is an absent label here, so --keep-empty changes nothing.
     while let Some(flag) = s.eat_one_of(&[("--strict", true), ("--keep-empty", false)]) {
@@ -191,7 +191,7 @@ fn logfmt(s: &mut Scanner) -> Result<Extractor, Error> {
     Ok(Extractor::Logfmt { strict, keys: extractions(s)? })
 }
 
-fn label_format(s: &mut Scanner) -> Result<Stage, Error> {
+fn label_format(s: &mut Scanner) -> Result<Stage, ParseError> {
     let name = s.word("a label name")?.to_owned();
     s.expect("=")?;
     if s.at_string() {
@@ -200,7 +200,7 @@ fn label_format(s: &mut Scanner) -> Result<Stage, Error> {
     Ok(Stage::Rename { from: s.word("a label name or a template")?.to_owned(), to: name })
 }
 
-fn label_choice(s: &mut Scanner) -> Result<LabelChoice, Error> {
+fn label_choice(s: &mut Scanner) -> Result<LabelChoice, ParseError> {
     let name = s.word("a label name")?;
     match s.eat_one_of(&MATCH_OPS) {
         Some(op) => Ok(LabelChoice::Matching(matcher(s, name, op)?)),
@@ -209,7 +209,7 @@ fn label_choice(s: &mut Scanner) -> Result<LabelChoice, Error> {
 }
 
 /// `and` binds tighter than `or`, and a comma or a space means `and`.
-pub(super) fn label_filter(s: &mut Scanner) -> Result<LabelFilter, Error> {
+pub(super) fn label_filter(s: &mut Scanner) -> Result<LabelFilter, ParseError> {
     let and = |s: &mut Scanner| {
         let word = s.peek_word();
         s.eat_keyword("and")
@@ -222,7 +222,7 @@ pub(super) fn label_filter(s: &mut Scanner) -> Result<LabelFilter, Error> {
     Ok(if any.len() == 1 { any.remove(0) } else { LabelFilter::Any(any) })
 }
 
-fn predicate(s: &mut Scanner) -> Result<LabelFilter, Error> {
+fn predicate(s: &mut Scanner) -> Result<LabelFilter, ParseError> {
     if s.at("(") {
         return s.parenthesized(label_filter);
     }

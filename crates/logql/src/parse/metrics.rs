@@ -1,12 +1,14 @@
 //! The grammar of metric queries. Operators keep their order and parentheses on the way to PromQL, whose precedence
 //! is the same.
 
+use model::duration::parse_go_ns;
+use query_lexer::Scanner;
+
 use super::{MetricQuery, logs};
 use crate::pipeline::Stage;
 use crate::range::{Grouping, RangeAggregation, RangeFunction, Unwrap};
-use crate::scanner::Scanner;
-use crate::units::{Unit, duration_ns};
-use crate::{Error, LogQuery};
+use crate::units::Unit;
+use crate::{LogQuery, ParseError};
 
 const MAX_RANGE_NS: i64 = 10 * 365 * 86_400 * 1_000_000_000;
 /// Each is a read of the store.
@@ -38,13 +40,13 @@ impl From<String> for Operand {
     }
 }
 
-pub(super) fn query(s: &mut Scanner) -> Result<MetricQuery, Error> {
+pub(super) fn query(s: &mut Scanner) -> Result<MetricQuery, ParseError> {
     let mut query = MetricQuery::default();
     query.promql = expression(s, &mut query)?.text;
     Ok(query)
 }
 
-fn expression(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, Error> {
+fn expression(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, ParseError> {
     let mut left = operand(s, query)?;
     while let Some(operator) = operator(s)? {
         left = format!("{} {operator} {}", left.text, operand(s, query)?.text).into();
@@ -56,7 +58,7 @@ fn keyword(s: &mut Scanner, keywords: &[&'static str]) -> Option<&'static str> {
     keywords.iter().copied().find(|keyword| s.eat_keyword(keyword))
 }
 
-fn operator(s: &mut Scanner) -> Result<Option<String>, Error> {
+fn operator(s: &mut Scanner) -> Result<Option<String>, ParseError> {
     let symbol = OPERATORS.into_iter().find(|symbol| s.eat(symbol));
     let Some(operator) = symbol.or_else(|| keyword(s, &["and", "or", "unless"])) else {
         return Ok(None);
@@ -75,7 +77,7 @@ fn operator(s: &mut Scanner) -> Result<Option<String>, Error> {
     Ok(Some(words.join(" ")))
 }
 
-fn names(s: &mut Scanner) -> Result<Vec<String>, Error> {
+fn names(s: &mut Scanner) -> Result<Vec<String>, ParseError> {
     s.expect("(")?;
     let mut names = Vec::new();
     while !s.eat(")") {
@@ -98,7 +100,7 @@ fn promql_names(names: &[String]) -> String {
     format!("({})", names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", "))
 }
 
-fn grouping(s: &mut Scanner) -> Result<Option<Grouping>, Error> {
+fn grouping(s: &mut Scanner) -> Result<Option<Grouping>, ParseError> {
     Ok(match keyword(s, &["by", "without"]) {
         Some("by") => Some(Grouping::By(names(s)?)),
         Some(_) => Some(Grouping::Without(names(s)?)),
@@ -106,12 +108,12 @@ fn grouping(s: &mut Scanner) -> Result<Option<Grouping>, Error> {
     })
 }
 
-fn number(s: &mut Scanner) -> Result<f64, Error> {
+fn number(s: &mut Scanner) -> Result<f64, ParseError> {
     let sign = s.eat_one_of(&[("-", -1.0), ("+", 1.0)]).unwrap_or(1.0);
     s.quantity("a number", |text| text.parse::<f64>().ok().map(|number| sign * number))
 }
 
-fn operand(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, Error> {
+fn operand(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, ParseError> {
     s.count_term()?;
     if s.at("(") {
         let inner = s.parenthesized(|s| expression(s, query))?;
@@ -134,7 +136,9 @@ fn operand(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, Error> {
         "vector" => format!("vector({:?})", s.parenthesized(number)?),
         "label_replace" => s.parenthesized(|s| label_replace(s, query))?,
         name if AGGREGATIONS.contains(&name) => vector_aggregation(s, name, query)?,
-        name if s.at("(") => return Err(Error::Unsupported(format!("the function {name:.64}"))),
+        name if s.at("(") => {
+            return Err(ParseError::Unsupported(format!("the function {name:.64}")));
+        }
         _ => {
             s.rewind(before);
             return Err(s.expected("a stream selector such as {app=\"x\"}, or a function"));
@@ -143,7 +147,7 @@ fn operand(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, Error> {
     Ok(text.into())
 }
 
-fn label_replace(s: &mut Scanner, query: &mut MetricQuery) -> Result<String, Error> {
+fn label_replace(s: &mut Scanner, query: &mut MetricQuery) -> Result<String, ParseError> {
     s.count_regex()?;
     let mut arguments = vec![expression(s, query)?.text];
     for _ in ["destination", "replacement", "source", "expression"] {
@@ -157,7 +161,7 @@ fn vector_aggregation(
     s: &mut Scanner,
     name: &str,
     query: &mut MetricQuery,
-) -> Result<String, Error> {
+) -> Result<String, ParseError> {
     let leading = grouping(s)?;
     let (parameter, inner) = s.parenthesized(|s| {
         let mut parameter = String::new();
@@ -186,7 +190,7 @@ fn range_aggregation(
     s: &mut Scanner,
     function: RangeFunction,
     query: &mut MetricQuery,
-) -> Result<Operand, Error> {
+) -> Result<Operand, ParseError> {
     let mut range = RangeAggregation::new(function);
     s.parenthesized(|s| {
         if function == RangeFunction::QuantileOverTime {
@@ -198,7 +202,7 @@ fn range_aggregation(
     range.grouping = grouping(s)?;
     range.check().map_err(|cause| s.error(format!("{function} {cause}")))?;
     if query.ranges.len() == MAX_RANGES {
-        return Err(Error::TooComplex { what: "range aggregations", limit: MAX_RANGES });
+        return Err(ParseError::TooComplex { what: "range aggregations", limit: MAX_RANGES });
     }
     let text = format!("logs_{}", query.ranges.len());
     query.ranges.push((text.clone(), range));
@@ -206,7 +210,7 @@ fn range_aggregation(
 }
 
 /// The range may follow the selector or the whole pipeline, and either may be in parentheses.
-fn log_range(s: &mut Scanner, range: &mut RangeAggregation) -> Result<(), Error> {
+fn log_range(s: &mut Scanner, range: &mut RangeAggregation) -> Result<(), ParseError> {
     if s.at("(") {
         s.parenthesized(|s| log_range(s, range))?;
     } else {
@@ -222,29 +226,29 @@ fn log_range(s: &mut Scanner, range: &mut RangeAggregation) -> Result<(), Error>
     window(s, range)
 }
 
-fn window(s: &mut Scanner, range: &mut RangeAggregation) -> Result<(), Error> {
+fn window(s: &mut Scanner, range: &mut RangeAggregation) -> Result<(), ParseError> {
     if range.range_ns == 0 && s.eat("[") {
         range.range_ns = s.quantity("a range between 1ns and 10y, such as 5m", |text| {
-            duration_ns(text).filter(|ns| (1..=MAX_RANGE_NS).contains(ns))
+            parse_go_ns(text).filter(|ns| (1..=MAX_RANGE_NS).contains(ns))
         })?;
         s.expect("]")?;
         if s.eat_keyword("offset") {
             range.offset_ns = s.quantity("an offset of at most 10y, such as 1h", |text| {
-                duration_ns(text).filter(|ns| ns.abs() <= MAX_RANGE_NS)
+                parse_go_ns(text).filter(|ns| ns.abs() <= MAX_RANGE_NS)
             })?;
         }
     }
     Ok(())
 }
 
-fn unwrap(s: &mut Scanner) -> Result<Unwrap, Error> {
+fn unwrap(s: &mut Scanner) -> Result<Unwrap, ParseError> {
     let mut name = s.word("a label name")?;
     let mut unit = Unit::Number;
     if s.at("(") {
         unit = match name {
             "duration" | "duration_seconds" => Unit::Seconds,
             "bytes" => Unit::Bytes,
-            _ => return Err(Error::Unsupported(format!("the unwrap conversion {name:.64}"))),
+            _ => return Err(ParseError::Unsupported(format!("the unwrap conversion {name:.64}"))),
         };
         name = s.parenthesized(|s| s.word("a label name"))?;
     }

@@ -4,9 +4,9 @@ mod logs;
 mod metrics;
 
 use model::re2::{QUERY_BUDGET_BYTES, within_budget};
+use query_lexer::Scanner;
 
-use crate::scanner::Scanner;
-use crate::{Error, LogQuery, RangeAggregation};
+use crate::{LogQuery, ParseError, RangeAggregation};
 
 #[derive(Debug)]
 pub enum Query {
@@ -22,7 +22,7 @@ pub struct MetricQuery {
     pub ranges: Vec<(String, RangeAggregation)>,
 }
 
-pub fn parse(text: &str) -> Result<Query, Error> {
+pub fn parse(text: &str) -> Result<Query, ParseError> {
     Scanner::whole(text, |s| {
         let start = s.rest();
         while s.eat("(") {}
@@ -37,16 +37,16 @@ pub fn parse(text: &str) -> Result<Query, Error> {
 }
 
 /// For where only a selector, with or without a pipeline, makes sense.
-pub fn parse_log_query(text: &str) -> Result<LogQuery, Error> {
+pub fn parse_log_query(text: &str) -> Result<LogQuery, ParseError> {
     Scanner::whole(text, log_query)
 }
 
 /// Their regular expressions together may cost no more than one query's.
-pub fn parse_log_queries(texts: &[String]) -> Result<Vec<LogQuery>, Error> {
+pub fn parse_log_queries(texts: &[String]) -> Result<Vec<LogQuery>, ParseError> {
     within_budget(QUERY_BUDGET_BYTES, || texts.iter().map(|text| parse_log_query(text)).collect())
 }
 
-fn log_query(s: &mut Scanner) -> Result<LogQuery, Error> {
+fn log_query(s: &mut Scanner) -> Result<LogQuery, ParseError> {
     let mut query = if s.at("(") { s.parenthesized(log_query)? } else { logs::selector(s)? };
     logs::stages(s, &mut query)?;
     if s.at("|") || s.at("[") {

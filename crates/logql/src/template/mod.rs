@@ -12,7 +12,7 @@ use std::sync::Arc;
 use gotmpl::parse::{CommandNode, Expr, ListNode, Node, Parser, PipeNode, Pos};
 use gotmpl::{TemplateError, Value};
 
-use crate::Error;
+use crate::ParseError;
 use crate::entry::Entry;
 
 const MAX_TEMPLATE_BYTES: usize = 8 << 10;
@@ -81,9 +81,9 @@ impl fmt::Debug for Template {
 }
 
 impl Template {
-    pub fn new(text: &str, invalid: impl FnOnce(String) -> Error) -> Result<Self, Error> {
+    pub fn new(text: &str, invalid: impl FnOnce(String) -> ParseError) -> Result<Self, ParseError> {
         if text.len() > MAX_TEMPLATE_BYTES {
-            return Err(Error::TooComplex {
+            return Err(ParseError::TooComplex {
                 what: "bytes in a template",
                 limit: MAX_TEMPLATE_BYTES,
             });
@@ -134,7 +134,7 @@ impl Template {
 
 /// Each method notes what its node reads, refuses what is not supported, and makes calls pay for their results.
 impl Reads {
-    fn list(&mut self, list: &mut ListNode) -> Result<(), Error> {
+    fn list(&mut self, list: &mut ListNode) -> Result<(), ParseError> {
         for node in &mut list.nodes {
             match node {
                 Node::List(list) => self.list(list)?,
@@ -145,7 +145,9 @@ impl Reads {
                     branch.else_body.iter_mut().try_for_each(|body| self.list(body))?;
                 }
                 Node::Template(_) | Node::Define(_) => {
-                    return Err(Error::Unsupported("the template action {{template}}".to_owned()));
+                    return Err(ParseError::Unsupported(
+                        "the template action {{template}}".to_owned(),
+                    ));
                 }
                 Node::Text(_) | Node::Break(_) | Node::Continue(_) => {}
             }
@@ -153,7 +155,7 @@ impl Reads {
         Ok(())
     }
 
-    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<(), Error> {
+    fn pipe(&mut self, pipe: &mut PipeNode) -> Result<(), ParseError> {
         for mut command in std::mem::take(&mut pipe.commands) {
             check_width(&command.args)?;
             command.args.iter_mut().try_for_each(|argument| self.expression(argument))?;
@@ -168,7 +170,7 @@ impl Reads {
         Ok(())
     }
 
-    fn expression(&mut self, expression: &mut Expr) -> Result<(), Error> {
+    fn expression(&mut self, expression: &mut Expr) -> Result<(), ParseError> {
         match expression {
             Expr::Identifier(pos, name) if matches!(name.as_str(), LINE | TIMESTAMP) => {
                 let (pos, name): (Pos, _) = (*pos, name.clone());
@@ -178,7 +180,7 @@ impl Reads {
             Expr::Identifier(_, name) => {
                 if !BUILT_IN.contains(&name.as_str()) && !functions::ALL.contains_key(name.as_str())
                 {
-                    return Err(Error::Unsupported(format!("the template function {name}")));
+                    return Err(ParseError::Unsupported(format!("the template function {name}")));
                 }
             }
             Expr::Field(_, path) | Expr::Variable(_, _, path) => match path.first() {
@@ -195,16 +197,16 @@ impl Reads {
 }
 
 /// A built-in function is charged only once it returns, so how often it can repeat its input is bounded here.
-fn check_width(command: &[Expr]) -> Result<(), Error> {
+fn check_width(command: &[Expr]) -> Result<(), ParseError> {
     let width = match command {
         [Expr::Identifier(_, name), rest @ ..] if name == "printf" => match rest.first() {
             Some(Expr::String(_, format)) => format.matches('%').count(),
-            _ => return Err(Error::Unsupported("printf with a computed format".to_owned())),
+            _ => return Err(ParseError::Unsupported("printf with a computed format".to_owned())),
         },
         _ => command.len(),
     };
     if width > MAX_ARGUMENTS {
-        return Err(Error::TooComplex {
+        return Err(ParseError::TooComplex {
             what: "arguments in a template call",
             limit: MAX_ARGUMENTS,
         });

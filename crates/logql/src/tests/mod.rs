@@ -1,7 +1,6 @@
 mod parsing;
 mod ranges;
 mod stages;
-mod traceql;
 
 use proptest::test_runner::{Config, RngSeed};
 

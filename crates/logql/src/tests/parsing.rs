@@ -167,7 +167,7 @@ proptest! {
         pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..10),
     ) {
         let text = format!("{start}{}", pieces.concat());
-        let errors = [parse(&text).err(), crate::traceql::parse(&text).err(), crate::traceql::parse_tags(&text).err()];
+        let errors = [parse(&text).err(), traceql::parse(&text).err(), traceql::parse_tags(&text).err()];
         prop_assert!(errors.iter().flatten().all(|error| !error.to_string().is_empty()));
         prop_assert!(model::re2::translate(&text).len() <= 8 * text.len());
     }

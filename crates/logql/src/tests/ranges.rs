@@ -2,12 +2,12 @@ use model::{Labels, Series};
 use proptest::prelude::*;
 
 use super::parsing::metric;
-use crate::{Aggregator, Entry, Error, Steps};
+use crate::{Aggregator, Entry, EvalError, Steps};
 
 const SECOND: i64 = 1_000_000_000;
 const AT_10: Steps = Steps { start_ns: 10 * SECOND, step_ns: SECOND, count: 1 };
 
-fn aggregate(text: &str, steps: Steps, lines: &[(i64, String)]) -> Result<Vec<Series>, Error> {
+fn aggregate(text: &str, steps: Steps, lines: &[(i64, String)]) -> Result<Vec<Series>, EvalError> {
     let (_, range) = metric(text).ranges.remove(0);
     let stream = Labels::new([("app", "api")]);
     let mut aggregator = Aggregator::new(range, steps, 3, 1_000);
@@ -17,7 +17,7 @@ fn aggregate(text: &str, steps: Steps, lines: &[(i64, String)]) -> Result<Vec<Se
     aggregator.finish(|| Ok(()))
 }
 
-fn at_10(text: &str, lines: &[(i64, &str)]) -> Result<Vec<String>, Error> {
+fn at_10(text: &str, lines: &[(i64, &str)]) -> Result<Vec<String>, EvalError> {
     let lines: Vec<_> = lines.iter().map(|(second, line)| (*second, line.to_string())).collect();
     let series = aggregate(text, AT_10, &lines)?;
     Ok(series
@@ -75,7 +75,7 @@ fn series_follow_labels_groupings_and_errors() {
     let error = at_10("sum_over_time({} | logfmt | unwrap duration(t) [10s])", &lines).unwrap_err();
     assert!(error.to_string().starts_with("pipeline error SampleExtractionErr"), "{error}");
     let error = at_10("rate({} | logfmt [10s])", &lines).unwrap_err();
-    assert_eq!(error, Error::TooMuchData { what: "series", limit: 3 });
+    assert_eq!(error, EvalError::TooMuchData { what: "series", limit: 3 });
 }
 
 proptest! {

@@ -195,15 +195,7 @@ fn expressions_mean_what_they_do_in_re2() {
 }
 
 #[test]
-fn durations_and_sizes_are_read_with_their_units() {
-    for (text, ns) in
-        [("1h30m", 5_400_000_000_000), ("-1.5ms", -1_500_000), ("0", 0), ("2µs", 2_000)]
-    {
-        assert_eq!(units::duration_ns(text), Some(ns), "{text}");
-    }
-    for text in ["", "5", "m", "1x", "1..2s", "999999y"] {
-        assert_eq!(units::duration_ns(text), None, "{text}");
-    }
+fn sizes_are_read_with_their_units() {
     assert_eq!(
         ["5 MiB", "3k", "7", "1ib"].map(units::bytes),
         [Some(5_242_880.0), Some(3_000.0), Some(7.0), None]

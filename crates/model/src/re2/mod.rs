@@ -5,9 +5,8 @@ mod cost;
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
-
 pub use cost::{QUERY_BUDGET_BYTES, within_budget};
+use regex::{Regex, RegexBuilder};
 
 /// The characters that do not stand for themselves.
 pub const SPECIAL: &[char] =

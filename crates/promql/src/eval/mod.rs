@@ -15,7 +15,7 @@ use model::Labels;
 use self::notes::Notes;
 use self::track::{Budget, Track};
 use crate::plan::{Binary, Root, Scalar, Unary, Vector};
-use crate::{Error, Limits, Outcome, Source, Steps, Value};
+use crate::{Error, EvalLimits, Outcome, Source, Steps, Value};
 
 struct Evaluator<'a> {
     source: &'a dyn Source,
@@ -27,7 +27,7 @@ pub(crate) fn evaluate(
     root: &Root,
     steps: Steps,
     source: &dyn Source,
-    limits: &Limits,
+    limits: &EvalLimits,
 ) -> Result<Outcome, Error> {
     let evaluator = Evaluator { source, budget: Budget::new(*limits), notes: Notes::default() };
     let mut value = match (root, steps.is_instant()) {

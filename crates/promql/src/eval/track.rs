@@ -8,19 +8,19 @@ use foldhash::{HashMap, HashMapExt};
 use model::wire::Histogram;
 use model::{Labels, METRIC_NAME, STALE_MARKER, Sample, Series, is_stale};
 
-use crate::{Error, Limits, Steps, histogram};
+use crate::{Error, EvalLimits, Steps, histogram};
 
 /// Marks a step without a float. No input can be mistaken for it: stale markers are never values, and arithmetic
 /// never gives this signalling NaN.
 pub const ABSENT: f64 = STALE_MARKER;
 
 pub struct Budget<'a> {
-    limits: Limits<'a>,
+    limits: EvalLimits<'a>,
     pub held: Cell<usize>,
 }
 
 impl<'a> Budget<'a> {
-    pub fn new(limits: Limits<'a>) -> Self {
+    pub fn new(limits: EvalLimits<'a>) -> Self {
         Self { limits, held: Cell::new(0) }
     }
 

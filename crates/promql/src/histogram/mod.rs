@@ -3,12 +3,11 @@
 mod arithmetic;
 mod estimate;
 
-use model::wire::Histogram;
-use model::wire::histogram::ResetHint;
-
 pub use arithmetic::{Combined, add};
 pub(crate) use arithmetic::{divide, equal, is_reset, mean, multiply};
 pub(crate) use estimate::{Classic, fraction, observations, quantile, variance};
+use model::wire::Histogram;
+use model::wire::histogram::ResetHint;
 
 use crate::format_float;
 

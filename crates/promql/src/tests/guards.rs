@@ -100,7 +100,7 @@ fn cancellation_stops_a_query_at_the_next_series() {
 
     for text in ["up", "rate(up[5m])", "up[5m]"] {
         let cancelled = AtomicBool::new(false);
-        let limits = Limits { cancelled: &cancelled, ..Limits::default() };
+        let limits = EvalLimits { cancelled: &cancelled, ..EvalLimits::default() };
         let outcome =
             Query::parse(text).unwrap().evaluate(Steps::instant(0), &Endless(&cancelled), &limits);
         assert_eq!(outcome, Err(Error::Cancelled));

@@ -5,7 +5,7 @@ mod selections;
 
 use model::{Labels, Sample, Series};
 
-use crate::{Error, Limits, Query, SeriesSet, Steps, Value};
+use crate::{Error, EvalLimits, Query, SeriesSet, Steps, Value};
 
 fn series(selector: &str, samples: impl IntoIterator<Item = (i64, f64)>) -> Series {
     let matchers = crate::parse_selector(selector).unwrap();
@@ -19,6 +19,6 @@ fn series(selector: &str, samples: impl IntoIterator<Item = (i64, f64)>) -> Seri
 /// Over one series, `up{job="a"}`, which is 1 at time 0.
 fn instant(text: &str) -> Result<Value, Error> {
     let data = SeriesSet::from_iter([series(r#"up{job="a"}"#, [(0, 1.0)])]);
-    let limits = Limits { max_bytes: 1 << 20, ..Limits::default() };
+    let limits = EvalLimits { max_bytes: 1 << 20, ..EvalLimits::default() };
     Ok(Query::parse(text)?.evaluate(Steps::instant(0), &data, &limits)?.value)
 }

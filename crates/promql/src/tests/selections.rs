@@ -49,7 +49,7 @@ const QUERIES: [&str; 9] = [
 ];
 
 fn points(source: &dyn Source, query: &Query, steps: Steps) -> Vec<(Labels, i64, u64)> {
-    let Value::Matrix(all) = query.evaluate(steps, source, &Limits::default()).unwrap().value
+    let Value::Matrix(all) = query.evaluate(steps, source, &EvalLimits::default()).unwrap().value
     else {
         panic!("not a matrix");
     };
@@ -101,7 +101,7 @@ fn a_set_merges_the_samples_of_one_series_and_the_later_insert_wins() {
     let parts = [series("x", [(1, 1.0), (3, 1.0)]), series("x", [(2, 2.0), (3, 2.0), (4, 2.0)])];
     let query = Query::parse("x[1s]").unwrap();
     let outcome =
-        query.evaluate(Steps::instant(5), &SeriesSet::from_iter(parts), &Limits::default());
+        query.evaluate(Steps::instant(5), &SeriesSet::from_iter(parts), &EvalLimits::default());
     let merged = series("x", [(1, 1.0), (2, 2.0), (3, 2.0), (4, 2.0)]);
     assert_eq!(outcome.unwrap().value, Value::Matrix(vec![merged]));
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use logql::{Field, Line, Pipeline};
 use model::ClusterSet;
-use store::{Direction, LogKey, LogRead, LogSelection, StoredLine};
+use telemetry_store::{Direction, LogKey, LogRead, LogSelection, StoredLine};
 
 use crate::slices::slices;
 use crate::{Error, Querier, compute};
@@ -29,7 +29,7 @@ impl LineSearch {
 }
 
 /// Repeats of a line have one key, so they take one place.
-struct Best {
+struct TopLines {
     pipeline: Pipeline,
     direction: Direction,
     limit: usize,
@@ -50,7 +50,7 @@ pub(super) fn unless_cancelled(cancelled: &AtomicBool) -> Result<(), Error> {
     if cancelled.load(Ordering::Relaxed) { Err(promql::Error::Cancelled.into()) } else { Ok(()) }
 }
 
-impl Best {
+impl TopLines {
     fn is_full(&self) -> bool {
         self.lines.len() >= self.limit
     }
@@ -127,7 +127,7 @@ impl Querier {
         // The reply is a second copy, and escaping can make it several times larger.
         let max_bytes = self.limits.memory_bytes / 4;
         let mut best =
-            Best { pipeline, direction, limit, max_bytes, lines: BTreeMap::new(), bytes: 0 };
+            TopLines { pipeline, direction, limit, max_bytes, lines: BTreeMap::new(), bytes: 0 };
         let mut period = selection.period.clone();
         match (key, direction) {
             (Some(key), Direction::Forward) => period.start = period.start.max(key.time_ns),
@@ -178,7 +178,7 @@ impl Querier {
     pub(super) fn count_lines(&self, before: usize, batch: &[StoredLine]) -> Result<usize, Error> {
         match before + batch.len() {
             count if count > self.limits.samples => {
-                Err(store::Error::TooManySamples(self.limits.samples).into())
+                Err(telemetry_store::Error::TooManySamples(self.limits.samples).into())
             }
             count => Ok(count),
         }

@@ -7,15 +7,14 @@ mod tails;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub use lines::LineSearch;
 use logql::{Counting, LogQuery, Windows};
 use model::{ClusterSet, Labels};
-use store::{EventFilter, FoundEvent, LogRead, LogSelection, StreamPart};
-
-use crate::{Error, Querier};
-
-pub use lines::LineSearch;
 pub use tails::TailSlot;
 pub(crate) use tails::Tails;
+use telemetry_store::{EventFilter, LogRead, LogSelection, StoredEvent, StreamPart};
+
+use crate::{Error, Querier};
 
 /// Some of a stream's lines, from the step that ends at `end_ns`.
 #[derive(Debug, Clone)]
@@ -31,7 +30,7 @@ impl Querier {
         &self,
         clusters: &ClusterSet,
         filter: &EventFilter<'_>,
-    ) -> Result<Vec<FoundEvent>, Error> {
+    ) -> Result<Vec<StoredEvent>, Error> {
         let read =
             async { Ok(self.store.events(clusters, filter, &self.limits.for_store()).await?) };
         self.run(clusters.scope(), read).await
@@ -55,7 +54,7 @@ impl Querier {
                         .await?,
                 );
                 if streams.len() > limits.series {
-                    return Err(store::Error::TooManySeries(limits.series).into());
+                    return Err(telemetry_store::Error::TooManySeries(limits.series).into());
                 }
             }
             Ok(streams)
@@ -99,7 +98,7 @@ impl Querier {
                     bytes: count.bytes(),
                 }));
                 if volumes.len() > max_volumes {
-                    return Err(store::Error::TooManySamples(max_volumes).into());
+                    return Err(telemetry_store::Error::TooManySamples(max_volumes).into());
                 }
             }
             Ok(volumes)

@@ -6,7 +6,7 @@ use logql::{Aggregator, MetricQuery, RangeAggregation, Steps};
 use model::time::NS_PER_MS;
 use model::{ClusterSet, STALE_MARKER, Sample, Series};
 use promql::{Selection, Source, Value};
-use store::{LogRead, LogSelection};
+use telemetry_store::{LogRead, LogSelection};
 
 use super::lines::unless_cancelled;
 use crate::{Error, Querier, compute};
@@ -98,7 +98,7 @@ impl Querier {
                 .values_mut()
                 .flatten()
                 .for_each(|series| mark_gaps(series, steps.step_ns / NS_PER_MS));
-            let limits = promql::Limits { max_bytes: limit / 2, cancelled };
+            let limits = promql::EvalLimits { max_bytes: limit / 2, cancelled };
             match combination.evaluate(outer, &ranges, &limits) {
                 Err(promql::Error::Memory { .. }) => Err(promql::Error::Memory { limit }.into()),
                 outcome => Ok(outcome?.value),

@@ -44,9 +44,9 @@ fn evaluate(
     memory_bytes: usize,
     cancelled: &AtomicBool,
 ) -> Result<Outcome, Error> {
-    let limits = promql::Limits { max_bytes: memory_bytes / 2, cancelled };
+    let limits = promql::EvalLimits { max_bytes: memory_bytes / 2, cancelled };
     let too_large = || promql::Error::Memory { limit: memory_bytes }.into();
-    let mut answer = Answer::default();
+    let mut answer = RangeResult::default();
     let (mut rest, mut length) = (steps, steps.count());
     while rest.count() > 0 {
         let (slice, after) = rest.split_at(length);
@@ -83,14 +83,14 @@ fn point_bytes(series: &Series) -> usize {
 
 /// The slices of a range query, joined.
 #[derive(Default)]
-struct Answer {
+struct RangeResult {
     series: BTreeMap<Labels, Series>,
     warnings: BTreeSet<String>,
     infos: BTreeSet<String>,
     bytes: usize,
 }
 
-impl Answer {
+impl RangeResult {
     fn append(&mut self, outcome: Outcome) {
         self.warnings.extend(outcome.warnings);
         self.infos.extend(outcome.infos);

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use model::time::SECOND_MS;
 use model::{ClusterSet, Series};
 use promql::{Selection, Source};
-use store::Store;
+use telemetry_store::Store;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
@@ -20,7 +20,7 @@ pub struct Reader {
     store: Store,
     clusters: ClusterSet,
     /// For all that is held at once.
-    limits: store::Limits,
+    limits: telemetry_store::ReadLimits,
     max_samples: usize,
     runtime: Handle,
     abandoned: watch::Receiver<()>,
@@ -54,7 +54,8 @@ impl Reader {
     pub fn prefetch(&mut self, selections: Vec<Selection>) -> Result<(), Error> {
         self.held.clear();
         let shares = 2 * selections.len().max(1);
-        let limits = store::Limits { samples: self.limits.samples / shares, ..self.limits };
+        let limits =
+            telemetry_store::ReadLimits { samples: self.limits.samples / shares, ..self.limits };
         let series_held = Cell::new(0);
         let read = async |selection: Selection| {
             if series_held.get() > self.limits.series {
@@ -65,7 +66,7 @@ impl Reader {
                     series_held.set(series_held.get() + series.len());
                     Ok(Some((selection, series)))
                 }
-                Err(store::Error::TooManySamples(_)) => Ok(None),
+                Err(telemetry_store::Error::TooManySamples(_)) => Ok(None),
                 Err(error) => Err(error),
             }
         };
@@ -99,7 +100,7 @@ impl Reader {
         let samples = series.iter().map(|one| one.samples.len() + one.histograms.len()).sum();
         self.samples_read.set(self.samples_read.get().saturating_add(samples));
         if self.samples_read.get() > self.max_samples {
-            return Err(store::Error::TooManySamples(self.max_samples).into());
+            return Err(telemetry_store::Error::TooManySamples(self.max_samples).into());
         }
         Ok(samples)
     }
@@ -110,7 +111,10 @@ impl Reader {
         selection: &Selection,
         visit: Visit,
     ) -> Result<Result<(), promql::Error>, Error> {
-        let limits = store::Limits { samples: (self.limits.samples / 2).max(1), ..self.limits };
+        let limits = telemetry_store::ReadLimits {
+            samples: (self.limits.samples / 2).max(1),
+            ..self.limits
+        };
         let selection = for_store(selection);
         let found = self.wait(self.store.find(&self.clusters, &selection, &limits))??;
         // The first batch allows for a sample every second. Later ones go by what was seen.
@@ -119,20 +123,20 @@ impl Reader {
         let mut series_read = 0;
         while !rest.is_empty() {
             let (batch, after) = rest.split_at(size.clamp(1, rest.len()));
-            let series = match self.wait(self.store.select_found(batch, &selection, &limits))? {
-                Err(store::Error::TooManySamples(_)) if batch.len() > 1 => {
+            let series = match self.wait(self.store.select_refs(batch, &selection, &limits))? {
+                Err(telemetry_store::Error::TooManySamples(_)) if batch.len() > 1 => {
                     size = batch.len() / 4;
                     continue;
                 }
                 // One series alone may have all the room.
-                Err(store::Error::TooManySamples(_)) => {
-                    self.wait(self.store.select_found(batch, &selection, &self.limits))??
+                Err(telemetry_store::Error::TooManySamples(_)) => {
+                    self.wait(self.store.select_refs(batch, &selection, &self.limits))??
                 }
                 other => other?,
             };
             series_read += series.len();
             if series_read > limits.series {
-                return Err(store::Error::TooManySeries(limits.series).into());
+                return Err(telemetry_store::Error::TooManySeries(limits.series).into());
             }
             let per_series = self.count(&series)? / batch.len() + 1;
             (rest, size) = (after, (limits.samples / 2 / per_series).min(4 * batch.len()));
@@ -156,12 +160,12 @@ impl Source for Reader {
     }
 }
 
-fn for_store(selection: &Selection) -> store::Selection<'_> {
-    store::Selection {
+fn for_store(selection: &Selection) -> telemetry_store::Selection<'_> {
+    telemetry_store::Selection {
         matchers: &selection.matchers,
         start_ms: selection.start_ms,
         end_ms: selection.end_ms,
-        windows: selection.windows.map(|windows| store::Windows {
+        windows: selection.windows.map(|windows| telemetry_store::Windows {
             step_ms: windows.step_ms,
             width_ms: windows.width_ms,
             last_only: windows.latest_only,

@@ -3,10 +3,10 @@
 use model::time::{DAY_MS, HOUR_MS, day_of, now_ms};
 use model::wire::{Metrics, Telemetry};
 use model::{Cluster, ClusterKey, ClusterSpec, Customer, Fleet, Sample, Scope, SeriesId};
-use store::Store;
+use telemetry_store::Store;
 
 use super::*;
-use crate::Limits;
+use crate::QueryLimits;
 
 const SERIES: usize = 100;
 const HOURS: i64 = 29 * 24;
@@ -14,7 +14,7 @@ const HOURS: i64 = 29 * 24;
 const LITTLE_MEMORY: usize = 256 << 10;
 
 async fn month_of_samples() -> (Store, ClusterSet, i64) {
-    let store = Store::connect(&engine::testing::database_url()).unwrap();
+    let store = Store::connect(&embedded_clickhouse::testing::database_url()).unwrap();
     store.migrate().await.unwrap();
     let (key, end_ms, mut metrics) = (ClusterKey(1), now_ms(), Metrics::default());
     for index in 0..SERIES as i64 {
@@ -23,7 +23,7 @@ async fn month_of_samples() -> (Store, ClusterSet, i64) {
         let id = SeriesId::of(key, &labels);
         for hour in 0..HOURS {
             let time_ms = end_ms - (HOURS - 1 - hour) * HOUR_MS;
-            metrics.announce(id, &labels, day_of(time_ms), false);
+            metrics.register_series(id, &labels, day_of(time_ms), false);
             metrics.push_sample(id, Sample { time_ms, value: ((index + 1) * (hour % 100)) as f64 });
         }
     }
@@ -45,11 +45,11 @@ async fn month_of_samples() -> (Store, ClusterSet, i64) {
 #[tokio::test]
 async fn a_month_is_answered_alike_in_little_memory_and_refused_past_each_limit() {
     let (store, clusters, end_ms) = month_of_samples().await;
-    let ask = async |limits: Limits, text: &str, steps: Steps| {
+    let ask = async |limits: QueryLimits, text: &str, steps: Steps| {
         Querier::new(store.clone(), limits).promql(&clusters, text, steps, |outcome| outcome).await
     };
-    let ample = Limits::default();
-    let little = Limits { memory_bytes: LITTLE_MEMORY, ..ample };
+    let ample = QueryLimits::default();
+    let little = QueryLimits { memory_bytes: LITTLE_MEMORY, ..ample };
     let month = Steps::range(end_ms - 28 * DAY_MS, end_ms, 3 * HOUR_MS).unwrap();
     for (text, steps) in [
         ("max by (node) (rate(energy_total[3h]))", month),
@@ -66,9 +66,9 @@ async fn a_month_is_answered_alike_in_little_memory_and_refused_past_each_limit(
 
     for (limits, text, cause) in [
         (little, "energy_total", "more than 262144 bytes of memory"),
-        (Limits { series: SERIES - 1, ..ample }, "sum(energy_total)", "more than 99 series"),
+        (QueryLimits { series: SERIES - 1, ..ample }, "sum(energy_total)", "more than 99 series"),
         (
-            Limits { samples: 5000, ..ample },
+            QueryLimits { samples: 5000, ..ample },
             "sum(rate(energy_total[3h]))",
             "more than 5000 samples",
         ),
@@ -80,8 +80,9 @@ async fn a_month_is_answered_alike_in_little_memory_and_refused_past_each_limit(
 
 #[tokio::test]
 async fn a_customer_with_a_full_queue_is_refused_at_once_and_others_are_not() {
-    let store = Store::connect(&engine::testing::database_url()).unwrap();
-    let querier = Querier::new(store, Limits { concurrency_per_customer: 1, ..Limits::default() });
+    let store = Store::connect(&embedded_clickhouse::testing::database_url()).unwrap();
+    let querier =
+        Querier::new(store, QueryLimits { concurrency_per_customer: 1, ..QueryLimits::default() });
     let busy = Scope::Customer("a".parse().unwrap());
     let stuck = (0..65).map(|_| querier.run(&busy, std::future::pending::<Result<(), Error>>()));
     let mut stuck: Vec<_> = stuck.map(Box::pin).collect();

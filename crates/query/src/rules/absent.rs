@@ -6,19 +6,22 @@ use std::time::Duration;
 
 use model::time::DAY_MS;
 use model::{METRIC_NAME, MatchOp, Matcher};
-use store::SeriesSearch;
+use telemetry_store::SeriesSearch;
 
 use super::GroupRound;
 use crate::Querier;
 
 /// The round can do without the answer.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Querier {
     /// The turns' lists of metrics are minutes old, so they only say what to ask the store about.
     pub(super) async fn absent_metrics(&self, round: &GroupRound) -> BTreeSet<String> {
-        let listed: Vec<_> =
-            round.turns.iter().filter_map(|turn| turn.metric_names.as_deref()).collect();
+        let listed: Vec<_> = round
+            .evaluations
+            .iter()
+            .filter_map(|evaluation| evaluation.metric_names.as_deref())
+            .collect();
         let is_plain =
             |name: &str| name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_:".contains(&c));
         let read = round.file.groups[round.group].rules.iter().flat_map(|rule| rule.metric_names());
@@ -38,7 +41,7 @@ impl Querier {
             start_ms: 0,
             end_ms: round.clock_ms + DAY_MS,
         };
-        let limits = store::Limits { timeout: PATIENCE, ..self.limits.for_store() };
+        let limits = telemetry_store::ReadLimits { timeout: TIMEOUT, ..self.limits.for_store() };
         let Ok(stored) =
             self.store.label_values(&round.clusters, METRIC_NAME, &search, &limits).await
         else {

@@ -15,8 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use model::time::MINUTE_MS;
 use model::{ClusterKey, ClusterSet, METRIC_NAME};
-use rules::{Evaluator, Moment, RuleFile, Sources};
-use store::SeriesSearch;
+use rules::{EvalTime, Evaluator, RuleFile, Sources};
+use telemetry_store::SeriesSearch;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
@@ -29,7 +29,7 @@ const SHARED_WITHIN_MS: i64 = 2 * MINUTE_MS;
 const MAX_TIMEOUTS: usize = 2;
 
 /// One cluster's part in a round.
-pub struct Turn {
+pub struct ClusterEvaluation {
     pub evaluator: Evaluator,
     pub newest_ms: Option<i64>,
     pub metric_names: Option<Arc<BTreeSet<String>>>,
@@ -41,24 +41,24 @@ pub struct GroupRound {
     pub group: usize,
     pub clock_ms: i64,
     pub clusters: ClusterSet,
-    pub turns: Vec<Turn>,
+    pub evaluations: Vec<ClusterEvaluation>,
     /// Why the store could not be read. The rules that need it then stood still.
     pub outage: Option<Error>,
 }
 
 /// Where a round has got to.
 #[derive(Default)]
-struct Place {
+struct RoundPosition {
     rule: usize,
-    turn: usize,
+    evaluation: usize,
     timeouts: usize,
 }
 
 impl Querier {
     /// A rule may take the query time limit. It fails only if the evaluation panics.
     pub async fn evaluate_rules(&self, mut round: GroupRound) -> Result<GroupRound, Error> {
-        round.turns.sort_by_key(|turn| turn.newest_ms);
-        let (mut place, absent) = (Place::default(), self.absent_metrics(&round).await);
+        round.evaluations.sort_by_key(|evaluation| evaluation.newest_ms);
+        let (mut position, absent) = (RoundPosition::default(), self.absent_metrics(&round).await);
         loop {
             // Dropping this future drops the sender, which ends the reads that the thread is waiting for.
             let (waiting, abandoned) = watch::channel(());
@@ -74,9 +74,9 @@ impl Querier {
                 (Arc::new(AtomicBool::new(false)), watch::channel(()));
             let (flag, max_bytes) = (cancelled.clone(), self.limits.memory_bytes / 2);
             let work = tokio::task::spawn_blocking(move || {
-                let limits = promql::Limits { max_bytes, cancelled: &flag };
-                let finished = round.run(&mut place, reads, limits, || beat.send(()).is_ok());
-                (round, place, finished)
+                let limits = promql::EvalLimits { max_bytes, cancelled: &flag };
+                let finished = round.run(&mut position, reads, limits, || beat.send(()).is_ok());
+                (round, position, finished)
             });
             while let Ok(Ok(())) = tokio::time::timeout(self.limits.timeout, beats.changed()).await
             {
@@ -84,12 +84,12 @@ impl Querier {
             cancelled.store(true, Ordering::Relaxed);
             drop(waiting);
             let finished;
-            (round, place, finished) =
+            (round, position, finished) =
                 work.await.map_err(|cause| Error::Unavailable(cause.to_string()))?;
             if finished {
                 return Ok(round);
             }
-            round.time_out(&mut place, &Error::Timeout(self.limits.timeout));
+            round.time_out(&mut position, &Error::Timeout(self.limits.timeout));
         }
     }
 
@@ -113,53 +113,61 @@ impl GroupRound {
     /// False if it was cancelled at `place`. `wanted` is asked before each rule.
     fn run(
         &mut self,
-        place: &mut Place,
+        position: &mut RoundPosition,
         mut reads: Reads,
-        limits: promql::Limits,
+        limits: promql::EvalLimits,
         wanted: impl Fn() -> bool,
     ) -> bool {
         let group = &self.file.groups[self.group];
-        let read_ms =
-            |turn: &Turn| Some(turn.newest_ms?.min(self.clock_ms - group.query_offset_ms));
+        let read_ms = |evaluation: &ClusterEvaluation| {
+            Some(evaluation.newest_ms?.min(self.clock_ms - group.query_offset_ms))
+        };
         let order: Vec<(ClusterKey, i64)> = self
-            .turns
+            .evaluations
             .iter()
-            .filter_map(|turn| Some((turn.evaluator.cluster.key, read_ms(turn)?)))
+            .filter_map(|evaluation| Some((evaluation.evaluator.cluster.key, read_ms(evaluation)?)))
             .collect();
-        let waiting = self.turns.len() - order.len();
-        while let Some(rule) = group.rules.get(place.rule).filter(|_| wanted()) {
+        let waiting = self.evaluations.len() - order.len();
+        while let Some(rule) = group.rules.get(position.rule).filter(|_| wanted()) {
             reads.make_room();
-            while let Some(turn) = self.turns.get_mut(place.turn) {
-                let moment = Moment {
+            while let Some(evaluation) = self.evaluations.get_mut(position.evaluation) {
+                let time = EvalTime {
                     clock_ms: self.clock_ms,
-                    newest_ms: turn.newest_ms.filter(|_| self.outage.is_none()),
+                    newest_ms: evaluation.newest_ms.filter(|_| self.outage.is_none()),
                 };
                 let stored = reads.source(
-                    turn.evaluator.cluster.key,
-                    place.turn.checked_sub(waiting).map_or(&[], |at| &order[at..]),
+                    evaluation.evaluator.cluster.key,
+                    position.evaluation.checked_sub(waiting).map_or(&[], |at| &order[at..]),
                 );
-                let sources =
-                    Sources { stored: &stored, metric_names: turn.metric_names.as_deref(), limits };
-                if turn.evaluator.evaluate(group, rule, moment, &sources).is_err() {
+                let sources = Sources {
+                    stored: &stored,
+                    metric_names: evaluation.metric_names.as_deref(),
+                    limits,
+                };
+                if evaluation.evaluator.evaluate(group, rule, time, &sources).is_err() {
                     match reads.take_outage() {
                         Some(outage) => self.outage = Some(outage),
                         None => return false,
                     }
                 }
-                place.turn += 1;
+                position.evaluation += 1;
             }
-            *place = Place { rule: place.rule + 1, ..Place::default() };
+            *position = RoundPosition { rule: position.rule + 1, ..RoundPosition::default() };
         }
         true
     }
 
-    fn time_out(&mut self, place: &mut Place, error: &Error) {
+    fn time_out(&mut self, position: &mut RoundPosition, error: &Error) {
         let group = &self.file.groups[self.group];
-        place.timeouts += 1;
-        let end = if place.timeouts < MAX_TIMEOUTS { place.turn + 1 } else { self.turns.len() };
-        for turn in &mut self.turns[place.turn..end] {
-            turn.evaluator.fail(group, &group.rules[place.rule], error.to_string());
+        position.timeouts += 1;
+        let end = if position.timeouts < MAX_TIMEOUTS {
+            position.evaluation + 1
+        } else {
+            self.evaluations.len()
+        };
+        for evaluation in &mut self.evaluations[position.evaluation..end] {
+            evaluation.evaluator.fail(group, &group.rules[position.rule], error.to_string());
         }
-        place.turn = end;
+        position.evaluation = end;
     }
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use alert_routing::RoutingPolicy;
 use model::time::{DAY_MS, HOUR_MS, Time, now_ms};
 use model::{Cluster, ClusterSet};
 use promql::{Query, Source, Steps, Value};
-use routing::Policy;
 use rules::preview::{Preview, Replay};
-use rules::report::Trouble;
-use rules::{Evaluator, Moment, RuleFile, Sources};
+use rules::report::RuleProblem;
+use rules::{EvalTime, Evaluator, RuleFile, Sources};
 use tokio::runtime::Handle;
 
 use super::reads::Reads;
@@ -27,9 +27,9 @@ struct Run<'a> {
     start_ms: i64,
     end_ms: i64,
     external_url: &'a str,
-    limits: promql::Limits<'a>,
+    limits: promql::EvalLimits<'a>,
     replay: Replay,
-    troubles: Vec<Trouble>,
+    troubles: Vec<RuleProblem>,
 }
 
 impl Querier {
@@ -39,7 +39,7 @@ impl Querier {
         clusters: &ClusterSet,
         file: RuleFile,
         (start, end): (Option<Time>, Option<Time>),
-        policy: Policy,
+        policy: RoutingPolicy,
         external_url: &str,
     ) -> Result<Preview, Error> {
         let end_ms = end.map_or(i64::MAX, |end| end.0).min(now_ms());
@@ -57,7 +57,7 @@ impl Querier {
                 (self.clone(), Handle::current(), external_url.to_owned());
             compute(move |cancelled| {
                 let limits =
-                    promql::Limits { max_bytes: querier.limits.memory_bytes / 2, cancelled };
+                    promql::EvalLimits { max_bytes: querier.limits.memory_bytes / 2, cancelled };
                 let (replay, troubles) = Default::default();
                 let mut run = Run {
                     file: &file,
@@ -140,7 +140,7 @@ impl Run<'_> {
                     _ => Some(clock_ms),
                 };
                 evaluator
-                    .evaluate(group, rule, Moment { clock_ms, newest_ms }, &sources)
+                    .evaluate(group, rule, EvalTime { clock_ms, newest_ms }, &sources)
                     .map_err(|_| stopped())?;
                 let state = evaluator
                     .states
@@ -150,7 +150,7 @@ impl Run<'_> {
                 if let Some(state) = state.filter(|state| last || state.error.is_some())
                     && failed.insert((index, &rule.outline.id))
                 {
-                    self.troubles.extend(Trouble::of(&rule.outline, cluster.id(), state));
+                    self.troubles.extend(RuleProblem::of(&rule.outline, cluster.id(), state));
                 }
             }
             let output = std::mem::take(&mut evaluator.output);

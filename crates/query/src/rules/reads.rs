@@ -27,12 +27,12 @@ pub(super) struct Reads {
     abandoned: watch::Receiver<()>,
     /// Metrics that no cluster has.
     absent: BTreeSet<String>,
-    held: RefCell<Vec<Held>>,
+    held: RefCell<Vec<CachedRead>>,
     outage: Cell<Option<Error>>,
 }
 
 /// The last read for selections with these matchers and this length.
-struct Held {
+struct CachedRead {
     matchers: Vec<Matcher>,
     length_ms: i64,
     narrowings: u32,
@@ -133,7 +133,7 @@ impl ClusterSource<'_> {
     fn shared(&self, selection: &Selection) -> Result<Option<Arc<Read>>, promql::Error> {
         let (matchers, length_ms) = (&selection.matchers, selection.end_ms - selection.start_ms);
         let mut all = self.reads.held.borrow_mut();
-        let alike = |held: &Held| held.length_ms == length_ms && held.matchers == *matchers;
+        let alike = |held: &CachedRead| held.length_ms == length_ms && held.matchers == *matchers;
         let covers = |read: &Read| {
             read.start_ms <= selection.start_ms
                 && selection.end_ms <= read.end_ms
@@ -157,7 +157,7 @@ impl ClusterSource<'_> {
         }
         // One cluster that is too large says nothing of the next.
         let narrowings = narrowings.min(MAX_NARROWINGS);
-        let held = Held {
+        let held = CachedRead {
             matchers: matchers.clone(),
             length_ms,
             narrowings,
@@ -168,7 +168,7 @@ impl ClusterSource<'_> {
     }
 
     fn read(&self, selection: &Selection, narrowings: u32) -> Result<Option<Read>, promql::Error> {
-        use store::Error::{TooManySamples, TooManySeries, TooMuchMemory};
+        use telemetry_store::Error::{TooManySamples, TooManySeries, TooMuchMemory};
         let Reads { querier, clusters, ahead_ms, .. } = self.reads;
         let ahead_ms = ahead_ms >> (2 * narrowings);
         let peers = self.queue.iter().take(self.queue.len() >> (2 * narrowings));
@@ -182,9 +182,16 @@ impl ClusterSource<'_> {
             clusters.iter().map(|cluster| (cluster.id().as_str(), cluster.key)).collect();
 
         let (start_ms, end_ms) = (selection.start_ms, selection.end_ms + ahead_ms);
-        let wider =
-            store::Selection { matchers: &selection.matchers, start_ms, end_ms, windows: None };
-        let limits = store::Limits { samples: self.reads.room() / 2, ..querier.limits.for_store() };
+        let wider = telemetry_store::Selection {
+            matchers: &selection.matchers,
+            start_ms,
+            end_ms,
+            windows: None,
+        };
+        let limits = telemetry_store::ReadLimits {
+            samples: self.reads.room() / 2,
+            ..querier.limits.for_store()
+        };
         let found = match self.reads.wait(querier.store.select(&clusters, &wider, &limits))? {
             Err(TooManySamples(_) | TooManySeries(_) | TooMuchMemory) => return Ok(None),
             found => found.map_err(|error| self.reads.fail(error.into()))?,

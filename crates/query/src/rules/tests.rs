@@ -5,10 +5,10 @@ use std::time::Duration;
 use model::time::{HOUR_MS, day_of, now_ms};
 use model::wire::{Metrics, Telemetry};
 use model::{Cluster, ClusterSpec, Customer, Fleet, Labels, Sample, Scope, SeriesId};
-use store::Store;
+use telemetry_store::Store;
 
 use super::*;
-use crate::Limits;
+use crate::QueryLimits;
 
 /// For each cluster, its number of series and how far it is behind.
 const CLUSTERS: [(usize, i64); 5] = [(1, 0), (2, 20_000), (100, 40_000), (3, HOUR_MS), (4, 0)];
@@ -41,7 +41,7 @@ async fn fill(store: &Store, now_ms: i64) {
             let id = SeriesId::of(cluster.key, &labels);
             for minute in 0..SAMPLES {
                 let time_ms = now_ms - lag_ms - minute * MINUTE_MS;
-                metrics.announce(id, &labels, day_of(time_ms), false);
+                metrics.register_series(id, &labels, day_of(time_ms), false);
                 metrics.push_sample(id, Sample { time_ms, value: -(minute as f64) });
             }
         }
@@ -55,29 +55,44 @@ async fn fill(store: &Store, now_ms: i64) {
 }
 
 /// The turns come back in order of cluster.
-async fn evaluate(store: &Store, limits: Limits, clock_ms: i64) -> GroupRound {
+async fn evaluate(store: &Store, limits: QueryLimits, clock_ms: i64) -> GroupRound {
     let round = round_of(RULES, clock_ms);
     let mut round = Querier::new(store.clone(), limits).evaluate_rules(round).await.unwrap();
-    round.turns.sort_by_key(|turn| turn.evaluator.cluster.key);
+    round.evaluations.sort_by_key(|evaluation| evaluation.evaluator.cluster.key);
     round
 }
 
 fn round_of(rules: &str, clock_ms: i64) -> GroupRound {
     let (file, clusters) = (Arc::new(RuleFile::parse(rules).unwrap()), fleet());
-    let turns = clusters.iter().zip(CLUSTERS).map(|(cluster, (_, lag_ms))| Turn {
-        evaluator: Evaluator::new("file", &file, cluster.clone(), ""),
-        newest_ms: Some(clock_ms - lag_ms),
-        metric_names: None,
-    });
-    GroupRound { turns: turns.collect(), file, group: 0, clock_ms, clusters, outage: None }
+    let evaluations =
+        clusters.iter().zip(CLUSTERS).map(|(cluster, (_, lag_ms))| ClusterEvaluation {
+            evaluator: Evaluator::new("file", &file, cluster.clone(), ""),
+            newest_ms: Some(clock_ms - lag_ms),
+            metric_names: None,
+        });
+    GroupRound {
+        evaluations: evaluations.collect(),
+        file,
+        group: 0,
+        clock_ms,
+        clusters,
+        outage: None,
+    }
 }
 
-fn fired(turn: &Turn) -> Vec<&str> {
-    turn.evaluator.output.alerts.iter().filter_map(|alert| alert.labels.get("alertname")).collect()
+fn fired(evaluation: &ClusterEvaluation) -> Vec<&str> {
+    evaluation
+        .evaluator
+        .output
+        .alerts
+        .iter()
+        .filter_map(|alert| alert.labels.get("alertname"))
+        .collect()
 }
 
-fn errors(turn: &Turn) -> Vec<&str> {
-    turn.evaluator
+fn errors(evaluation: &ClusterEvaluation) -> Vec<&str> {
+    evaluation
+        .evaluator
         .states
         .values()
         .flat_map(|group| group.values())
@@ -87,54 +102,77 @@ fn errors(turn: &Turn) -> Vec<&str> {
 
 #[tokio::test]
 async fn clusters_that_share_reads_each_get_their_own_samples_whatever_the_limits() {
-    let (store, now_ms, ample) =
-        (Store::connect(&engine::testing::database_url()).unwrap(), now_ms(), Limits::default());
+    let (store, now_ms, ample) = (
+        Store::connect(&embedded_clickhouse::testing::database_url()).unwrap(),
+        now_ms(),
+        QueryLimits::default(),
+    );
     // Without its tables, the store is unavailable.
     let round = evaluate(&store, ample, now_ms).await;
     assert!(round.outage.is_some());
-    assert!(round.turns.iter().all(|turn| fired(turn) == ["Always"] && errors(turn).is_empty()));
+    assert!(
+        round
+            .evaluations
+            .iter()
+            .all(|evaluation| fired(evaluation) == ["Always"] && errors(evaluation).is_empty())
+    );
 
     store.migrate().await.unwrap();
     fill(&store, now_ms).await;
     // In little memory, the third cluster's samples cannot be held at once.
-    for limits in [ample, Limits { memory_bytes: 256 << 10, ..ample }] {
-        for (turn, (count, _)) in evaluate(&store, limits, now_ms).await.turns.iter().zip(CLUSTERS)
+    for limits in [ample, QueryLimits { memory_bytes: 256 << 10, ..ample }] {
+        for (evaluation, (count, _)) in
+            evaluate(&store, limits, now_ms).await.evaluations.iter().zip(CLUSTERS)
         {
-            let values: Vec<_> =
-                turn.evaluator.output.series.iter().map(|series| series.samples[0].value).collect();
-            assert_eq!(values, [(count as i64 * SAMPLES) as f64, 10.0, 1.0], "{:?}", errors(turn));
-            assert_eq!(fired(turn), ["Always"]);
+            let values: Vec<_> = evaluation
+                .evaluator
+                .output
+                .series
+                .iter()
+                .map(|series| series.samples[0].value)
+                .collect();
+            assert_eq!(
+                values,
+                [(count as i64 * SAMPLES) as f64, 10.0, 1.0],
+                "{:?}",
+                errors(evaluation)
+            );
+            assert_eq!(fired(evaluation), ["Always"]);
         }
     }
 
-    let round = evaluate(&store, Limits { series: 50, ..ample }, now_ms).await;
+    let round = evaluate(&store, QueryLimits { series: 50, ..ample }, now_ms).await;
     assert_eq!(
-        round.turns.iter().map(|turn| errors(turn).len()).collect::<Vec<_>>(),
+        round.evaluations.iter().map(|evaluation| errors(evaluation).len()).collect::<Vec<_>>(),
         [0, 0, 3, 0, 0]
     );
-    let round = evaluate(&store, Limits { timeout: Duration::ZERO, ..ample }, now_ms).await;
-    for turn in &round.turns {
+    let round = evaluate(&store, QueryLimits { timeout: Duration::ZERO, ..ample }, now_ms).await;
+    for evaluation in &round.evaluations {
         assert!(
-            errors(turn).iter().any(|error| error.contains("ran out of time")),
+            errors(evaluation).iter().any(|error| error.contains("ran out of time")),
             "{:?}",
-            errors(turn)
+            errors(evaluation)
         );
-        assert!(!fired(turn).contains(&"Gone"));
+        assert!(!fired(evaluation).contains(&"Gone"));
     }
 }
 
 #[tokio::test]
 async fn a_metric_that_an_old_list_lacks_is_still_read() {
-    let (store, now_ms) = (Store::connect(&engine::testing::database_url()).unwrap(), now_ms());
+    let (store, now_ms) =
+        (Store::connect(&embedded_clickhouse::testing::database_url()).unwrap(), now_ms());
     store.migrate().await.unwrap();
     fill(&store, now_ms).await;
     let rules = "groups: [{name: g, rules: [{alert: NoX, expr: absent(x)}, {alert: NoY, expr: absent(y)}]}]";
     let mut round = round_of(rules, now_ms);
-    round.turns.iter_mut().for_each(|turn| turn.metric_names = Some(Arc::default()));
+    round
+        .evaluations
+        .iter_mut()
+        .for_each(|evaluation| evaluation.metric_names = Some(Arc::default()));
 
-    let querier = Querier::new(store, Limits::default());
+    let querier = Querier::new(store, QueryLimits::default());
     assert_eq!(Vec::from_iter(querier.absent_metrics(&round).await), ["y"]);
-    for turn in &querier.evaluate_rules(round).await.unwrap().turns {
-        assert_eq!(fired(turn), ["NoY"]);
+    for evaluation in &querier.evaluate_rules(round).await.unwrap().evaluations {
+        assert_eq!(fired(evaluation), ["NoY"]);
     }
 }

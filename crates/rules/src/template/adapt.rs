@@ -18,12 +18,12 @@ const CONTEXTUAL_FUNCTIONS: [&str; 4] = ["externalURL", "now", "pathPrefix", "qu
 
 /// Whether the tree calls a function that depends on the evaluation.
 pub(super) fn adapt(tree: &mut ListNode, is_main: bool) -> Result<bool, String> {
-    let mut walk = Walk { variables: vec!["$".into()], is_main, contextual: false };
+    let mut walk = TemplateChecker { variables: vec!["$".into()], is_main, contextual: false };
     walk.list(tree)?;
     Ok(walk.contextual)
 }
 
-struct Walk {
+struct TemplateChecker {
     variables: Vec<SmolStr>,
     is_main: bool,
     contextual: bool,
@@ -42,7 +42,7 @@ fn fields(expr: &mut Expr) -> Option<&mut Vec<SmolStr>> {
     }
 }
 
-impl Walk {
+impl TemplateChecker {
     fn list(&mut self, list: &mut ListNode) -> Result<(), String> {
         for node in &mut list.nodes {
             match node {

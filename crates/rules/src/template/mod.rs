@@ -143,7 +143,7 @@ fn assemble(trees: Vec<(String, ListNode)>) -> gotmpl::Template {
 
 fn run(template: &gotmpl::Template, context: &Context) -> Result<String, String> {
     budget::reset();
-    let mut output = Bounded(String::new());
+    let mut output = LimitedWriter(String::new());
     match template.execute_template_fmt(&mut output, MAIN, context.data()) {
         Ok(()) => Ok(output.0),
         Err(TemplateError::Write) => Err(too_long().to_string()),
@@ -186,9 +186,9 @@ fn run_with_queries(trees: Vec<(String, ListNode)>, context: &Context) -> Result
     Err(format!("it runs more than {MAX_QUERIES} queries"))
 }
 
-struct Bounded(String);
+struct LimitedWriter(String);
 
-impl fmt::Write for Bounded {
+impl fmt::Write for LimitedWriter {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
         if self.0.len() > MAX_BYTES { Err(fmt::Error) } else { Ok(()) }

@@ -10,7 +10,7 @@ use model::time::MINUTE_MS;
 use model::{Cluster, ClusterKey, Customer, Labels, STALE_MARKER, Sample, Series};
 use promql::{Selection, SeriesSet, Source};
 
-use crate::{ActiveAlert, Evaluator, Moment, Output, RuleFile, Sources, view, without_place};
+use crate::{ActiveAlert, EvalTime, Evaluator, Output, RuleFile, Sources, view, without_place};
 
 const CLUSTER: &str = "this-cluster";
 const CUSTOMER: &str = "this-customer";
@@ -68,7 +68,7 @@ impl Rig {
     }
 
     fn round_behind(&mut self, minute: i64, newest: Option<i64>) -> Output {
-        let moment = Moment {
+        let time = EvalTime {
             clock_ms: minute * MINUTE_MS,
             newest_ms: newest.map(|minute| minute * MINUTE_MS),
         };
@@ -80,7 +80,7 @@ impl Rig {
         for group in &self.file.groups {
             for rule in &group.rules {
                 assert_eq!(
-                    self.evaluator.evaluate(group, rule, moment, &sources).is_err(),
+                    self.evaluator.evaluate(group, rule, time, &sources).is_err(),
                     self.stored.down
                 );
             }

@@ -7,7 +7,7 @@ use promql::{Selection, Source};
 
 use super::Rig;
 use crate::template::{Context, Template};
-use crate::{Moment, Sources};
+use crate::{EvalTime, Sources};
 
 fn expand(source: &str) -> String {
     let labels = Labels::new([("node", "n1")]);
@@ -58,8 +58,8 @@ fn a_rule_is_cancelled_between_its_templates() {
     let rules =
         "groups: [{name: g, rules: [{alert: A, expr: up, annotations: {a: '{{$value}}'}}]}]";
     let (mut rig, cancelled) = (Rig::new(rules, &[("up", "1")]), AtomicBool::new(false));
-    let limits = promql::Limits { cancelled: &cancelled, ..Default::default() };
+    let limits = promql::EvalLimits { cancelled: &cancelled, ..Default::default() };
     let sources = Sources { stored: &Slow(&rig.stored, &cancelled), metric_names: None, limits };
-    let (group, moment) = (&rig.file.groups[0], Moment { clock_ms: 0, newest_ms: Some(0) });
-    assert!(rig.evaluator.evaluate(group, &group.rules[0], moment, &sources).is_err());
+    let (group, time) = (&rig.file.groups[0], EvalTime { clock_ms: 0, newest_ms: Some(0) });
+    assert!(rig.evaluator.evaluate(group, &group.rules[0], time, &sources).is_err());
 }

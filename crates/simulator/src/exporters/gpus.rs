@@ -49,7 +49,7 @@ impl GpuExporter {
                     gpu,
                     card,
                     &load_on(index, card, tenants),
-                    &mut node.noise,
+                    &mut node.rng,
                 );
                 for (repeat, labels) in self.repeats[index].iter().enumerate() {
                     if kind == NodeKind::Mi300x {

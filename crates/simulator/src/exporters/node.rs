@@ -79,8 +79,8 @@ impl NodeExporter {
             if !node.is_up() {
                 return;
             }
-            let free = MEMORY_BYTES * (0.97 - 0.4 * load.memory) * node.noise.wobble(0.001);
-            let runnable = 0.3 + CORES * 0.3 * load.work * node.noise.wobble(0.2);
+            let free = MEMORY_BYTES * (0.97 - 0.4 * load.memory) * node.rng.wobble(0.001);
+            let runnable = 0.3 + CORES * 0.3 * load.work * node.rng.wobble(0.2);
             target.put("node_uname_info", &self.uname, 1.0);
             target.put("node_boot_time_seconds", &self.host, (node.boot_ms / 1000) as f64);
             target.put("node_load1", &self.host, rounded(runnable, 2));
@@ -158,28 +158,28 @@ impl Counters {
         if self.boot_ms != node.boot_ms {
             *self = Self { boot_ms: node.boot_ms, ..Self::default() };
         }
-        let noise = &mut node.noise;
-        let user = seconds * (0.01 + 0.3 * load.work) * noise.wobble(0.2);
+        let rng = &mut node.rng;
+        let user = seconds * (0.01 + 0.3 * load.work) * rng.wobble(0.2);
         self.cpu_seconds[0] += user;
         self.cpu_seconds[1] += seconds - user;
-        self.disk_seconds += seconds * 0.01 * noise.wobble(0.9);
-        self.disk_bytes += seconds * 4e5 * noise.wobble(0.9);
+        self.disk_seconds += seconds * 0.01 * rng.wobble(0.9);
+        self.disk_bytes += seconds * 4e5 * rng.wobble(0.9);
         for bytes in &mut self.port_bytes {
-            *bytes += seconds * (300.0 + load.fabric_bytes_per_port) * noise.wobble(0.04);
+            *bytes += seconds * (300.0 + load.fabric_bytes_per_port) * rng.wobble(0.04);
         }
         // A checkpoint's writes queue at the server, and that is no fault.
         let latencies = [0.002, 0.02];
         let slowdown = if node.slow_nfs { 120.0 } else { 1.0 };
         let rates = [load.read_bytes, load.written_bytes];
         for ((operation, rate), latency) in self.nfs.iter_mut().zip(rates).zip(latencies) {
-            let bytes = rate * seconds * noise.wobble(0.3);
+            let bytes = rate * seconds * rng.wobble(0.3);
             let requests = (bytes / NFS_BLOCK_BYTES).ceil();
             operation.bytes += bytes;
             operation.requests += requests;
-            operation.seconds += requests * latency * slowdown * noise.wobble(0.5);
+            operation.seconds += requests * latency * slowdown * rng.wobble(0.5);
         }
         if node.slow_nfs {
-            self.retransmissions += (seconds * noise.between(0.0, 0.3)).round();
+            self.retransmissions += (seconds * rng.between(0.0, 0.3)).round();
         }
     }
 }

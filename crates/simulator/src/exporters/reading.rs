@@ -3,7 +3,7 @@
 use crate::hardware::Card;
 use crate::job::Load;
 use crate::node::{Gpu, THROTTLED_CLOCK};
-use crate::noise::Noise;
+use crate::rng::Rng;
 
 const FULL_CLOCK_MHZ: f64 = 1980.0;
 const CLOCK_STEP_MHZ: f64 = 15.0;
@@ -29,21 +29,21 @@ pub struct Reading {
 
 impl Reading {
     /// Moves the GPU on by `seconds` under the load.
-    pub fn after(seconds: f64, gpu: &mut Gpu, card: Card, load: &Load, noise: &mut Noise) -> Self {
+    pub fn after(seconds: f64, gpu: &mut Gpu, card: Card, load: &Load, rng: &mut Rng) -> Self {
         let throttled = gpu.throttled && load.work > 0.0;
         // The slow GPU is the only one that never waits.
-        let work = if throttled { load.unhindered_work } else { load.work } * noise.wobble(0.06);
-        let busy = (load.utilisation * noise.wobble(0.02)).min(1.0);
+        let work = if throttled { load.unhindered_work } else { load.work } * rng.wobble(0.06);
+        let busy = (load.utilisation * rng.wobble(0.02)).min(1.0);
         let (clock, clock_reasons) = match (throttled, work > 0.8, load.memory > 0.0) {
-            (true, ..) => (FULL_CLOCK_MHZ * THROTTLED_CLOCK * noise.wobble(0.1), THERMAL_SLOWDOWN),
-            (_, true, _) => (FULL_CLOCK_MHZ - noise.between(0.0, 150.0), POWER_CAP),
+            (true, ..) => (FULL_CLOCK_MHZ * THROTTLED_CLOCK * rng.wobble(0.1), THERMAL_SLOWDOWN),
+            (_, true, _) => (FULL_CLOCK_MHZ - rng.between(0.0, 150.0), POWER_CAP),
             (_, _, true) => (FULL_CLOCK_MHZ, 0.0),
             _ => (345.0, IDLE),
         };
         let resting = if load.memory > 0.0 { 112.0 } else { 70.0 };
         let dynamic = 560.0 * work * if throttled { THROTTLED_CLOCK } else { 1.0 };
         let h100_watts =
-            ((resting + 25.0 * busy + dynamic) * gpu.bias * noise.wobble(0.02)).min(705.0);
+            ((resting + 25.0 * busy + dynamic) * gpu.bias * rng.wobble(0.02)).min(705.0);
         let settled = if gpu.throttled { 91.0 } else { 26.0 + h100_watts * 0.062 * gpu.bias };
         let watts = h100_watts * card.power;
         gpu.celsius += (settled - gpu.celsius) * (seconds / 40.0).min(1.0);
@@ -52,8 +52,7 @@ impl Reading {
             gpu.thermal_violation_ns += (seconds * 0.9e9).round();
         }
         if gpu.creeping {
-            gpu.single_bit
-                .add((seconds * noise.between(0.0, 0.4) + noise.between(0.0, 1.0)).floor());
+            gpu.single_bit.add((seconds * rng.between(0.0, 0.4) + rng.between(0.0, 1.0)).floor());
         }
         let pcie = 2e4 + load.fabric_bytes_per_port + load.read_bytes / 8.0;
         Self {
@@ -63,10 +62,10 @@ impl Reading {
             clock_mhz: (clock / CLOCK_STEP_MHZ).round() * CLOCK_STEP_MHZ,
             clock_reasons,
             watts,
-            celsius: (gpu.celsius + noise.between(-0.7, 0.7)).round(),
+            celsius: (gpu.celsius + rng.between(-0.7, 0.7)).round(),
             memory_celsius: (gpu.celsius.min(80.0) + 6.0).round(),
-            dram: work * 0.37 * noise.wobble(0.05),
-            pcie_bytes: [(); 2].map(|()| (pcie * noise.wobble(0.1)).round()),
+            dram: work * 0.37 * rng.wobble(0.05),
+            pcie_bytes: [(); 2].map(|()| (pcie * rng.wobble(0.1)).round()),
         }
     }
 }

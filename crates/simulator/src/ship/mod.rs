@@ -10,9 +10,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use model::wire::Event;
 use model::{Labels, METRIC_NAME, Sample, Series};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
-
 pub use otlp::LogLine;
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 pub use traces::Span;
 
 /// vmagent's timeout.
@@ -133,9 +132,9 @@ impl Shipper {
         Ok(Reply { status: response.status().as_u16(), body: response.text().await? })
     }
 
-    /// Sends until it is accepted, retrying 503 and network errors for up to `patience`.
-    pub async fn deliver(&self, request: &Request, patience: Duration) -> Result<(), ShipError> {
-        let deadline = tokio::time::Instant::now() + patience;
+    /// Sends until it is accepted, retrying 503 and network errors for up to `timeout`.
+    pub async fn deliver(&self, request: &Request, timeout: Duration) -> Result<(), ShipError> {
+        let deadline = tokio::time::Instant::now() + timeout;
         loop {
             match self.send(request).await.and_then(Reply::accepted) {
                 Err(ShipError::Transport(_) | ShipError::Refused { status: 503, .. })

@@ -82,12 +82,12 @@ fn each_fault_of_a_real_year_that_leaves_a_signal_is_one_incident_and_the_others
     let (mut faults, mut with_signal, mut wrong) = (0, 0, Vec::new());
     for (seed, (name, outages)) in (0..).zip(outages_by_node(&trace)) {
         let mut node = Triaged::new(ClusterPlan::new(name, 1, seed, START_MS));
-        let (mut noise, mut free_ms) = (Noise::new(seed, 1), START_MS);
+        let (mut rng, mut free_ms) = (Rng::new(seed, 1), START_MS);
         for outage in outages {
             let start_ms = outage.start_ms.max(free_ms);
             let end_ms = outage.end_ms.max(start_ms + WATCH_MS);
             free_ms = end_ms + WATCH_MS;
-            let fault = signal_of(&outage.description, noise.below(GPUS_PER_NODE));
+            let fault = signal_of(&outage.description, rng.below(GPUS_PER_NODE));
             let expected = u64::from(fault.is_some());
             let job =
                 JobPlan { startup_ms: 0, ..JobPlan::new(JobKind::Job, "team", "train", 0..1) };

@@ -1,10 +1,10 @@
 //! A simulated cluster under triage, with no server between them.
 
-use faults::Offline;
+use faults::InMemoryTriage;
 use faults::select::{is_health_series, is_node_event};
 use model::TriageSettings;
 use model::time::{DAY_MS, HOUR_MS, MINUTE_MS, NS_PER_MS};
-use model::wire::{HealthSeries, KernelLine, Signals};
+use model::wire::{FaultSignals, HealthSeries, KernelLine};
 
 use super::START_MS;
 use crate::*;
@@ -14,7 +14,7 @@ pub const SCRAPE_MS: i64 = 2 * MINUTE_MS;
 
 pub struct Triaged {
     pub cluster: Cluster,
-    pub triage: Offline,
+    pub triage: InMemoryTriage,
     now_ms: i64,
     records: u64,
 }
@@ -22,7 +22,7 @@ pub struct Triaged {
 impl Triaged {
     pub fn new(plan: ClusterPlan) -> Self {
         let (now_ms, cluster) = (plan.start_ms, Cluster::new(plan.scraped_every(SCRAPE_MS)));
-        Self { cluster, triage: Offline::new(TriageSettings::default()), now_ms, records: 0 }
+        Self { cluster, triage: InMemoryTriage::new(TriageSettings::default()), now_ms, records: 0 }
     }
 
     pub fn run_until(&mut self, until_ms: i64, step_ms: i64) {
@@ -31,7 +31,7 @@ impl Triaged {
             let batch = self.cluster.advance(self.now_ms);
             let signals = self.signals(batch);
             self.triage.observe(&signals);
-            self.triage.judge(self.now_ms);
+            self.triage.evaluate(self.now_ms);
         }
     }
 
@@ -41,7 +41,7 @@ impl Triaged {
     }
 
     /// What the gateway would copy.
-    fn signals(&mut self, batch: Batch) -> Signals {
+    fn signals(&mut self, batch: Batch) -> FaultSignals {
         let health =
             batch.series.iter().filter(|series| is_health_series(&series.labels)).map(|series| {
                 HealthSeries {
@@ -60,7 +60,7 @@ impl Triaged {
                 record_id: self.records,
             }
         });
-        Signals {
+        FaultSignals {
             cluster_key: 1,
             kernel_lines: lines.collect(),
             received_ms: self.now_ms,

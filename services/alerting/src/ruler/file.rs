@@ -6,12 +6,11 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use control::leases::Lease;
-use control::{ControlError, outbox};
+use db::{Lease, outbox};
 use metrics::{counter, histogram};
 use model::time::{Time, now_ms};
 use model::{ClusterKey, ClusterSet, ClusterState, Scope};
-use query::rules::{GroupRound, Turn};
+use query::rules::{ClusterEvaluation, GroupRound};
 use rules::report::Round;
 use rules::{Evaluator, GroupState, RuleFile};
 use tokio_util::sync::CancellationToken;
@@ -21,7 +20,7 @@ use super::{Error, Ruler};
 use crate::pause;
 
 /// At a start, for the writer's first word. Rules that read no samples must not wait for it for ever.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct FileRun {
     ruler: Ruler,
@@ -43,16 +42,21 @@ pub(super) struct FileRun {
 
 impl FileRun {
     pub async fn load(ruler: Ruler, name: &str, lease: Lease) -> Result<Self, Error> {
-        let (scope, updated_at, file) = match ruler.control.rule_file(&Scope::Fleet, name).await {
-            Err(ControlError::NotFound(_)) => (Scope::Fleet, Time(0), RuleFile::default()),
-            found => {
-                let (info, text) = found?;
-                let file = query::compute(move |_| Ok(RuleFile::parse(&text))).await??;
-                (info.scope(), info.updated_at, file)
-            }
-        };
-        let mut progress =
-            ruler.control.rule_progress::<Round, GroupState>(&Scope::Fleet, name).await?;
+        let (scope, updated_at, file) =
+            match alerts::rule_files::get(ruler.tenants.db(), &Scope::Fleet, name).await {
+                Err(db::Error::NotFound(_)) => (Scope::Fleet, Time(0), RuleFile::default()),
+                found => {
+                    let (info, text) = found?;
+                    let file = query::compute(move |_| Ok(RuleFile::parse(&text))).await??;
+                    (info.scope(), info.updated_at, file)
+                }
+            };
+        let mut progress = alerts::rule_files::progress::<Round, GroupState>(
+            ruler.tenants.db(),
+            &Scope::Fleet,
+            name,
+        )
+        .await?;
         let due_ms = file.groups.iter().map(|group| {
             let last = progress.rounds.remove(&group.name).filter(|round| round.at > updated_at);
             last.map_or(0, |round| round.at.0 + group.interval_ms)
@@ -77,7 +81,7 @@ impl FileRun {
         self.follow_fleet().await?;
         let mut freshness = self.ruler.freshness.subscribe();
         let known = async { freshness.wait_for(|freshness| freshness.is_known()).await.is_ok() };
-        end.run_until_cancelled(tokio::time::timeout(PATIENCE, known)).await;
+        end.run_until_cancelled(tokio::time::timeout(TIMEOUT, known)).await;
         let started_ms = now_ms();
         self.due_ms.iter_mut().for_each(|due_ms| *due_ms = started_ms.max(*due_ms));
 
@@ -103,8 +107,8 @@ impl FileRun {
 
     /// Gives each cluster an evaluator, and resolves the alerts of rules and clusters that are gone.
     async fn follow_fleet(&mut self) -> Result<ClusterSet, Error> {
-        let control = &self.ruler.control;
-        let clusters = control
+        let tenants = &self.ruler.tenants;
+        let clusters = tenants
             .fleet()
             .await?
             .within(&self.scope)
@@ -125,9 +129,10 @@ impl FileRun {
             by_cluster.retain(|_, states| !states.is_empty());
         }
         if !changed.is_empty() || !self.removed.is_empty() {
-            let mut tx = control.begin_under(&self.lease, now_ms()).await?;
+            let mut tx = tenants.db().begin_under(&self.lease, now_ms()).await?;
             for (group, key, states) in changed {
-                tx.save_rule_state(
+                alerts::rule_files::save_state(
+                    &mut tx,
                     &self.name,
                     group,
                     key,
@@ -136,7 +141,7 @@ impl FileRun {
                 .await?;
             }
             for group in take(&mut self.removed) {
-                tx.save_rule_round(&self.name, &group, None::<&Round>).await?;
+                alerts::rule_files::save_round(&mut tx, &self.name, &group, None::<&Round>).await?;
             }
             for alert in &resolved {
                 outbox::push(&mut tx, alert).await?;
@@ -183,25 +188,26 @@ impl FileRun {
             .filter_map(|key| Some((*key, freshness.newest_ms(*key, now_ms())?)))
             .collect();
         let mut names = names.of(querier, &clusters, &newest_ms, now_ms()).await;
-        let turns = take(&mut self.evaluators).into_iter().map(|(key, evaluator)| Turn {
-            evaluator,
-            newest_ms: newest_ms.get(&key).copied(),
-            metric_names: names.remove(&key),
-        });
+        let evaluations =
+            take(&mut self.evaluators).into_iter().map(|(key, evaluator)| ClusterEvaluation {
+                evaluator,
+                newest_ms: newest_ms.get(&key).copied(),
+                metric_names: names.remove(&key),
+            });
         let round = GroupRound {
             file: self.file.clone(),
             group,
             clock_ms,
             clusters,
-            turns: turns.collect(),
+            evaluations: evaluations.collect(),
             outage: None,
         };
-        let GroupRound { turns, outage, .. } = querier.evaluate_rules(round).await?;
+        let GroupRound { evaluations, outage, .. } = querier.evaluate_rules(round).await?;
         if let Some(error) = &outage {
             tracing::warn!(%error, file = self.name, "rules stand still until the store answers");
         }
         self.evaluators =
-            turns.into_iter().map(|turn| (turn.evaluator.cluster.key, turn.evaluator)).collect();
+            evaluations.into_iter().map(|one| (one.evaluator.cluster.key, one.evaluator)).collect();
         let waiting = self
             .evaluators
             .keys()
@@ -219,11 +225,11 @@ impl FileRun {
     async fn save(&mut self, group: usize, round: Round) -> Result<(), Error> {
         let group = &self.file.groups[group].name;
         let saved = self.saved.entry(group.clone()).or_default();
-        let mut tx = self.ruler.control.begin_under(&self.lease, now_ms()).await?;
+        let mut tx = self.ruler.tenants.db().begin_under(&self.lease, now_ms()).await?;
         for (key, evaluator) in &mut self.evaluators {
             let states = evaluator.states.get(group).filter(|states| !states.is_empty());
             if states != saved.get(key) {
-                tx.save_rule_state(&self.name, group, *key, states).await?;
+                alerts::rule_files::save_state(&mut tx, &self.name, group, *key, states).await?;
                 match states {
                     Some(states) => saved.insert(*key, states.clone()),
                     None => saved.remove(key),
@@ -238,7 +244,7 @@ impl FileRun {
                 outbox::push(&mut tx, &alert).await?;
             }
         }
-        tx.save_rule_round(&self.name, group, Some(&round)).await?;
+        alerts::rule_files::save_round(&mut tx, &self.name, group, Some(&round)).await?;
         tx.commit().await?;
 
         for evaluator in self.evaluators.values_mut() {

@@ -1,4 +1,4 @@
-//! Evaluates the rule files. They are divided among shares, and each runs as a task of its own.
+//! Evaluates the rule files. They are divided among shards, and each runs as a task of its own.
 
 mod file;
 mod freshness;
@@ -10,33 +10,36 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use bus::Bus;
-use control::leases::Lease;
-use control::sharing::Share;
-use control::{Control, ControlError};
+use db::{Lease, Shard};
+use file::FileRun;
+use freshness::{Freshness, Tracker};
 use model::Scope;
 use model::time::now_ms;
+use names::MetricNames;
 use query::Querier;
 use rules::{DEFAULT_PACK, DEFAULT_PACK_NAME, RuleFile};
+use tenants::Tenants;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::{pause, share_of};
-use file::FileRun;
-use freshness::{Freshness, Tracker};
-use names::MetricNames;
+use crate::{pause, shard_of};
 
-const SHARES: u32 = 8;
-const POLL_EVERY: Duration = Duration::from_secs(1);
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+const SHARDS: u32 = 8;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const RESTART_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_max_delay(Duration::from_secs(4))
+    .with_jitter()
+    .without_max_times();
 /// Each may hold as much memory as one query.
 const CONCURRENT_GROUPS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error(transparent)]
-    Control(#[from] ControlError),
+    Db(#[from] db::Error),
     #[error(transparent)]
     Query(#[from] query::Error),
     #[error(transparent)]
@@ -45,7 +48,7 @@ enum Error {
 
 #[derive(Clone)]
 pub struct Ruler {
-    control: Control,
+    tenants: Tenants,
     bus: Bus,
     querier: Querier,
     external_url: String,
@@ -56,9 +59,9 @@ pub struct Ruler {
 
 impl Ruler {
     /// Give it a querier of its own, so that dashboards never hold up rules.
-    pub fn new(control: &Control, bus: &Bus, querier: Querier, external_url: &str) -> Self {
+    pub fn new(tenants: &Tenants, bus: &Bus, querier: Querier, external_url: &str) -> Self {
         Self {
-            control: control.clone(),
+            tenants: tenants.clone(),
             bus: bus.clone(),
             querier,
             external_url: external_url.to_owned(),
@@ -69,17 +72,21 @@ impl Ruler {
     }
 
     pub async fn run(self, stop: CancellationToken) -> Result<(), Infallible> {
-        let shares = self
-            .control
-            .share_work("rules", SHARES, stop.clone(), |share| self.clone().run_share(share));
-        tokio::join!(shares, stop.run_until_cancelled(self.follow_ingest()));
+        let shards = self
+            .tenants
+            .db()
+            .run_shards("rules", SHARDS, stop.clone(), |shard| self.clone().run_shard(shard));
+        tokio::join!(shards, stop.run_until_cancelled(self.follow_ingest()));
         Ok(())
     }
 
     async fn follow_ingest(&self) {
         let mut tracker = Tracker::default();
         loop {
-            match tokio::try_join!(self.control.metric_arrivals(), self.control.watermark_ms()) {
+            match tokio::try_join!(
+                ingest_status::metric_arrivals(self.tenants.db()),
+                ingest_status::watermark::get(self.tenants.db())
+            ) {
                 Ok((arrivals, watermark_ms)) => {
                     self.freshness.send_replace(Arc::new(tracker.observe(
                         arrivals,
@@ -89,27 +96,31 @@ impl Ruler {
                 }
                 Err(error) => tracing::warn!(%error, "cannot tell how far ingest has come"),
             }
-            tokio::time::sleep(POLL_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    async fn run_share(self, Share { index, lease, stop }: Share) -> Result<(), Error> {
-        let is_ours = |name: &String| share_of(name, SHARES) == index;
+    async fn run_shard(self, Shard { index, lease, stop }: Shard) -> Result<(), Error> {
+        let is_ours = |name: &String| shard_of(name, SHARDS) == index;
         if is_ours(&DEFAULT_PACK_NAME.to_owned()) {
             let outline = RuleFile::parse(DEFAULT_PACK)?.outline();
-            self.control.install_built_in_rules(DEFAULT_PACK_NAME, DEFAULT_PACK, &outline).await?;
+            alerts::rule_files::install_built_in(
+                self.tenants.db(),
+                DEFAULT_PACK_NAME,
+                DEFAULT_PACK,
+                &outline,
+            )
+            .await?;
         }
         let (mut tasks, mut listed) = (JoinSet::new(), None);
         // By file, its revision and what ends its task. A deleted file has no revision.
         let mut running = BTreeMap::<String, (Option<i64>, CancellationToken)>::new();
         let mut wanted = BTreeMap::new();
         while !stop.is_cancelled() {
-            let revision = Some(self.control.rule_files_revision().await?);
+            let revision = Some(alerts::rule_files::revision(self.tenants.db()).await?);
             if revision != listed {
-                let files = self.control.rule_files(&Scope::Fleet).await?;
-                let deleted = self
-                    .control
-                    .abandoned_rule_files()
+                let files = alerts::rule_files::list(self.tenants.db(), &Scope::Fleet).await?;
+                let deleted = alerts::rule_files::abandoned(self.tenants.db())
                     .await?
                     .into_iter()
                     .chain(running.keys().cloned());
@@ -142,7 +153,7 @@ impl Ruler {
                         wanted.remove(&name);
                     }
                 }
-                _ = pause(&stop, POLL_EVERY) => {}
+                _ = pause(&stop, POLL_INTERVAL) => {}
             }
         }
         while tasks.join_next().await.is_some() {}
@@ -156,17 +167,18 @@ impl Ruler {
         lease: Lease,
         end: CancellationToken,
     ) -> Result<String, Error> {
+        let mut delays = RESTART_BACKOFF.build();
         loop {
             let run =
                 async { FileRun::load(self.clone(), &name, lease.clone()).await?.run(&end).await };
             match run.await {
-                Err(error @ Error::Control(ControlError::LeaseLost(_))) => return Err(error),
+                Err(error @ Error::Db(db::Error::LeaseLost(_))) => return Err(error),
                 Err(error) => {
                     tracing::error!(%error, file = name, "rules failed and will start again")
                 }
                 Ok(()) => return Ok(name),
             }
-            if !pause(&end, RETRY_AFTER).await {
+            if !pause(&end, delays.next().unwrap_or_default()).await {
                 return Ok(name);
             }
         }

@@ -13,15 +13,15 @@ use tokio::sync::Mutex;
 const FIRST_KEPT_MS: i64 = 2 * SECOND_MS;
 const LONGEST_KEPT_MS: i64 = 5 * MINUTE_MS;
 /// Rules can do without the names, so they do not wait long for them.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 type Names = Option<Arc<BTreeSet<String>>>;
 
 #[derive(Default)]
-pub(super) struct MetricNames(Mutex<BTreeMap<ClusterKey, Known>>);
+pub(super) struct MetricNames(Mutex<BTreeMap<ClusterKey, CachedNames>>);
 
 #[derive(Default)]
-struct Known {
+struct CachedNames {
     names: Names,
     read_ms: i64,
     kept_ms: i64,
@@ -54,7 +54,7 @@ impl MetricNames {
                 known.names = Some(Arc::new(names));
             }
         };
-        let _ = tokio::time::timeout(PATIENCE, refresh).await;
+        let _ = tokio::time::timeout(TIMEOUT, refresh).await;
         newest_ms.keys().filter_map(|key| Some((*key, all.get(key)?.names.clone()?))).collect()
     }
 }

@@ -10,7 +10,7 @@ use model::{Cluster, Series, SeriesId, Signal};
 #[derive(Default)]
 pub(super) struct Recorder {
     /// The series, day and retention class for which labels have been sent.
-    announced: HashSet<(SeriesId, u32, u32)>,
+    registered: HashSet<(SeriesId, u32, u32)>,
     cleared_ms: i64,
     messages: Vec<Message>,
 }
@@ -28,10 +28,11 @@ impl Recorder {
                 .iter()
                 .map(|sample| sample.time_ms)
                 .chain(histograms.iter().map(|point| point.0));
-            for day in
-                times_ms.map(day_of).filter(|day| self.announced.insert((id, *day, retention_days)))
+            for day in times_ms
+                .map(day_of)
+                .filter(|day| self.registered.insert((id, *day, retention_days)))
             {
-                metrics.announce(id, &labels, day, false);
+                metrics.register_series(id, &labels, day, false);
             }
             samples.into_iter().for_each(|sample| metrics.push_sample(id, sample));
             metrics.histograms.extend(histograms.into_iter().map(|(time_ms, histogram)| {
@@ -62,7 +63,7 @@ impl Recorder {
             tracing::warn!(%error, "cannot store what rules recorded");
         }
         if published.is_err() || now_ms - self.cleared_ms > HOUR_MS {
-            (self.announced, self.cleared_ms) = (HashSet::new(), now_ms);
+            (self.registered, self.cleared_ms) = (HashSet::new(), now_ms);
         }
     }
 }

@@ -1,4 +1,4 @@
-use control::audit::AuditEntry;
+use db::audit::AuditEntry;
 use model::{Page, PageRequest};
 use utoipa_axum::routes;
 
@@ -19,5 +19,5 @@ async fn list_audit_entries(
     _: Staff,
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<AuditEntry>>> {
-    Ok(Json(api.control.audit_log(&page).await?))
+    Ok(Json(api.db.audit_log(&page).await?))
 }

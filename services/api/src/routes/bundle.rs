@@ -1,10 +1,10 @@
 use axum::http::header;
 use axum::response::IntoResponse;
-use bundle::{Bundle, GpuVendor, Snippet};
-use control::tokens::Grant;
+use install_bundle::{Bundle, GpuVendor, Snippet};
 use model::time::now_ms;
 use model::{ClusterId, Page};
 use serde::Deserialize;
+use tenants::Grant;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -35,11 +35,11 @@ async fn create_bundle(
     Query(Options { gpu_vendor }): Query<Options>,
 ) -> Result<impl IntoResponse> {
     let grant = Grant::Ingest { cluster: id.clone() };
-    let token = api.control.issue_token(&caller.name, Some("bundle"), grant, None).await?.token;
+    let token = api.tenants.issue_token(&caller.name, Some("bundle"), grant, None).await?.token;
     let bundle = Bundle { cluster: &id, ingest_url: &api.ingest_url, token: &token, gpu_vendor };
     let archive =
         bundle.archive(now_ms()).map_err(|error| ApiError::unavailable("the bundle", error))?;
-    let name = bundle::directory_name(&id);
+    let name = install_bundle::directory_name(&id);
     let headers = [
         (header::CONTENT_TYPE, "application/gzip".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.tar.gz\"")),
@@ -56,5 +56,5 @@ async fn list_snippets(
     Path(id): Path<ClusterId>,
 ) -> Result<Json<Page<Snippet>>> {
     let cluster = api.cluster(&caller.scope, &id).await?;
-    Ok(Json(bundle::snippets(cluster.id(), &api.ingest_url).into_iter().collect()))
+    Ok(Json(install_bundle::snippets(cluster.id(), &api.ingest_url).into_iter().collect()))
 }

@@ -36,7 +36,7 @@ async fn create_cluster(
 ) -> Result<(StatusCode, Json<ClusterSpec>)> {
     Ok((
         StatusCode::CREATED,
-        Json(api.control.create_cluster(&caller.name, spec).await?.spec.clone()),
+        Json(api.tenants.create_cluster(&caller.name, spec).await?.spec.clone()),
     ))
 }
 
@@ -59,6 +59,6 @@ async fn update_cluster(
     Json(patch): Json<Value>,
 ) -> Result<Json<ClusterSpec>> {
     let cluster =
-        api.control.update_cluster(&caller.name, &id, |spec| merge_patch(spec, patch)).await?;
+        api.tenants.update_cluster(&caller.name, &id, |spec| merge_patch(spec, patch)).await?;
     Ok(Json(cluster.spec.clone()))
 }

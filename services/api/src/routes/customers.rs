@@ -15,7 +15,7 @@ pub(super) fn routes() -> Routes {
 /// All customers for staff, and their own for a customer.
 #[utoipa::path(get, path = "/api/customers", responses((status = 200, body = Page<Customer>)))]
 async fn list_customers(api: State, Viewer(caller): Viewer) -> Result<Json<Page<Customer>>> {
-    let fleet = api.control.fleet().await?;
+    let fleet = api.tenants.fleet().await?;
     Ok(Json(
         fleet.customers().filter(|customer| caller.scope.includes(&customer.id)).cloned().collect(),
     ))
@@ -30,7 +30,7 @@ async fn update_customer(
     Json(patch): Json<Value>,
 ) -> Result<Json<Customer>> {
     Ok(Json(
-        api.control
+        api.tenants
             .update_customer(&caller.name, &id, |customer| merge_patch(customer, patch))
             .await?,
     ))

@@ -26,7 +26,7 @@ async fn ready(api: State) -> Result<&'static str> {
     }
     // Gateways and writers go on without the control database, so its outage must not take them out of service.
     if !api.health_only {
-        api.control.fleet().await?;
+        api.tenants.fleet().await?;
     }
     Ok("ready\n")
 }

@@ -1,7 +1,8 @@
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use control::triage::{Export, IncidentDetail, IncidentFilter};
-use faults::{Incident, RuleView, Step};
+use faults::{Incident, OperatorAction, RuleView};
+use incidents::history::Export;
+use incidents::{IncidentDetail, IncidentFilter};
 use model::time::now_ms;
 use model::{Caller, ClusterId, Page, PageRequest};
 use serde::Deserialize;
@@ -70,7 +71,7 @@ async fn list_incidents(
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<Incident>>> {
     let clusters = api.clusters(&caller.scope, filter.cluster.as_ref()).await?;
-    Ok(Json(api.control.incidents(&clusters, &filter, &page).await?))
+    Ok(Json(incidents::list(&api.db, &clusters, &filter, &page).await?))
 }
 
 /// One incident, with its timeline.
@@ -81,7 +82,7 @@ async fn get_incident(
     Path(id): Path<i64>,
 ) -> Result<Json<IncidentDetail>> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    Ok(Json(api.control.incident_detail(&clusters, id).await?))
+    Ok(Json(incidents::detail(&api.db, &clusters, id).await?))
 }
 
 /// The evidence for an RMA, as one file. It holds nothing of other customers, and no notes.
@@ -92,14 +93,19 @@ async fn export_incident(
     Path(id): Path<i64>,
 ) -> Result<impl IntoResponse> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    let export = api.control.export_incident(&clusters, id, now_ms()).await?;
+    let export = incidents::history::export(&api.db, &clusters, id, now_ms()).await?;
     let attachment = format!("attachment; filename=\"incident-{id}.json\"");
     Ok(([(header::CONTENT_DISPOSITION, attachment)], Json(export)))
 }
 
-async fn take(api: State, caller: Caller, id: i64, step: Step) -> Result<Json<IncidentDetail>> {
+async fn take(
+    api: State,
+    caller: Caller,
+    id: i64,
+    step: OperatorAction,
+) -> Result<Json<IncidentDetail>> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    Ok(Json(api.control.take_step(&caller.name, &clusters, id, step).await?))
+    Ok(Json(incidents::apply_action(&api.db, &caller.name, &clusters, id, step).await?))
 }
 
 /// Stops its page's repeats and escalations.
@@ -109,7 +115,7 @@ async fn acknowledge_incident(
     Operator(caller): Operator,
     Path(id): Path<i64>,
 ) -> Result<Json<IncidentDetail>> {
-    take(api, caller, id, Step::Acknowledge).await
+    take(api, caller, id, OperatorAction::Acknowledge).await
 }
 
 /// Says whose it is.
@@ -120,7 +126,7 @@ async fn assign_incident(
     Path(id): Path<i64>,
     Json(body): Json<Assignment>,
 ) -> Result<Json<IncidentDetail>> {
-    take(api, caller, id, Step::Assign(body.assignee)).await
+    take(api, caller, id, OperatorAction::Assign(body.assignee)).await
 }
 
 /// Adds a note, which only staff see.
@@ -131,7 +137,7 @@ async fn add_incident_note(
     Path(id): Path<i64>,
     Json(body): Json<IncidentNote>,
 ) -> Result<Json<IncidentDetail>> {
-    take(api, caller, id, Step::Note(body.text)).await
+    take(api, caller, id, OperatorAction::Note(body.text)).await
 }
 
 /// Resolves it without proof. It reopens if the fault happens again.
@@ -143,7 +149,7 @@ async fn resolve_incident(
     body: Text,
 ) -> Result<Json<IncidentDetail>> {
     let note = optional_body::<Resolution>(body)?.note.filter(|note| !note.trim().is_empty());
-    take(api, caller, id, Step::Resolve(note)).await
+    take(api, caller, id, OperatorAction::Resolve(note)).await
 }
 
 /// Reopens it, which pages again.
@@ -153,7 +159,7 @@ async fn reopen_incident(
     Operator(caller): Operator,
     Path(id): Path<i64>,
 ) -> Result<Json<IncidentDetail>> {
-    take(api, caller, id, Step::Reopen).await
+    take(api, caller, id, OperatorAction::Reopen).await
 }
 
 /// Raises a labelled Xid 79 that pages like a real one, and resolves after 5 minutes.
@@ -166,7 +172,8 @@ async fn send_test_fault(
 ) -> Result<(StatusCode, Json<Incident>)> {
     let (cluster, TestFault { node }) =
         (api.cluster(&caller.scope, &id).await?, optional_body(body)?);
-    let incident = api.control.send_test_fault(&caller.name, &cluster, node.as_deref()).await?;
+    let incident =
+        incidents::send_test_fault(&api.db, &caller.name, &cluster, node.as_deref()).await?;
     Ok((StatusCode::CREATED, Json(incident)))
 }
 

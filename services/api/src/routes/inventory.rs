@@ -1,5 +1,6 @@
-use control::triage::{GpuHistory, NodeDetail, NodeHealth, Worst};
 use faults::inventory::Health;
+use incidents::history::{GpuHistory, TopOffenders};
+use incidents::inventory::{NodeDetail, NodeHealth};
 use model::time::now_ms;
 use model::{ClusterId, ClusterSet, CustomerId, Page, Scope};
 use serde::{Deserialize, Serialize};
@@ -22,12 +23,12 @@ pub(super) fn routes() -> Routes {
 }
 
 #[derive(Deserialize, IntoParams)]
-struct Place {
+struct LocationFilter {
     cluster: Option<ClusterId>,
     customer: Option<CustomerId>,
 }
 
-impl Place {
+impl LocationFilter {
     async fn clusters(&self, api: &Api, scope: &Scope) -> Result<ClusterSet> {
         let clusters = api.clusters(scope, self.cluster.as_ref()).await?;
         Ok(clusters
@@ -49,14 +50,16 @@ struct Ranking {
 }
 
 /// Every node with its health and its GPUs', on one page.
-#[utoipa::path(get, path = "/api/nodes", params(Place, HealthFilter), responses((status = 200, body = Page<NodeHealth>)))]
+#[utoipa::path(get, path = "/api/nodes", params(LocationFilter, HealthFilter), responses((status = 200, body = Page<NodeHealth>)))]
 async fn list_nodes(
     api: State,
     Viewer(caller): Viewer,
-    Query(place): Query<Place>,
+    Query(place): Query<LocationFilter>,
     Query(HealthFilter { health }): Query<HealthFilter>,
 ) -> Result<Json<Page<NodeHealth>>> {
-    let nodes = api.control.nodes(&place.clusters(&api, &caller.scope).await?, now_ms()).await?;
+    let nodes =
+        incidents::inventory::nodes(&api.db, &place.clusters(&api, &caller.scope).await?, now_ms())
+            .await?;
     Ok(Json(
         nodes
             .into_iter()
@@ -77,13 +80,15 @@ struct MapNode {
 }
 
 /// What the health map draws: `/api/nodes` in a quarter of the bytes.
-#[utoipa::path(get, path = "/api/health-map", params(Place), responses((status = 200, body = Page<MapNode>)))]
+#[utoipa::path(get, path = "/api/health-map", params(LocationFilter), responses((status = 200, body = Page<MapNode>)))]
 async fn health_map(
     api: State,
     Viewer(caller): Viewer,
-    Query(place): Query<Place>,
+    Query(place): Query<LocationFilter>,
 ) -> Result<Json<Page<MapNode>>> {
-    let nodes = api.control.nodes(&place.clusters(&api, &caller.scope).await?, now_ms()).await?;
+    let nodes =
+        incidents::inventory::nodes(&api.db, &place.clusters(&api, &caller.scope).await?, now_ms())
+            .await?;
     let brief = |NodeHealth { node, gpus }| MapNode {
         cluster: node.cluster,
         name: node.name,
@@ -102,7 +107,7 @@ async fn get_node(
     Path((id, node)): Path<(ClusterId, String)>,
 ) -> Result<Json<NodeDetail>> {
     let clusters = api.clusters(&caller.scope, Some(&id)).await?;
-    Ok(Json(api.control.node(&clusters, &id, &node, now_ms()).await?))
+    Ok(Json(incidents::inventory::node(&api.db, &clusters, &id, &node, now_ms()).await?))
 }
 
 /// Where a GPU has been, and its faults. Customers see only its time with them.
@@ -112,17 +117,29 @@ async fn get_gpu(
     Viewer(caller): Viewer,
     Path(uuid): Path<String>,
 ) -> Result<Json<GpuHistory>> {
-    Ok(Json(api.control.gpu_history(&api.clusters(&caller.scope, None).await?, &uuid).await?))
+    Ok(Json(
+        incidents::history::of_gpu(&api.db, &api.clusters(&caller.scope, None).await?, &uuid)
+            .await?,
+    ))
 }
 
 /// The nodes and GPUs with the most incidents.
-#[utoipa::path(get, path = "/api/worst", params(Place, Ranking), responses((status = 200, body = Worst)))]
+#[utoipa::path(get, path = "/api/worst", params(LocationFilter, Ranking), responses((status = 200, body = TopOffenders)))]
 async fn list_worst(
     api: State,
     Viewer(caller): Viewer,
-    Query(place): Query<Place>,
+    Query(place): Query<LocationFilter>,
     Query(Ranking { days, limit }): Query<Ranking>,
-) -> Result<Json<Worst>> {
+) -> Result<Json<TopOffenders>> {
     let clusters = place.clusters(&api, &caller.scope).await?;
-    Ok(Json(api.control.worst(&clusters, days.unwrap_or(30), limit.unwrap_or(20), now_ms()).await?))
+    Ok(Json(
+        incidents::history::top_offenders(
+            &api.db,
+            &clusters,
+            days.unwrap_or(30),
+            limit.unwrap_or(20),
+            now_ms(),
+        )
+        .await?,
+    ))
 }

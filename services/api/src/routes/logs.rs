@@ -4,17 +4,16 @@ use logql::{LEVEL_LABEL, LineFilter};
 use model::{CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, Labels, Page, PageRequest};
 use query::LineSearch;
 use serde::{Deserialize, Serialize};
-use store::{EventFilter, LogSelection};
+use telemetry_store::{EventFilter, LogSelection};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::State;
-use crate::auth::Viewer;
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Query};
 use crate::params::Params;
 use crate::period::{HOUR_NS, format_ns, open_end_ns};
+use crate::query_context::QueryContext;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_logs)).routes(routes!(list_events))
@@ -79,14 +78,13 @@ fn cursor<K: std::str::FromStr>(page: &PageRequest) -> Result<Option<K>> {
     PageRequest,
 ))]
 async fn list_logs(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Query(search): Query<Search>,
     Query(page): Query<PageRequest>,
     params: Params,
 ) -> Result<Json<Page<LogItem>>> {
-    let clusters = api.clusters(&caller.scope, search.cluster.as_ref()).await?;
-    let mut query = super::loki::optional_query(&api, &caller.scope, &params).await?;
+    let clusters = ctx.select(search.cluster.as_ref())?;
+    let mut query = super::loki::optional_query(&ctx, &params).await?;
     query.line_filters.push(LineFilter::contains(&search.contains));
     let period = params.period(open_end_ns(), HOUR_NS)?;
     let word = params.get("word").map(str::parse).transpose().map_err(ApiError::bad_request)?;
@@ -94,7 +92,7 @@ async fn list_logs(
     let search =
         LineSearch { after: cursor(&page)?, ..LineSearch::newest(selection, page.limit() + 1) };
     let Page { items, next } =
-        page.page(api.querier.of(&clusters).log_lines(&clusters, search).await?, |(key, _)| *key);
+        page.page(ctx.querier.log_lines(&clusters, search).await?, |(key, _)| *key);
     let items = items.into_iter().map(|(key, line)| {
         let label = |name| line.stream.get(name).unwrap_or_default().to_owned();
         let attributes = line.metadata.iter().chain(line.parsed.iter());
@@ -125,13 +123,12 @@ async fn list_logs(
     PageRequest,
 ))]
 async fn list_events(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Query(search): Query<Search>,
     Query(page): Query<PageRequest>,
     params: Params,
 ) -> Result<Json<Page<EventItem>>> {
-    let clusters = api.clusters(&caller.scope, search.cluster.as_ref()).await?;
+    let clusters = ctx.select(search.cluster.as_ref())?;
     let filter = EventFilter {
         period: params.period(open_end_ns(), HOUR_NS)?,
         contains: &search.contains,
@@ -145,23 +142,24 @@ async fn list_events(
         limit: page.limit() + 1,
     };
     let Page { items, next } =
-        page.page(api.querier.of(&clusters).events(&clusters, &filter).await?, |found| found.key);
-    let items = items.into_iter().map(|store::FoundEvent { cluster, event, .. }| EventItem {
-        time: format_ns(event.time_ns),
-        customer: cluster.customer.id.to_string(),
-        cluster: cluster.id().to_string(),
-        uid: event.uid,
-        resource_version: event.resource_version,
-        r#type: event.r#type,
-        reason: event.reason,
-        message: event.message,
-        count: event.count,
-        namespace: event.namespace,
-        object_kind: event.object_kind,
-        object_name: event.object_name,
-        object_uid: event.object_uid,
-        node: event.node,
-        source: event.source,
-    });
+        page.page(ctx.querier.events(&clusters, &filter).await?, |found| found.key);
+    let items =
+        items.into_iter().map(|telemetry_store::StoredEvent { cluster, event, .. }| EventItem {
+            time: format_ns(event.time_ns),
+            customer: cluster.customer.id.to_string(),
+            cluster: cluster.id().to_string(),
+            uid: event.uid,
+            resource_version: event.resource_version,
+            r#type: event.r#type,
+            reason: event.reason,
+            message: event.message,
+            count: event.count,
+            namespace: event.namespace,
+            object_kind: event.object_kind,
+            object_name: event.object_name,
+            object_uid: event.object_uid,
+            node: event.node,
+            source: event.source,
+        });
     Ok(Json(Page { items: items.collect(), next }))
 }

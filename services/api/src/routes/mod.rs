@@ -27,6 +27,8 @@ use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use tower::ServiceExt;
+use tower_http::CompressionLevel;
+use tower_http::compression::CompressionLayer;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Info, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
@@ -70,6 +72,8 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
         .fallback(unlisted)
         .layer(DefaultBodyLimit::max(crate::extract::MAX_BODY_BYTES))
         .layer(axum::middleware::map_response(forbid_sniffing))
+        // The fastest level saves most of the bytes, at a small part of the CPU.
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
 }
 
 /// A mistyped route must be an error that a client can read, not the console's page.

@@ -1,5 +1,5 @@
-use control::offboarding::{Offboarding, OffboardingRequest};
 use model::Page;
+use tenants::offboarding::{Offboarding, OffboardingRequest};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -18,7 +18,7 @@ pub(super) fn routes() -> Routes {
 /// Newest first.
 #[utoipa::path(get, path = "/api/offboardings", responses((status = 200, body = Page<Offboarding>)))]
 async fn list_offboardings(api: State, _: Staff) -> Result<Json<Page<Offboarding>>> {
-    Ok(Json(api.control.offboardings().await?.into_iter().collect()))
+    Ok(Json(tenants::offboarding::list(&api.db).await?.into_iter().collect()))
 }
 
 /// Stops admission and pages now, revokes tokens, and purges every store after the grace period.
@@ -28,13 +28,13 @@ async fn start_offboarding(
     Admin(caller): Admin,
     Json(request): Json<OffboardingRequest>,
 ) -> Result<Json<Offboarding>> {
-    Ok(Json(api.control.start_offboarding(&caller.name, &request).await?))
+    Ok(Json(tenants::offboard::start(&api.db, &caller.name, &request).await?))
 }
 
 /// Once its state is `purged`, this is the receipt.
 #[utoipa::path(get, path = "/api/offboardings/{id}", responses((status = 200, body = Offboarding)))]
 async fn get_offboarding(api: State, _: Staff, Path(id): Path<i64>) -> Result<Json<Offboarding>> {
-    Ok(Json(api.control.offboarding(id).await?))
+    Ok(Json(tenants::offboarding::get(&api.db, id).await?))
 }
 
 /// Possible until the purge begins.
@@ -44,5 +44,5 @@ async fn cancel_offboarding(
     Admin(caller): Admin,
     Path(id): Path<i64>,
 ) -> Result<Json<Offboarding>> {
-    Ok(Json(api.control.cancel_offboarding(&caller.name, id).await?))
+    Ok(Json(tenants::offboard::cancel(&api.db, &caller.name, id).await?))
 }

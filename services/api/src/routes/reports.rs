@@ -1,16 +1,15 @@
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
-use jobs::report::{Month, Report};
 use model::CustomerId;
+use reports::{Month, Report};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::State;
-use crate::auth::Viewer;
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Path, Query};
+use crate::query_context::QueryContext;
 
 const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
@@ -28,7 +27,7 @@ enum Format {
 }
 
 #[derive(Deserialize, IntoParams)]
-struct WhichReport {
+struct ReportParams {
     /// Such as 2026-01, in UTC. This month by default.
     #[param(value_type = Option<String>)]
     month: Option<Month>,
@@ -38,16 +37,15 @@ struct WhichReport {
 }
 
 /// A customer's month: availability, incidents, lost and idle GPU-hours, and usage.
-#[utoipa::path(get, path = "/api/customers/{id}/report", params(WhichReport), responses(
+#[utoipa::path(get, path = "/api/customers/{id}/report", params(ReportParams), responses(
     (status = 200, content((Report = "application/json"), (String = "text/csv"), (String = "text/html")))
 ))]
 async fn get_report(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(id): Path<CustomerId>,
-    Query(which): Query<WhichReport>,
+    Query(which): Query<ReportParams>,
 ) -> Result<Response> {
-    let report = api.answers().report(&caller.scope, &id, which.month).await?;
+    let report = ctx.analyzer().report(ctx.scope(), &id, which.month).await?;
     Ok(match which.format {
         Format::Json => Json(report).into_response(),
         Format::Html => {

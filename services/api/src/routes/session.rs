@@ -2,11 +2,10 @@
 
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
-use control::ControlError;
-use control::tokens::Grant;
 use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS, Time, now_ms};
 use model::{Caller, CustomerId, Role};
 use serde::{Deserialize, Serialize};
+use tenants::{AuthError, Grant};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
@@ -14,7 +13,7 @@ use super::Routes;
 use crate::auth::{SESSION_COOKIE, Viewer, check_csrf_header, cookie};
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Query};
-use crate::sso::{Attempt, Provider, refused};
+use crate::sso::{Attempt, Provider};
 use crate::{Api, State};
 
 /// Also how long someone whom the provider has removed keeps their access.
@@ -72,20 +71,20 @@ async fn get_session(Viewer(caller): Viewer) -> Json<Session> {
 }
 
 #[derive(Deserialize, ToSchema, IntoParams)]
-struct Presented {
+struct TokenParam {
     token: String,
 }
 
 /// Keeps an API token in the browser's cookie.
-#[utoipa::path(post, path = "/api/session", security(()), request_body = Presented, responses((status = 200, body = Session)))]
+#[utoipa::path(post, path = "/api/session", security(()), request_body = TokenParam, responses((status = 200, body = Session)))]
 async fn sign_in_with_token(
     api: State,
     headers: HeaderMap,
-    Json(pasted): Json<Presented>,
+    Json(pasted): Json<TokenParam>,
 ) -> Result<impl IntoResponse> {
     check_csrf_header(&headers)?;
     let token = pasted.token.trim();
-    let session = Session::from(api.control.authenticate(token).await?);
+    let session = Session::from(api.tenants.authenticate(token).await?);
     Ok(([api.set_cookie(SESSION_COOKIE, token, SESSION_MS)], Json(session)))
 }
 
@@ -93,7 +92,7 @@ async fn sign_in_with_token(
 #[utoipa::path(delete, path = "/api/session", responses((status = 204)))]
 async fn sign_out(api: State, _: Viewer, headers: HeaderMap) -> Result<impl IntoResponse> {
     if let Some(token) = cookie(&headers, SESSION_COOKIE) {
-        api.control.sign_out(token).await?;
+        api.tenants.sign_out(token).await?;
     }
     Ok(([api.set_cookie(SESSION_COOKIE, "", 0)], StatusCode::NO_CONTENT))
 }
@@ -110,15 +109,15 @@ async fn sign_in_options(api: State) -> Json<SignInOptions> {
 }
 
 /// Trades a sign-in link, once, for a session.
-#[utoipa::path(get, path = "/signin", security(()), params(Presented), responses((status = 303)))]
+#[utoipa::path(get, path = "/signin", security(()), params(TokenParam), responses((status = 303)))]
 async fn sign_in_with_link(
     api: State,
     headers: HeaderMap,
-    Query(link): Query<Presented>,
+    Query(link): Query<TokenParam>,
 ) -> Result<Response> {
     let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
-    let session = match api.control.sign_in(&link.token, Time(now_ms() + SESSION_MS)).await {
-        Err(ControlError::BadToken(_))
+    let session = match api.tenants.sign_in(&link.token, Time(now_ms() + SESSION_MS)).await {
+        Err(AuthError::BadToken(_))
             if accepted.is_some_and(|types| types.contains("text/html")) =>
         {
             return Ok(Redirect::to("/?signin=used").into_response());
@@ -142,8 +141,7 @@ async fn start_sso(
     Query(destination): Query<Destination>,
 ) -> Result<impl IntoResponse> {
     let (provider, callback) = api.sso()?;
-    let attempt = Attempt::new(destination.next.unwrap_or_default());
-    let url = provider.authorization_url(&attempt, &callback).await?;
+    let (url, attempt) = provider.begin(&callback, destination.next.unwrap_or_default()).await?;
     Ok((
         [api.set_cookie(ATTEMPT_COOKIE, &attempt.to_cookie(), ATTEMPT_MS)],
         Redirect::to(url.as_str()),
@@ -151,33 +149,33 @@ async fn start_sso(
 }
 
 #[derive(Deserialize, IntoParams)]
-struct ProviderAnswer {
+struct CallbackParams {
     state: String,
     code: Option<String>,
     error: Option<String>,
 }
 
 /// Where the OpenID provider sends the browser back.
-#[utoipa::path(get, path = "/auth/callback", security(()), params(ProviderAnswer), responses((status = 303)))]
+#[utoipa::path(get, path = "/auth/callback", security(()), params(CallbackParams), responses((status = 303)))]
 async fn finish_sso(
     api: State,
     headers: HeaderMap,
-    Query(answer): Query<ProviderAnswer>,
+    Query(answer): Query<CallbackParams>,
 ) -> Result<impl IntoResponse> {
     let (provider, callback) = api.sso()?;
     let attempt = cookie(&headers, ATTEMPT_COOKIE)
         .and_then(Attempt::from_cookie)
         .filter(|attempt| attempt.state == answer.state);
-    let attempt = attempt
-        .ok_or_else(|| refused("this sign-in began elsewhere or too long ago: start again"))?;
-    let code = answer.code.ok_or_else(|| {
-        refused(format!("the provider refused: {}", answer.error.unwrap_or_default()))
+    let attempt = attempt.ok_or_else(|| {
+        ApiError::forbidden("this sign-in began elsewhere or too long ago: start again")
     })?;
-    let Session { name, role, customer } =
-        provider.identify(&attempt, &code, &callback).await?.into();
+    let code = answer.code.ok_or_else(|| {
+        ApiError::forbidden(format!("the provider refused: {}", answer.error.unwrap_or_default()))
+    })?;
+    let Session { name, role, customer } = provider.finish(&attempt, code, &callback).await?.into();
     let expires_at = Some(Time(now_ms() + SESSION_MS));
     let session = api
-        .control
+        .tenants
         .issue_token(&name, Some(&name), Grant::Session { role, customer }, expires_at)
         .await?;
 

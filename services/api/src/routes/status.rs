@@ -1,6 +1,8 @@
-use control::ingest_status::Refusal;
-use control::triage::ClusterStatus;
+use faults::coverage::Coverage;
+use ingest_status::{IngestStatus, Refusal};
 use model::{ClusterId, Page};
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -13,6 +15,13 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_cluster_status)).routes(routes!(list_refusals))
 }
 
+#[derive(Serialize, ToSchema)]
+struct ClusterStatus {
+    #[serde(flatten)]
+    ingest: IngestStatus,
+    coverage: Coverage,
+}
+
 /// When each signal last arrived, what was refused, and which faults we cannot see.
 #[utoipa::path(get, path = "/api/clusters/{id}/status", responses((status = 200, body = ClusterStatus)))]
 async fn get_cluster_status(
@@ -21,11 +30,13 @@ async fn get_cluster_status(
     Path(id): Path<ClusterId>,
 ) -> Result<Json<ClusterStatus>> {
     let cluster = api.cluster(&caller.scope, &id).await?;
-    Ok(Json(api.control.cluster_status(&caller.scope, &cluster).await?))
+    let ingest = ingest_status::of_cluster(&api.db, &caller.scope, &cluster).await?;
+    let coverage = Coverage::of(&incidents::inventory::node_facts(&api.db, &cluster).await?);
+    Ok(Json(ClusterStatus { ingest, coverage }))
 }
 
 /// Refused senders that claim no registered cluster.
 #[utoipa::path(get, path = "/api/refusals", responses((status = 200, body = Page<Refusal>)))]
 async fn list_refusals(api: State, _: Staff) -> Result<Json<Page<Refusal>>> {
-    Ok(Json(api.control.unattributed_refusals().await?.into_iter().collect()))
+    Ok(Json(ingest_status::unattributed_refusals(&api.db).await?.into_iter().collect()))
 }

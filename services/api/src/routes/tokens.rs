@@ -1,8 +1,8 @@
 use axum::http::StatusCode;
-use control::tokens::{Grant, IssuedToken, Token};
 use model::Page;
 use model::time::Time;
 use serde::Deserialize;
+use tenants::{Grant, IssuedToken, Token};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -19,7 +19,7 @@ pub(super) fn routes() -> Routes {
 /// What each token grants. The tokens themselves are not kept.
 #[utoipa::path(get, path = "/api/tokens", responses((status = 200, body = Page<Token>)))]
 async fn list_tokens(api: State, _: Admin) -> Result<Json<Page<Token>>> {
-    Ok(Json(api.control.tokens().await?.into_iter().collect()))
+    Ok(Json(api.tenants.tokens().await?.into_iter().collect()))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -38,7 +38,7 @@ async fn create_token(
     Json(new): Json<NewToken>,
 ) -> Result<(StatusCode, Json<IssuedToken>)> {
     let issued = api
-        .control
+        .tenants
         .issue_token(&caller.name, new.name.as_deref(), new.grant, new.expires_at)
         .await?;
     Ok((StatusCode::CREATED, Json(issued)))
@@ -51,6 +51,6 @@ async fn revoke_token(
     Admin(caller): Admin,
     Path(id): Path<String>,
 ) -> Result<StatusCode> {
-    api.control.revoke_token(&caller.name, &id).await?;
+    api.tenants.revoke_token(&caller.name, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

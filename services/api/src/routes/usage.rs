@@ -1,6 +1,7 @@
-use control::usage::{self, Usage};
 use model::time::now_ms;
 use model::{CustomerId, Page, Scope};
+use quotas::usage;
+use quotas::usage::Usage;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -36,11 +37,11 @@ async fn list_usage(
     let scope = match filter.customer {
         None => caller.scope,
         Some(id)
-            if caller.scope.includes(&id) && api.control.fleet().await?.customer(&id).is_some() =>
+            if caller.scope.includes(&id) && api.tenants.fleet().await?.customer(&id).is_some() =>
         {
             Scope::Customer(id)
         }
         Some(id) => return Err(ApiError::not_found(format!("customer {id} does not exist"))),
     };
-    Ok(Json(api.control.usage(&scope, days).await?.into_iter().collect()))
+    Ok(Json(quotas::usage::list(&api.db, &scope, days).await?.into_iter().collect()))
 }

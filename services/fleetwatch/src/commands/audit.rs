@@ -19,7 +19,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let request = PageRequest { limit: Some(self.limit), cursor: None };
-        let log = self.stores.existing_control().await?.audit_log(&request).await?;
+        let log = self.stores.existing_db().await?.audit_log(&request).await?;
         if self.json {
             return output::json(&log);
         }

@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use control::ControlError;
-use control::clusters::FleetFile;
 use model::{AddressRange, Cluster, ClusterId, ClusterSpec, ClusterState};
+use tenants::FleetFile;
 
 use super::{actor, read_text};
 use crate::output;
@@ -64,24 +63,26 @@ impl Args {
         match self.command {
             Command::Apply { file, dry_run } => apply(stores, &file, dry_run).await,
             Command::List => {
-                show(stores.existing_control().await?.fleet().await?.clusters().map(AsRef::as_ref))
+                show(stores.existing_tenants().await?.fleet().await?.clusters().map(AsRef::as_ref))
             }
             Command::Status { id, json } => {
-                super::cluster_status::run(&stores.existing_control().await?, id, json).await
+                super::cluster_status::run(&stores.existing_tenants().await?, id, json).await
             }
-            Command::Coverage(args) => args.run(&stores.existing_control().await?).await,
+            Command::Coverage(args) => args.run(&stores.existing_tenants().await?).await,
             Command::TestFault { id, node } => {
-                let control = stores.existing_control().await?;
-                let cluster = control.cluster(&id).await?;
-                let incident = control.send_test_fault(&actor(), &cluster, node.as_deref()).await?;
+                let tenants = stores.existing_tenants().await?;
+                let cluster = tenants.cluster(&id).await?;
+                let incident =
+                    incidents::send_test_fault(tenants.db(), &actor(), &cluster, node.as_deref())
+                        .await?;
                 output::line(format!(
                     "raised incident {}; `fleetwatch delivery list` shows whom it pages",
                     incident.id
                 ))
             }
-            Command::Bundle(args) => args.run(&stores.existing_control().await?).await,
+            Command::Bundle(args) => args.run(&stores.existing_tenants().await?).await,
             Command::Snippets(target) => {
-                target.print_snippets(&stores.existing_control().await?).await
+                target.print_snippets(&stores.existing_tenants().await?).await
             }
             Command::Allow { id, range } => {
                 update(stores, &id, |spec| add_once(&mut spec.allow, range)).await
@@ -120,7 +121,7 @@ async fn apply(stores: &StoreArgs, path: &Path, dry_run: bool) -> Result<()> {
         "{} lists no customers and no clusters",
         path.display()
     );
-    let changes = stores.control().await?.apply_fleet(&actor(), file, dry_run).await?;
+    let changes = stores.tenants().await?.apply_fleet(&actor(), file, dry_run).await?;
     changes.iter().try_for_each(output::line)?;
     match (changes.len(), dry_run) {
         (0, _) => output::line("nothing to change"),
@@ -132,22 +133,21 @@ async fn apply(stores: &StoreArgs, path: &Path, dry_run: bool) -> Result<()> {
 async fn update(
     stores: &StoreArgs,
     id: &ClusterId,
-    edit: impl FnOnce(&mut ClusterSpec) -> control::Result<()>,
+    edit: impl FnOnce(&mut ClusterSpec) -> db::Result<()>,
 ) -> Result<()> {
-    show([&*stores.existing_control().await?.update_cluster(&actor(), id, edit).await?])
+    show([&*stores.existing_tenants().await?.update_cluster(&actor(), id, edit).await?])
 }
 
-fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) -> control::Result<()> {
+fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) -> db::Result<()> {
     if !list.contains(&item) {
         list.push(item);
     }
     Ok(())
 }
 
-fn disallow(spec: &mut ClusterSpec, range: AddressRange) -> control::Result<()> {
-    let missing = || {
-        ControlError::Invalid(format!("{range} is not an entry of the allowlist of {}", spec.id))
-    };
+fn disallow(spec: &mut ClusterSpec, range: AddressRange) -> db::Result<()> {
+    let missing =
+        || db::Error::Invalid(format!("{range} is not an entry of the allowlist of {}", spec.id));
     let position = spec.allow.iter().position(|entry| *entry == range).ok_or_else(missing)?;
     spec.allow.remove(position);
     Ok(())

@@ -4,10 +4,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bundle::{Bundle, GpuVendor, IngestUrl};
-use control::Control;
-use control::tokens::Grant;
+use install_bundle::{Bundle, GpuVendor, IngestUrl};
 use model::ClusterId;
+use tenants::{Grant, Tenants};
 
 use super::actor;
 use crate::output;
@@ -33,24 +32,24 @@ pub struct Args {
 }
 
 impl Target {
-    pub async fn print_snippets(self, control: &Control) -> Result<()> {
-        let cluster = control.cluster(&self.id).await?;
-        let mut snippets = bundle::snippets(cluster.id(), &self.ingest_url).into_iter();
+    pub async fn print_snippets(self, tenants: &Tenants) -> Result<()> {
+        let cluster = tenants.cluster(&self.id).await?;
+        let mut snippets = install_bundle::snippets(cluster.id(), &self.ingest_url).into_iter();
         snippets.try_for_each(|snippet| output::line(format!("---\n{}", snippet.text.trim_end())))
     }
 }
 
 impl Args {
-    pub async fn run(self, control: &Control) -> Result<()> {
+    pub async fn run(self, tenants: &Tenants) -> Result<()> {
         let Target { id, ingest_url } = &self.target;
-        control.cluster(id).await?;
-        let directory = self.output.unwrap_or_else(|| bundle::directory_name(id).into());
+        tenants.cluster(id).await?;
+        let directory = self.output.unwrap_or_else(|| install_bundle::directory_name(id).into());
         // Before the token, so that a refusal leaves none behind. An earlier bundle may hold a customer's edits.
         fs::create_dir(&directory).with_context(|| {
             format!("cannot create {}; --output names another directory", directory.display())
         })?;
         let grant = Grant::Ingest { cluster: id.clone() };
-        let token = control.issue_token(&actor(), Some("bundle"), grant, None).await?.token;
+        let token = tenants.issue_token(&actor(), Some("bundle"), grant, None).await?.token;
         let bundle = Bundle { cluster: id, ingest_url, token: &token, gpu_vendor: self.gpu_vendor };
         for file in bundle.files() {
             let path = directory.join(file.path);
@@ -63,7 +62,7 @@ impl Args {
     }
 }
 
-fn write(path: &Path, file: &bundle::File) -> std::io::Result<()> {
+fn write(path: &Path, file: &install_bundle::File) -> std::io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     OpenOptions::new()
         .write(true)

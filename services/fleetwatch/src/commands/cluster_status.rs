@@ -1,22 +1,24 @@
 use anyhow::Result;
-use control::Control;
-use control::ingest_status::{IngestStatus, Refusal};
+use ingest_status::{IngestStatus, Refusal};
 use model::time::{SECOND_MS, Time};
 use model::{ClusterId, Scope};
+use tenants::Tenants;
 
 use crate::output::{self, or_dash};
 
 /// Shows one cluster, or every cluster and then the senders that claim none.
-pub async fn run(control: &Control, id: Option<ClusterId>, json: bool) -> Result<()> {
+pub async fn run(tenants: &Tenants, id: Option<ClusterId>, json: bool) -> Result<()> {
     if let Some(id) = id {
-        let status = control.ingest_status(&Scope::Fleet, &*control.cluster(&id).await?).await?;
+        let status =
+            ingest_status::of_cluster(tenants.db(), &Scope::Fleet, &*tenants.cluster(&id).await?)
+                .await?;
         return if json { output::json(&status) } else { show(&status) };
     }
     let mut clusters = Vec::new();
-    for cluster in control.fleet().await?.clusters() {
-        clusters.push(control.ingest_status(&Scope::Fleet, cluster).await?);
+    for cluster in tenants.fleet().await?.clusters() {
+        clusters.push(ingest_status::of_cluster(tenants.db(), &Scope::Fleet, cluster).await?);
     }
-    let refusals = control.unattributed_refusals().await?;
+    let refusals = ingest_status::unattributed_refusals(tenants.db()).await?;
     if json {
         return output::json(&serde_json::json!({"clusters": clusters, "refusals": refusals}));
     }

@@ -1,5 +1,4 @@
 use anyhow::{Result, anyhow};
-use control::ControlError;
 use model::{Customer, CustomerId, RetentionDays, Signal};
 use serde_json::{Map, Value};
 
@@ -55,14 +54,14 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
+        let tenants = self.stores.existing_tenants().await?;
         match self.command {
-            Command::List => show(control.fleet().await?.customers()),
-            Command::Limits => show_limits(control.fleet().await?.customers()),
+            Command::List => show(tenants.fleet().await?.customers()),
+            Command::Limits => show_limits(tenants.fleet().await?.customers()),
             Command::SetLimit { id, name, value } => {
                 let edit =
                     |customer: &mut Customer| set_limit(customer, &name.replace('-', "_"), value);
-                show_limits([&control.update_customer(&actor(), &id, edit).await?])
+                show_limits([&tenants.update_customer(&actor(), &id, edit).await?])
             }
             Command::SetSeverity { id, fault, severity } => {
                 let edit = |customer: &mut Customer| {
@@ -70,14 +69,14 @@ impl Args {
                     customer.severities.extend(severity.map(|severity| (fault, severity)));
                     Ok(())
                 };
-                let severities = control.update_customer(&actor(), &id, edit).await?.severities;
+                let severities = tenants.update_customer(&actor(), &id, edit).await?.severities;
                 output::table(
                     ["FAULT", "SEVERITY"],
                     severities.into_iter().map(|(fault, to)| [fault, to.to_string()]),
                 )
             }
-            Command::QueryLimits => query_limits::show(control.fleet().await?.customers()),
-            Command::SetQueryLimit(args) => args.run(&control).await,
+            Command::QueryLimits => query_limits::show(tenants.fleet().await?.customers()),
+            Command::SetQueryLimit(args) => args.run(&tenants).await,
             Command::SetRetention { id, signal, days } => {
                 let days = RetentionDays::try_from(days).map_err(|cause| anyhow!(cause))?;
                 let edit = |customer: &mut Customer| {
@@ -89,7 +88,7 @@ impl Args {
                     } = days;
                     Ok(())
                 };
-                show([&control.update_customer(&actor(), &id, edit).await?])
+                show([&tenants.update_customer(&actor(), &id, edit).await?])
             }
         }
     }
@@ -107,10 +106,9 @@ fn limits_of(customer: &Customer) -> serde_json::Result<Map<String, Value>> {
     serde_json::from_value(serde_json::to_value(customer.limits)?)
 }
 
-fn set_limit(customer: &mut Customer, name: &str, value: Value) -> control::Result<()> {
+fn set_limit(customer: &mut Customer, name: &str, value: Value) -> db::Result<()> {
     let read = |limits: Map<_, _>| {
-        serde_json::from_value(limits.into())
-            .map_err(|error| ControlError::Invalid(error.to_string()))
+        serde_json::from_value(limits.into()).map_err(|error| db::Error::Invalid(error.to_string()))
     };
     let mut limits = limits_of(customer)?;
     if value.is_null() {

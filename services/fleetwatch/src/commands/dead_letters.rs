@@ -25,7 +25,7 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let fleet = self.stores.existing_control().await?.fleet().await?;
+        let fleet = self.stores.existing_tenants().await?.fleet().await?;
         let mut letters = self.bus.open(&self.stores.data_dir).await?.dead_letters()?;
         if let Command::Replay = self.command {
             return output::line(format!("replayed {}", letters.replay().await?));

@@ -1,9 +1,9 @@
-use answers::{Answers, Job, JobFilter};
 use anyhow::Result;
-use control::Control;
-use jobs::{Phase, Source, Stall};
+use job_analysis::{Job, JobAnalyzer, JobFilter};
 use model::time::Time;
 use model::{ClusterId, PageRequest, Scope};
+use tenants::Tenants;
+use workloads::{Phase, Source, Stall};
 
 use crate::output::{self, or_dash};
 use crate::stores::TelemetryArgs;
@@ -38,21 +38,21 @@ enum Command {
         #[arg(long)]
         phase: Option<Phase>,
         #[command(flatten)]
-        between: Between,
+        between: TimeRange,
         #[arg(long, default_value_t = 100)]
         limit: usize,
     },
     /// Show the nodes and GPUs that a job's pods held over time
     Show {
         #[command(flatten)]
-        job: WhichJob,
+        job: JobRef,
         #[command(flatten)]
-        between: Between,
+        between: TimeRange,
     },
     /// Say whether a job has stalled, and why
     Stall {
         #[command(flatten)]
-        job: WhichJob,
+        job: JobRef,
         /// [default: now]
         #[arg(long, value_name = "TIME")]
         time: Option<Time>,
@@ -72,7 +72,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct WhichJob {
+struct JobRef {
     cluster: ClusterId,
     /// A pod's name will do for the job's
     #[arg(value_name = "NAMESPACE/NAME", value_parser = namespace_and_name)]
@@ -80,7 +80,7 @@ struct WhichJob {
 }
 
 #[derive(clap::Args)]
-struct Between {
+struct TimeRange {
     /// [default: a day before the end]
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
@@ -96,18 +96,18 @@ fn namespace_and_name(text: &str) -> Result<(String, String), &'static str> {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.telemetry.stores.existing_control().await?;
+        let tenants = self.telemetry.stores.existing_tenants().await?;
         let work = async |store| {
-            let answers =
-                Answers::new(control.clone(), query::Querier::new(store, Default::default()));
-            self.command.run(&control, &answers, self.json).await
+            let analyzer =
+                JobAnalyzer::new(tenants.clone(), query::Querier::new(store, Default::default()));
+            self.command.run(&tenants, &analyzer, self.json).await
         };
         self.telemetry.with_store(work).await
     }
 }
 
 impl Command {
-    async fn run(self, control: &Control, answers: &Answers, json: bool) -> Result<()> {
+    async fn run(self, tenants: &Tenants, analyzer: &JobAnalyzer, json: bool) -> Result<()> {
         let first = |limit| PageRequest { limit: Some(limit), cursor: None };
         match self {
             Self::List {
@@ -117,30 +117,35 @@ impl Command {
                 kind,
                 node,
                 phase,
-                between: Between { start, end },
+                between: TimeRange { start, end },
                 limit,
             } => {
-                let clusters = answers.clusters(&Scope::Fleet, cluster.as_ref()).await?;
+                let clusters = analyzer.clusters(&Scope::Fleet, cluster.as_ref()).await?;
                 let filter =
                     JobFilter { cluster, namespace, contains, kind, node, phase, start, end };
-                let page = answers.jobs(&clusters, &filter, &first(limit)).await?;
+                let page = analyzer.jobs(&clusters, &filter, &first(limit)).await?;
                 if json { output::json(&page) } else { list(&page.items) }
             }
-            Self::Show { job: WhichJob { cluster, job: (namespace, name) }, between } => {
-                let clusters = answers.clusters(&Scope::Fleet, Some(&cluster)).await?;
+            Self::Show { job: JobRef { cluster, job: (namespace, name) }, between } => {
+                let clusters = analyzer.clusters(&Scope::Fleet, Some(&cluster)).await?;
                 let job =
-                    answers.job(&clusters, &namespace, &name, between.start, between.end).await?;
+                    analyzer.job(&clusters, &namespace, &name, between.start, between.end).await?;
                 if json { output::json(&job) } else { show(&job) }
             }
-            Self::Stall { job: WhichJob { cluster, job: (namespace, name) }, time } => {
-                let clusters = answers.clusters(&Scope::Fleet, Some(&cluster)).await?;
-                let stall = answers.stall(&clusters, &namespace, &name, time).await?;
+            Self::Stall { job: JobRef { cluster, job: (namespace, name) }, time } => {
+                let clusters = analyzer.clusters(&Scope::Fleet, Some(&cluster)).await?;
+                let stall = analyzer.stall(&clusters, &namespace, &name, time).await?;
                 if json { output::json(&stall) } else { explain(&stall) }
             }
             Self::Stalls { cluster, ongoing, limit } => {
-                let clusters = answers.clusters(&Scope::Fleet, cluster.as_ref()).await?;
-                let page =
-                    control.stalls(&clusters, ongoing.then_some(true), &first(limit)).await?;
+                let clusters = analyzer.clusters(&Scope::Fleet, cluster.as_ref()).await?;
+                let page = job_analysis::stalls::list(
+                    tenants.db(),
+                    &clusters,
+                    ongoing.then_some(true),
+                    &first(limit),
+                )
+                .await?;
                 if json {
                     return output::json(&page);
                 }
@@ -162,8 +167,8 @@ impl Command {
                 )
             }
             Self::HitBy { incident } => {
-                let jobs = answers
-                    .jobs_hit_by(&answers.clusters(&Scope::Fleet, None).await?, incident)
+                let jobs = analyzer
+                    .jobs_hit_by(&analyzer.clusters(&Scope::Fleet, None).await?, incident)
                     .await?;
                 if json { output::json(&model::Page::from_iter(jobs)) } else { list(&jobs) }
             }

@@ -65,7 +65,7 @@ enum Command {
     /// Fetch the embedded ClickHouse now, and print where its library is
     FetchEngine,
     /// The embedded ClickHouse, as the server runs it
-    #[command(name = engine::SUBCOMMAND, hide = true)]
+    #[command(name = embedded_clickhouse::SUBCOMMAND, hide = true)]
     Engine { directory: std::path::PathBuf },
 }
 
@@ -86,8 +86,8 @@ impl Cli {
             Command::Offboard(args) => args.run().await,
             Command::Backup(command) => command.run().await,
             Command::Audit(args) => args.run().await,
-            Command::FetchEngine => crate::output::line(engine::library()?.display()),
-            Command::Engine { directory } => Ok(engine::host(&directory)?),
+            Command::FetchEngine => crate::output::line(embedded_clickhouse::library()?.display()),
+            Command::Engine { directory } => Ok(embedded_clickhouse::host(&directory)?),
         }
     }
 }

@@ -2,13 +2,13 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use control::Control;
-use control::offboarding::{Offboarding, OffboardingRequest, OffboardingState};
-use control::triage::IncidentFilter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use incidents::IncidentFilter;
 use model::{ClusterId, ClusterSet, CustomerId, PageRequest, Scope, Signal};
-use store::Store;
+use telemetry_store::Store;
+use tenants::Tenants;
+use tenants::offboarding::{Offboarding, OffboardingRequest, OffboardingState};
 
 use super::actor;
 use crate::data_dir::{DataDir, open_private};
@@ -48,21 +48,23 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.telemetry.stores.existing_control().await?;
+        let tenants = self.telemetry.stores.existing_tenants().await?;
         match self.command {
             Command::Start { cluster, customer, grace_days } => {
                 let request = OffboardingRequest { cluster, customer, grace_days };
-                let plan = control.start_offboarding(&actor(), &request).await?;
+                let plan = tenants::offboard::start(tenants.db(), &actor(), &request).await?;
                 let id = plan.id;
                 show([plan])?;
                 output::line(format!(
                     "Until the purge: fleetwatch offboard export {id} DIRECTORY, or cancel {id}"
                 ))
             }
-            Command::List => show(control.offboardings().await?),
-            Command::Cancel { id } => show([control.cancel_offboarding(&actor(), id).await?]),
+            Command::List => show(tenants::offboarding::list(tenants.db()).await?),
+            Command::Cancel { id } => {
+                show([tenants::offboard::cancel(tenants.db(), &actor(), id).await?])
+            }
             Command::Receipt { id } => {
-                let plan = control.offboarding(id).await?;
+                let plan = tenants::offboarding::get(tenants.db(), id).await?;
                 ensure!(
                     plan.state == OffboardingState::Purged,
                     "offboarding {id} has no receipt: it is {}",
@@ -72,7 +74,7 @@ impl Args {
             }
             Command::Export { id, directory } => {
                 let check_waiting = async || {
-                    let plan = control.offboarding(id).await?;
+                    let plan = tenants::offboarding::get(tenants.db(), id).await?;
                     let state = plan.state;
                     ensure!(
                         state == OffboardingState::Waiting,
@@ -83,13 +85,13 @@ impl Args {
                 let plan = check_waiting().await?;
                 // The customer's own scope, which leaves out what is for staff.
                 let (keys, scope) = (plan.keys(), Scope::Customer(plan.customer));
-                let leaving = control
+                let leaving = tenants
                     .fleet()
                     .await?
                     .within(&scope)
                     .filter(|cluster| keys.contains(&cluster.key));
                 self.telemetry
-                    .with_store(async |store| export(&control, &store, &leaving, &directory).await)
+                    .with_store(async |store| export(&tenants, &store, &leaving, &directory).await)
                     .await?;
                 check_waiting().await.context("the export may be incomplete")?;
                 output::line(format!("exported to {}", directory.display()))
@@ -99,7 +101,7 @@ impl Args {
 }
 
 async fn export(
-    control: &Control,
+    tenants: &Tenants,
     store: &Store,
     leaving: &ClusterSet,
     directory: &Path,
@@ -121,20 +123,21 @@ async fn export(
             finish(out)?;
         }
         let mut out = create("incidents")?;
-        write_incidents(control, &only, &mut out).await?;
+        write_incidents(tenants, &only, &mut out).await?;
         finish(out)?;
     }
     Ok(())
 }
 
 async fn write_incidents(
-    control: &Control,
+    tenants: &Tenants,
     clusters: &ClusterSet,
     out: &mut impl Write,
 ) -> Result<()> {
     let mut request = PageRequest::default();
     loop {
-        let page = control.incidents(clusters, &IncidentFilter::default(), &request).await?;
+        let page =
+            incidents::list(tenants.db(), clusters, &IncidentFilter::default(), &request).await?;
         for incident in &page.items {
             writeln!(out, "{}", serde_json::to_string(incident)?)?;
         }

@@ -1,13 +1,13 @@
 //! `customer set-query-limit`.
 
 use anyhow::{Context, Result};
-use control::Control;
-use model::{Customer, CustomerId, QueryLimits};
+use model::{Customer, CustomerId, CustomerQueryLimits};
+use tenants::Tenants;
 
 use super::actor;
 use crate::output;
 
-type Setter = Box<dyn Fn(&mut QueryLimits) + Send>;
+type Setter = Box<dyn Fn(&mut CustomerQueryLimits) + Send>;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +28,9 @@ enum Name {
 }
 
 impl Args {
-    pub async fn run(self, control: &Control) -> Result<()> {
+    pub async fn run(self, tenants: &Tenants) -> Result<()> {
         // Read before the change begins, so that a bad value is an error of its own.
-        let change: Box<dyn Fn(&mut QueryLimits) + Send> = match self.name {
+        let change: Box<dyn Fn(&mut CustomerQueryLimits) + Send> = match self.name {
             Name::TimeoutSeconds => self.setter(|limits| &mut limits.timeout_seconds)?,
             Name::MaxSamples => self.setter(|limits| &mut limits.max_samples)?,
             Name::MaxSeries => self.setter(|limits| &mut limits.max_series)?,
@@ -41,10 +41,10 @@ impl Args {
             change(&mut customer.query_limits);
             Ok(())
         };
-        show([&control.update_customer(&actor(), &self.id, edit).await?])
+        show([&tenants.update_customer(&actor(), &self.id, edit).await?])
     }
 
-    fn setter<T>(&self, field: fn(&mut QueryLimits) -> &mut Option<T>) -> Result<Setter>
+    fn setter<T>(&self, field: fn(&mut CustomerQueryLimits) -> &mut Option<T>) -> Result<Setter>
     where
         T: std::str::FromStr<Err = std::num::ParseIntError> + Copy + Send + 'static,
     {

@@ -1,7 +1,7 @@
-use answers::Answers;
 use anyhow::Result;
-use jobs::report::Month;
+use job_analysis::JobAnalyzer;
 use model::{CustomerId, Scope};
+use reports::Month;
 
 use crate::output;
 use crate::stores::TelemetryArgs;
@@ -30,10 +30,11 @@ enum Format {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.telemetry.stores.existing_control().await?;
+        let tenants = self.telemetry.stores.existing_tenants().await?;
         let gather = async |store| {
-            let answers = Answers::new(control, query::Querier::new(store, Default::default()));
-            Ok(answers.report(&Scope::Fleet, &self.customer, self.month).await?)
+            let analyzer =
+                JobAnalyzer::new(tenants, query::Querier::new(store, Default::default()));
+            Ok(analyzer.report(&Scope::Fleet, &self.customer, self.month).await?)
         };
         let report = self.telemetry.with_store(gather).await?;
         match self.format {

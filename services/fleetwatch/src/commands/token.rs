@@ -1,7 +1,7 @@
 use anyhow::Result;
-use control::tokens::{Grant, Token};
 use model::time::{DAY_MS, Time, now_ms};
 use model::{ClusterId, CustomerId, Role};
+use tenants::{Grant, Token};
 
 use super::actor;
 use crate::stores::StoreArgs;
@@ -60,13 +60,13 @@ impl Args {
                     None => Grant::Api { role: role.unwrap_or(Role::Viewer), customer },
                 };
                 let expires_at = days.map(|days| Time(now_ms() + i64::from(days) * DAY_MS));
-                let control = self.stores.control().await?;
+                let tenants = self.stores.tenants().await?;
                 output::line(
-                    control.issue_token(&actor(), name.as_deref(), grant, expires_at).await?.token,
+                    tenants.issue_token(&actor(), name.as_deref(), grant, expires_at).await?.token,
                 )
             }
             Command::List => {
-                let tokens = self.stores.existing_control().await?.tokens().await?;
+                let tokens = self.stores.existing_tenants().await?.tokens().await?;
                 output::table(
                     ["ID", "NAME", "GRANTS", "CREATED", "EXPIRES", "REVOKED"],
                     tokens.into_iter().map(row),
@@ -74,12 +74,12 @@ impl Args {
             }
             Command::Revoke { id } => {
                 let revoked =
-                    self.stores.existing_control().await?.revoke_token(&actor(), &id).await?;
+                    self.stores.existing_tenants().await?.revoke_token(&actor(), &id).await?;
                 output::line(if revoked { "revoked" } else { "it had been revoked already" })
             }
             Command::Link { external_url } => {
-                let control = self.stores.existing_control().await?;
-                output::line(serve::sign_in_link(&control, &actor(), external_url.as_str()).await?)
+                let tenants = self.stores.existing_tenants().await?;
+                output::line(serve::sign_in_link(&tenants, &actor(), external_url.as_str()).await?)
             }
         }
     }

@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
-use control::usage;
 use model::time::now_ms;
 use model::{CustomerId, Page, Scope};
+use quotas::usage;
 
 use crate::output;
 use crate::stores::StoreArgs;
@@ -27,12 +27,16 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let days = usage::days(self.start.as_deref(), self.end.as_deref(), now_ms())?;
-        let control = self.stores.existing_control().await?;
+        let tenants = self.stores.existing_tenants().await?;
         if let Some(id) = &self.customer {
-            ensure!(control.fleet().await?.customer(id).is_some(), "customer {id} does not exist");
+            ensure!(tenants.fleet().await?.customer(id).is_some(), "customer {id} does not exist");
         }
-        let used =
-            control.usage(&self.customer.map_or(Scope::Fleet, Scope::Customer), days).await?;
+        let used = quotas::usage::list(
+            tenants.db(),
+            &self.customer.map_or(Scope::Fleet, Scope::Customer),
+            days,
+        )
+        .await?;
         if self.json {
             return output::json(&used.into_iter().collect::<Page<_>>());
         }

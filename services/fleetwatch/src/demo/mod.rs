@@ -41,25 +41,25 @@ impl Args {
         settings.stall_check_seconds = settings.stall_check_seconds.min(20);
         logging::start(LevelFilter::WARN);
         let mut server = Server::start(&settings).await?;
-        let (control, data_dir) = (server.control.clone(), &settings.stores.data_dir);
+        let (tenants, data_dir) = (server.tenants.clone(), &settings.stores.data_dir);
 
         let history_minutes = self.history_minutes.unwrap_or(if self.small { 30 } else { 180 });
         let fleet = fleet::Fleet::register(&server, data_dir, history_minutes, self.small).await?;
-        let pager = pager::Pager::register(&control).await?;
+        let pager = pager::Pager::register(tenants.db()).await?;
         output::line(hints(&server, &settings).await?)?;
         let clusters = fleet.cluster_ids();
         server.spawn("simulated fleet", |stop| fleet.play(stop));
         server.spawn("demo's pager", |stop| pager.print_pages(stop));
         let outcome = server.run_until_signal().await;
         // So that `serve` on this directory is not paged about a fleet that has gone silent.
-        fleet::pause(&control, &clusters).await?;
-        pager::remove(&control).await?;
+        fleet::pause(&tenants, &clusters).await?;
+        pager::remove(tenants.db()).await?;
         outcome
     }
 }
 
 async fn hints(server: &Server, settings: &Settings) -> Result<String> {
-    let link = serve::sign_in_link(&server.control, ACTOR, &server.external_url).await?;
+    let link = serve::sign_in_link(&server.tenants, ACTOR, &server.external_url).await?;
     let [cluster, namespace, job] = DemoFleet::STALLED_JOB;
     let (url, dir) = (&server.external_url, std::path::absolute(&settings.stores.data_dir)?);
     Ok(format!(

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use axum::Json;
-use control::{Control, ControlError};
+use db::Db;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -15,14 +15,14 @@ const RECEIVER: &str = "demo-terminal";
 pub struct Pager(TcpListener);
 
 impl Pager {
-    pub async fn register(control: &Control) -> Result<Self> {
+    pub async fn register(db: &Db) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}/", listener.local_addr()?);
         let receiver = json!({"name": RECEIVER, "kind": "webhook", "url": url, "default": true});
         let receiver = serde_json::from_value(receiver)?;
-        match control.receiver(RECEIVER).await {
-            Err(ControlError::NotFound(_)) => control.create_receiver(ACTOR, receiver).await?,
-            _ => control.update_receiver(ACTOR, receiver).await?,
+        match alerts::receivers::get(db, RECEIVER).await {
+            Err(db::Error::NotFound(_)) => alerts::receivers::create(db, ACTOR, receiver).await?,
+            _ => alerts::receivers::update(db, ACTOR, receiver).await?,
         };
         Ok(Self(listener))
     }
@@ -39,9 +39,9 @@ impl Pager {
 }
 
 /// It stays if a route has come to use it.
-pub async fn remove(control: &Control) -> Result<()> {
-    match control.delete_receiver(ACTOR, RECEIVER).await {
-        Err(ControlError::NotFound(_) | ControlError::Conflict(_)) => Ok(()),
+pub async fn remove(db: &Db) -> Result<()> {
+    match alerts::receivers::delete(db, ACTOR, RECEIVER).await {
+        Err(db::Error::NotFound(_) | db::Error::Conflict(_)) => Ok(()),
         outcome => Ok(outcome?),
     }
 }

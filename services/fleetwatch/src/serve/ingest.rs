@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use bus::Bus;
-use control::Control;
 use gateway::{Gateway, HeaderName, Proxies, Tls};
 use model::AddressRange;
+use tenants::Tenants;
 
 use super::tasks::{Stage, Tasks};
 use super::{Settings, listen};
@@ -54,7 +54,7 @@ pub struct IngestArgs {
 /// Returns the address of the HTTP port.
 pub async fn start(
     settings: &Settings,
-    control: &Control,
+    tenants: &Tenants,
     bus: &Bus,
     tasks: &mut Tasks,
 ) -> Result<SocketAddr> {
@@ -72,7 +72,7 @@ pub async fn start(
     let grpc = listen("--grpc-addr", &settings.grpc_addr).await?;
     let address = http.local_addr()?;
     tracing::info!(http = %address, grpc = %grpc.local_addr()?, "taking telemetry");
-    let gateway = Gateway::new(control.clone(), bus.clone(), gateway_settings);
+    let gateway = Gateway::new(tenants.clone(), bus.clone(), gateway_settings);
     tasks.spawn(Stage::Ingest, "gateway", |stop| async move {
         gateway.serve([http, grpc], stop).await;
         Ok::<_, Infallible>(())

@@ -1,7 +1,6 @@
 //! Opens the stores, starts the roles, and stops them again.
 
 mod ingest;
-mod job_upkeep;
 mod query_limits;
 mod settings;
 mod sso;
@@ -14,10 +13,15 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use control::Control;
-use control::tokens::Grant;
+use futures_util::FutureExt;
+use job_analysis::JobAnalyzer;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use model::time::{DAY_MS, Time, now_ms};
+use settings::ServerRole;
+pub use settings::Settings;
+use tasks::{Stage, Tasks};
+use telemetry_store::Store;
+use tenants::{Grant, Tenants};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -25,30 +29,27 @@ use tracing_subscriber::filter::LevelFilter;
 
 use crate::data_dir::ServerLock;
 use crate::{logging, output};
-use settings::Role;
-pub use settings::Settings;
-use tasks::{Stage, Tasks};
 
 pub async fn run(settings: Settings) -> Result<()> {
     logging::start(LevelFilter::INFO);
     let server = Server::start(&settings).await?;
-    if server.control.is_first_start().await? {
-        let link = sign_in_link(&server.control, "first start", &server.external_url).await?;
+    if server.tenants.db().is_first_start().await? {
+        let link = sign_in_link(&server.tenants, "first start", &server.external_url).await?;
         output::line(format!("Sign in (once, within a day): {link}"))?;
     }
     server.run_until_signal().await
 }
 
-pub async fn sign_in_link(control: &Control, actor: &str, external_url: &str) -> Result<String> {
+pub async fn sign_in_link(tenants: &Tenants, actor: &str, external_url: &str) -> Result<String> {
     let grant = Grant::SignIn { role: model::Role::Admin, customer: None };
-    let issued = control
+    let issued = tenants
         .issue_token(actor, Some("sign-in link"), grant, Some(Time(now_ms() + DAY_MS)))
         .await?;
     Ok(format!("{}/signin?token={}", external_url.trim_end_matches('/'), issued.token))
 }
 
 pub struct Server {
-    pub control: Control,
+    pub tenants: Tenants,
     pub external_url: String,
     pub ingest_addr: Option<SocketAddr>,
     tasks: Tasks,
@@ -64,55 +65,58 @@ impl Server {
 
         let mut tasks = Tasks::default();
         let own_metrics = record_own_metrics(&mut tasks)?;
-        let mut control = settings.stores.control().await?;
+        let mut db = settings.stores.db().await?;
         if let Some(lock) = &lock {
-            control = control.named(&lock.instance);
+            db = db.named(&lock.instance);
         }
+        let tenants = Tenants::load(&db).await?;
         let bus = settings.bus.open(&settings.stores.data_dir).await?;
         let store = settings.storage.open(&settings.stores.data_dir, &mut tasks).await?;
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
 
-        if settings.runs(Role::Writer) {
-            let writer = writer::Writer::new(&bus, store.clone(), control.clone());
+        if settings.runs(ServerRole::Writer) {
+            let writer = writer::Writer::new(&bus, store.clone(), db.clone());
             tasks.spawn(Stage::Consume, "writer", |stop| writer.run(stop));
-            let purger =
-                writer::Purger { bus: bus.clone(), store: store.clone(), control: control.clone() };
+            let purger = writer::Purger { bus: bus.clone(), store: store.clone(), db: db.clone() };
             tasks.spawn(Stage::Ingest, "purge", |stop| purger.run(stop));
         }
-        if settings.runs(Role::Triage) {
+        if settings.runs(ServerRole::Triage) {
             tasks.spawn(Stage::Consume, "triage", |stop| {
-                triage::run(bus.clone(), control.clone(), stop)
+                triage::run(bus.clone(), tenants.clone(), stop)
             });
         }
-        if settings.runs(Role::Alerting) {
-            job_upkeep::start(settings, &control, &store, &mut tasks);
+        if settings.runs(ServerRole::Alerting) {
+            start_job_workers(settings, &tenants, &store, &mut tasks);
             tasks.spawn(Stage::Serve, "pager", |stop| {
-                alerting::page(control.clone(), external_url.clone(), stop)
+                alerting::page(tenants.clone(), external_url.clone(), stop)
             });
             let querier = query::Querier::new(store.clone(), settings.query.limits());
-            let ruler = alerting::Ruler::new(&control, &bus, querier, &external_url);
+            let ruler = alerting::Ruler::new(&tenants, &bus, querier, &external_url);
             tasks.spawn(Stage::Ingest, "rule evaluator", |stop| ruler.run(stop));
         }
         let mut ingest_addr = None;
-        if settings.runs(Role::Gateway) {
-            ingest_addr = Some(ingest::start(settings, &control, &bus, &mut tasks).await?);
+        if settings.runs(ServerRole::Gateway) {
+            ingest_addr = Some(ingest::start(settings, &tenants, &bus, &mut tasks).await?);
         }
 
         let api = api::Api {
-            control: control.clone(),
-            querier: query::Querier::new(store.clone(), settings.query.limits()),
-            meter: Default::default(),
+            db,
+            tenants: tenants.clone(),
+            queries: api::QueryGate::new(query::Querier::new(
+                store.clone(),
+                settings.query.limits(),
+            )),
             own_metrics,
             external_url: external_url.clone(),
             ingest_url: settings.ingest_url(&external_url)?,
             sso: settings.sso.provider()?,
             stopping: tasks.stopping(),
             console: ops_console::router(),
-            health_only: !settings.runs(Role::Api),
+            health_only: !settings.runs(ServerRole::Api),
         };
         tracing::info!(api = %api_listener.local_addr()?, "started");
         tasks.spawn(Stage::Serve, "API", |stop| api.serve(api_listener, stop));
-        Ok(Self { control, external_url, ingest_addr, tasks, _lock: lock, stop_signals })
+        Ok(Self { tenants, external_url, ingest_addr, tasks, _lock: lock, stop_signals })
     }
 
     /// Runs a task beside the roles, which stops when the gateway does.
@@ -136,6 +140,21 @@ impl Server {
         tracing::info!("stopped");
         outcome
     }
+}
+
+fn start_job_workers(settings: &Settings, tenants: &Tenants, store: &Store, tasks: &mut Tasks) {
+    let querier = query::Querier::new(store.clone(), settings.query.limits());
+    let (db, analyzer) = (tenants.db(), JobAnalyzer::new(tenants.clone(), querier));
+    if settings.stall_check_seconds > 0 {
+        let interval = Duration::from_secs(settings.stall_check_seconds.into());
+        tasks.spawn(Stage::Consume, "stall detector", |stop| {
+            jobs::detect_stalls(db.clone(), analyzer.clone(), interval, stop)
+                .map(Ok::<_, Infallible>)
+        });
+    }
+    tasks.spawn(Stage::Consume, "day summarizer", |stop| {
+        jobs::summarize_days(db.clone(), analyzer, stop).map(Ok::<_, Infallible>)
+    });
 }
 
 async fn listen(flag: &str, address: &str) -> Result<TcpListener> {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::value_parser;
-use query::Limits;
+use query::QueryLimits;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Query limits")]
@@ -11,7 +11,7 @@ pub struct QueryArgs {
     #[arg(
         long,
         env = "FLEETWATCH_QUERY_TIMEOUT_SECONDS",
-        default_value_t = Limits::default().timeout.as_secs(),
+        default_value_t = QueryLimits::default().timeout.as_secs(),
         value_parser = value_parser!(u64).range(1..=86_400),
         value_name = "SECONDS"
     )]
@@ -21,7 +21,7 @@ pub struct QueryArgs {
     #[arg(
         long,
         env = "FLEETWATCH_QUERY_MAX_SAMPLES",
-        default_value_t = Limits::default().samples,
+        default_value_t = QueryLimits::default().samples,
         value_parser = up_to(u64::MAX),
         value_name = "COUNT"
     )]
@@ -31,7 +31,7 @@ pub struct QueryArgs {
     #[arg(
         long,
         env = "FLEETWATCH_QUERY_MAX_SERIES",
-        default_value_t = Limits::default().series,
+        default_value_t = QueryLimits::default().series,
         value_parser = up_to(u64::MAX),
         value_name = "COUNT"
     )]
@@ -41,7 +41,7 @@ pub struct QueryArgs {
     #[arg(
         long,
         env = "FLEETWATCH_QUERY_MAX_BYTES",
-        default_value_t = Limits::default().memory_bytes,
+        default_value_t = QueryLimits::default().memory_bytes,
         value_parser = up_to(u64::MAX),
         value_name = "BYTES"
     )]
@@ -51,7 +51,7 @@ pub struct QueryArgs {
     #[arg(
         long,
         env = "FLEETWATCH_QUERY_CONCURRENCY",
-        default_value_t = Limits::default().concurrency,
+        default_value_t = QueryLimits::default().concurrency,
         value_parser = up_to(10_000),
         value_name = "COUNT"
     )]
@@ -61,7 +61,7 @@ pub struct QueryArgs {
     #[arg(
         long,
         env = "FLEETWATCH_QUERY_CONCURRENCY_PER_CUSTOMER",
-        default_value_t = Limits::default().concurrency_per_customer,
+        default_value_t = QueryLimits::default().concurrency_per_customer,
         value_parser = up_to(10_000),
         value_name = "COUNT"
     )]
@@ -69,8 +69,8 @@ pub struct QueryArgs {
 }
 
 impl QueryArgs {
-    pub fn limits(&self) -> Limits {
-        Limits {
+    pub fn limits(&self) -> QueryLimits {
+        QueryLimits {
             timeout: Duration::from_secs(self.query_timeout_seconds),
             samples: self.query_max_samples,
             series: self.query_max_series,

@@ -3,14 +3,14 @@
 use std::net::SocketAddr;
 
 use anyhow::{Result, ensure};
-use bundle::IngestUrl;
+use install_bundle::IngestUrl;
 
 use crate::bus_args::BusArgs;
 use crate::data_dir::{DataDir, ServerLock};
 use crate::stores::StoreArgs;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Role {
+pub enum ServerRole {
     Gateway,
     Writer,
     Triage,
@@ -47,7 +47,7 @@ pub struct Settings {
 
     /// The roles that this process runs [default: all]
     #[arg(long, env = "FLEETWATCH_ROLES", value_delimiter = ',')]
-    pub roles: Vec<Role>,
+    pub roles: Vec<ServerRole>,
 
     /// How often running jobs are checked for stalls; 0 never checks
     #[arg(
@@ -78,7 +78,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn runs(&self, role: Role) -> bool {
+    pub fn runs(&self, role: ServerRole) -> bool {
         self.roles.is_empty() || self.roles.contains(&role)
     }
 

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use engine::Engine;
-use store::Store;
+use embedded_clickhouse::EmbeddedClickHouse;
+use telemetry_store::Store;
 
 use super::tasks::{Stage, Tasks};
 use crate::data_dir::{DataDir, HELD_SAMPLES_MARKER};
 
 /// Faults must page while a ClickHouse server is down, so the start does not wait longer for one.
-const SERVER_PATIENCE: Duration = Duration::from_secs(5);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Stores")]
@@ -39,7 +39,7 @@ impl StorageArgs {
     }
 
     async fn open_embedded(&self, data_dir: &DataDir, tasks: &mut Tasks) -> Result<Store> {
-        let engine = Engine::start(data_dir.path()).await?;
+        let engine = EmbeddedClickHouse::start(data_dir.path()).await?;
         let store = Store::connect(engine.url())?;
         tasks.spawn(Stage::Store, "embedded ClickHouse", |stop| async move {
             stop.cancelled().await;
@@ -73,10 +73,10 @@ fn reload_recent_samples(store: Store, tasks: &mut Tasks) {
     });
 }
 
-async fn open_server(url: &str) -> Result<Store, store::Error> {
+async fn open_server(url: &str) -> Result<Store, telemetry_store::Error> {
     let store = Store::connect(url)?;
-    match tokio::time::timeout(SERVER_PATIENCE, store.migrate()).await {
-        Ok(Err(store::Error::Unavailable(_))) | Err(_) => {
+    match tokio::time::timeout(SERVER_TIMEOUT, store.migrate()).await {
+        Ok(Err(telemetry_store::Error::Unavailable(_))) | Err(_) => {
             tracing::warn!("ClickHouse is not ready; telemetry waits on the bus until it is");
         }
         Ok(migrated) => migrated?,

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use axum::http::{HeaderMap, HeaderName, header};
 use model::AddressRange;
 
-use crate::refusal::{Reason, Refusal, quoted};
+use crate::refusal::{Refusal, RefusalReason, quoted};
 
 pub struct Proxies {
     pub trusted: Vec<AddressRange>,
@@ -36,7 +36,7 @@ impl Proxies {
                     self.header,
                     quoted(&hop)
                 );
-                Refusal::new(Reason::UnlistedAddress, message)
+                Refusal::new(RefusalReason::UnlistedAddress, message)
             })?;
         }
         Ok(address.to_canonical())

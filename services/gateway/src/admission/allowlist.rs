@@ -4,11 +4,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use control::Control;
 use model::Fleet;
+use tenants::Tenants;
 use tokio::sync::{Notify, watch};
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIMEOUT: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ impl Allowlist {
         self.wanted.notify_one();
         let mut view = self.view.subscribe();
         let fresh = view.wait_for(|view| view.failing || view.read_began >= arrived);
-        drop(tokio::time::timeout(PATIENCE, fresh).await);
+        drop(tokio::time::timeout(TIMEOUT, fresh).await);
         self.last()
     }
 
@@ -40,10 +40,10 @@ impl Allowlist {
     }
 
     /// Never returns.
-    pub async fn follow(&self, control: &Control) {
+    pub async fn follow(&self, tenants: &Tenants) {
         loop {
             let read_began = Some(Instant::now());
-            match control.fleet().await {
+            match tenants.fleet().await {
                 Ok(fleet) => {
                     self.view.send_replace(View { fleet: Some(fleet), read_began, failing: false });
                     let _ = tokio::time::timeout(RETRY_AFTER, self.wanted.notified()).await;

@@ -4,7 +4,7 @@
 mod address;
 mod allowlist;
 mod peek;
-mod strangers;
+mod unlisted;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -13,9 +13,9 @@ pub use address::Proxies;
 pub use allowlist::Allowlist;
 use model::{Cluster, ClusterKey, ClusterState, Fleet};
 pub use peek::claims_in;
-pub use strangers::Strangers;
+pub use unlisted::UnlistedSenders;
 
-use crate::refusal::{Reason, Refusal, quoted};
+use crate::refusal::{Refusal, RefusalReason, quoted};
 
 /// The refusal of a whole request.
 #[derive(Debug)]
@@ -126,7 +126,7 @@ impl Sender {
             match check(cluster, false) {
                 Ok(()) => admitted.push(index),
                 // Its records must come again, and repeating the others changes nothing.
-                Err(refusal) if refusal.reason == Reason::Paused && has_claim => {
+                Err(refusal) if refusal.reason == RefusalReason::Paused && has_claim => {
                     return Err(Denial::against(refusal, [cluster], claim));
                 }
                 Err(refusal) => denial = Some(Denial::against(refusal, [cluster], claim)),
@@ -191,7 +191,11 @@ impl Sender {
             let message = format!(
                 "the address {address} is on no cluster's allowlist: ask the operators to allow it for your cluster"
             );
-            return Denial::against(Refusal::new(Reason::UnlistedAddress, message), claimed, claim);
+            return Denial::against(
+                Refusal::new(RefusalReason::UnlistedAddress, message),
+                claimed,
+                claim,
+            );
         }
         let message = format!(
             "the address {address} is not allowed to send as {}: set `customer` to your cluster's id, \
@@ -199,7 +203,7 @@ impl Sender {
             quoted(claim)
         );
         Denial::against(
-            Refusal::new(Reason::FalseClaim, message),
+            Refusal::new(RefusalReason::FalseClaim, message),
             self.clusters.iter().chain(claimed),
             claim,
         )
@@ -210,18 +214,22 @@ impl Sender {
             "the address {} is allowed for several clusters: name yours in `customer` or X-Scope-OrgID",
             self.address
         );
-        Refusal::new(Reason::AmbiguousCluster, message)
+        Refusal::new(RefusalReason::AmbiguousCluster, message)
     }
 }
 
 fn check(cluster: &Cluster, has_token: bool) -> Result<(), Refusal> {
     let (reason, message) = match cluster.spec.state {
-        ClusterState::Retired => (Reason::Retired, "the cluster is retired: remove its shippers"),
+        ClusterState::Retired => {
+            (RefusalReason::Retired, "the cluster is retired: remove its shippers")
+        }
         _ if cluster.spec.require_token && !has_token => (
-            Reason::TokenRequired,
+            RefusalReason::TokenRequired,
             "the cluster requires a token: send it as `Authorization: Bearer …`",
         ),
-        ClusterState::Paused => (Reason::Paused, "the cluster is paused: keep the data and retry"),
+        ClusterState::Paused => {
+            (RefusalReason::Paused, "the cluster is paused: keep the data and retry")
+        }
         ClusterState::Live | ClusterState::Observing => return Ok(()),
     };
     Err(Refusal::new(reason, message))
@@ -231,5 +239,5 @@ fn address_changed(address: IpAddr) -> Refusal {
     let message = format!(
         "the address {address} is not on the cluster's allowlist yet: keep the data, and ask the operators to allow it"
     );
-    Refusal::new(Reason::AddressChanged, message)
+    Refusal::new(RefusalReason::AddressChanged, message)
 }

@@ -15,8 +15,8 @@ use super::{Batch, Part};
 use crate::health::Health;
 use crate::limits::LABELS;
 use crate::protobuf::{put_bytes, put_key, repeated, single};
-use crate::refusal::{Reason, Refusal, quoted};
-use crate::series_cache::{Key, Known};
+use crate::refusal::{Refusal, RefusalReason, quoted};
+use crate::series_cache::{CachedSeries, Key};
 use crate::tagger::{self, Attributes};
 
 const SAMPLE_BYTES: usize = 32;
@@ -33,11 +33,11 @@ pub struct OpenSeries<'r> {
     raw_labels: &'r [u8],
     delta: bool,
     key: Key,
-    known: Known,
+    known: CachedSeries,
     /// Present once they have been parsed.
     labels: Option<Labels>,
     standby: bool,
-    /// Whether the open `Signals` ends with this series.
+    /// Whether the open `FaultSignals` ends with this series.
     copied: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn put_label(raw_labels: &mut Vec<u8>, name: &[u8], value: &[u8]) {
 
 pub(super) fn seed(cluster: &Cluster, extra_labels: &[(String, String)]) -> u64 {
     let mut hasher = Xxh3::new();
-    // Labels expire with their retention class, so a new class needs them announced anew.
+    // Labels expire with their retention class, so a new class needs them registered anew.
     (cluster.customer.retention.metrics.get(), extra_labels).hash(&mut hasher);
     hasher.finish()
 }
@@ -63,7 +63,7 @@ impl Part {
     }
 
     #[inline]
-    fn recall(&mut self, key: Key) -> Option<Known> {
+    fn recall(&mut self, key: Key) -> Option<CachedSeries> {
         self.learned.get(&key).cloned().or_else(|| self.cache.get(key, &mut self.places))
     }
 }
@@ -102,7 +102,12 @@ impl Batch<'_> {
     /// Runs once a period for each series. The cache is told at once: were the request to fail, its retry must not
     /// find the limit filled by its own series.
     #[cold]
-    fn count_active(&mut self, key: Key, mut known: Known, is_new: bool) -> Result<Known, Refusal> {
+    fn count_active(
+        &mut self,
+        key: Key,
+        mut known: CachedSeries,
+        is_new: bool,
+    ) -> Result<CachedSeries, Refusal> {
         let limit = self.cluster().customer.limits.active_series.get();
         // A GPU that joins during an explosion of other series must still be watched.
         let allowed = if known.health.is_some() { limit.saturating_mul(2) } else { limit };
@@ -112,22 +117,22 @@ impl Batch<'_> {
             let message = format!(
                 "the customer has reached its limit of {limit} active_series, so new ones are refused"
             );
-            return Err(Refusal::new(Reason::TooManySeries, message));
+            return Err(Refusal::new(RefusalReason::TooManySeries, message));
         }
         known.counted = self.period;
         self.parts[self.current].cache.put(key, known.clone());
         Ok(known)
     }
 
-    fn learn(&mut self, key: Key, known: &Known) -> Result<(), Refusal> {
+    fn learn(&mut self, key: Key, known: &CachedSeries) -> Result<(), Refusal> {
         if self.parts[self.current].learned.insert(key, known.clone()).is_none() {
-            self.memory.grow(size_of::<(Key, Known)>())?;
+            self.memory.grow(size_of::<(Key, CachedSeries)>())?;
         }
         Ok(())
     }
 
-    fn identify(&mut self, raw_labels: &[u8]) -> Result<(Known, Labels), Refusal> {
-        let invalid = |message: String| Err(Refusal::new(Reason::InvalidLabels, message));
+    fn identify(&mut self, raw_labels: &[u8]) -> Result<(CachedSeries, Labels), Refusal> {
+        let invalid = |message: String| Err(Refusal::new(RefusalReason::InvalidLabels, message));
         let mut pairs = Vec::new();
         for label in repeated(raw_labels, 1) {
             let label = label?;
@@ -157,7 +162,11 @@ impl Batch<'_> {
         let labels = tagger::tagged(labels, &part.cluster)?;
         let health = Health::of(&labels, &mut self.health_labels).map(Arc::new);
         Ok((
-            Known { health, replica, ..Known::new(SeriesId::of(part.cluster.key, &labels)) },
+            CachedSeries {
+                health,
+                replica,
+                ..CachedSeries::new(SeriesId::of(part.cluster.key, &labels))
+            },
             labels,
         ))
     }
@@ -170,24 +179,24 @@ impl Batch<'_> {
         if series.standby || series.known.days.contains(&day) {
             return Ok(());
         }
-        self.announce(series, day)
+        self.register_series(series, day)
     }
 
-    fn announce(&mut self, series: &mut OpenSeries, day: u32) -> Result<(), Refusal> {
+    fn register_series(&mut self, series: &mut OpenSeries, day: u32) -> Result<(), Refusal> {
         let labels = match series.labels.take() {
             Some(labels) => labels,
             None => {
                 let (known, labels) = self.identify(series.raw_labels)?;
                 // The same, unless the limit of replicas has since been passed or left.
                 if known.id != series.known.id {
-                    series.known = Known { counted: self.period, ..known };
+                    series.known = CachedSeries { counted: self.period, ..known };
                 }
                 labels
             }
         };
         self.check_fits(labels.encoded().len())?;
         let part = self.open(Signal::Metrics, SAMPLE_BYTES + labels.encoded().len())?;
-        part.metrics().announce(series.known.id, &labels, day, series.delta);
+        part.metrics().register_series(series.known.id, &labels, day, series.delta);
         series.labels = Some(labels);
         series.known.mark(day);
         self.learn(series.key, &series.known)
@@ -281,7 +290,7 @@ impl Batch<'_> {
         let metadata = Metadata { metric, kind: kind.into(), help, unit };
         self.check_fits(metadata.encoded_len())?;
         self.open(Signal::Metrics, bytes)?.metrics().metadata.push(metadata);
-        self.learn(key, &Known { days: [today; 2], ..Known::new(SeriesId(0)) })
+        self.learn(key, &CachedSeries { days: [today; 2], ..CachedSeries::new(SeriesId(0)) })
     }
 
     /// For remote-write 1.0, whose metadata names no cluster. The admitted clusters have one customer.

@@ -11,19 +11,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bus::Message;
-use control::usage::{Counts, SeriesCount, period_of};
 use model::time::{self, DAY_MS};
-use model::wire::{Signals, Telemetry};
+use model::wire::{FaultSignals, Telemetry};
 use model::{Cluster, ClusterKey, Signal};
+use quotas::usage::Counts;
+use quotas::{SeriesCount, period_of};
 
 pub use self::logs::Stream;
 pub use self::metrics::{OpenSeries, Written, put_label};
 use crate::admission::{Denial, Sender};
 use crate::limits::{AHEAD_MS, EXPANDED_BYTES, KIB, RECORD_FLOOR_BYTES};
 use crate::memory::Reservation;
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 use crate::replicas::Replica;
-use crate::series_cache::{Key, Known, Places, SeriesCache};
+use crate::series_cache::{CachedSeries, Cursors, Key, SeriesCache};
 
 /// A bus message is closed once it holds this much.
 const MESSAGE_BYTES: usize = 512 * KIB;
@@ -62,13 +63,13 @@ pub struct Batch<'a> {
 struct Part {
     cluster: Arc<Cluster>,
     cache: Arc<SeriesCache>,
-    places: Places,
+    places: Cursors,
     /// Mixed into cache keys: all that decides a series' id and rows, besides its labels.
     seed: u64,
-    learned: foldhash::HashMap<Key, Known>,
+    learned: foldhash::HashMap<Key, CachedSeries>,
     signal: Signal,
     telemetry: Telemetry,
-    signals: Signals,
+    signals: FaultSignals,
     open_bytes: usize,
     open_records: u64,
     open_newest_ms: i64,
@@ -83,7 +84,7 @@ pub struct Accepted {
     /// How many records were taken, and the newest one's time.
     pub records: BTreeMap<(ClusterKey, Signal), (u64, i64)>,
     /// How many records each reason cost, and the first one's story.
-    pub refused: BTreeMap<(ClusterKey, Reason), (u64, String)>,
+    pub refused: BTreeMap<(ClusterKey, RefusalReason), (u64, String)>,
     pub written: Written,
     pub used: Counts,
     /// What was copied for triage, besides kernel lines.
@@ -91,7 +92,7 @@ pub struct Accepted {
     pub node_events: u64,
     /// Replicas without a verdict. Their series were left out: hold the elections and decode again.
     pub undecided: Vec<(ClusterKey, Arc<Replica>)>,
-    learned: Vec<(Arc<SeriesCache>, foldhash::HashMap<Key, Known>)>,
+    learned: Vec<(Arc<SeriesCache>, foldhash::HashMap<Key, CachedSeries>)>,
 }
 
 impl Accepted {
@@ -108,14 +109,14 @@ impl Accepted {
         }
     }
 
-    fn count_copies(&mut self, signals: &Signals) {
+    fn count_copies(&mut self, signals: &FaultSignals) {
         self.used.kernel_lines += signals.kernel_lines.len() as u64;
         self.node_events += signals.events.len() as u64;
         self.health_samples +=
             signals.series.iter().map(|series| series.values.len() as u64).sum::<u64>();
     }
 
-    /// Call only once the messages are durable: it stops their series from being announced again.
+    /// Call only once the messages are durable: it stops their series from being registered again.
     pub fn remember(&mut self) {
         for (cache, learned) in self.learned.drain(..) {
             learned.into_iter().for_each(|(key, known)| cache.put(key, known));
@@ -124,7 +125,8 @@ impl Accepted {
 
     /// How many records were left out, and why.
     pub fn losses(&self) -> Option<(u64, String)> {
-        let losses = self.refused.iter().filter(|((_, reason), _)| *reason != Reason::InvalidUtf8);
+        let losses =
+            self.refused.iter().filter(|((_, reason), _)| *reason != RefusalReason::InvalidUtf8);
         let count: u64 = losses.clone().map(|(_, (count, _))| count).sum();
         let stories: Vec<_> =
             losses.map(|(_, (count, story))| format!("{count} refused: {story}")).collect();
@@ -164,11 +166,11 @@ impl<'a> Batch<'a> {
                 seed: metrics::seed(&cluster, &context.extra_labels),
                 cluster,
                 cache: context.caches[index].clone(),
-                places: Places::default(),
+                places: Cursors::default(),
                 learned: Default::default(),
                 signal: Signal::Metrics,
                 telemetry: Telemetry::default(),
-                signals: Signals::default(),
+                signals: FaultSignals::default(),
                 open_bytes: 0,
                 open_records: 0,
                 open_newest_ms: 0,
@@ -232,7 +234,7 @@ impl<'a> Batch<'a> {
     pub fn count_repair(&mut self) {
         let message =
             "text that is not valid UTF-8 was stored with U+FFFD in place of the bad bytes";
-        self.count(Refusal::new(Reason::InvalidUtf8, message), 1);
+        self.count(Refusal::new(RefusalReason::InvalidUtf8, message), 1);
     }
 
     fn count(&mut self, refusal: Refusal, records: usize) {
@@ -273,7 +275,7 @@ impl<'a> Batch<'a> {
             "a record of {bytes} bytes is over the {limit} that fit in a Kafka message: \
              shorten it, or ask the operators to raise --kafka-max-message-bytes"
         );
-        Err(Refusal::new(Reason::RecordTooLarge, message))
+        Err(Refusal::new(RefusalReason::RecordTooLarge, message))
     }
 
     /// The open message, with room for more of the signal.
@@ -319,7 +321,7 @@ impl<'a> Batch<'a> {
                 .extend(faults::select::kernel_lines(&part.cluster.spec.triage, stream));
         }
         self.accepted.count_copies(&signals);
-        let signals = (signals != Signals::default()).then_some(Signals {
+        let signals = (signals != FaultSignals::default()).then_some(FaultSignals {
             cluster_key: key.0,
             received_ms,
             ..signals
@@ -365,11 +367,11 @@ fn out_of_range(time_ms: i64, now_ms: i64, retention_days: u32) -> Refusal {
         let message = format!(
             "the time {time} is before the {retention_days} days of retention: check the sender's clock and time unit"
         );
-        return Refusal::new(Reason::TooOld, message);
+        return Refusal::new(RefusalReason::TooOld, message);
     }
     let hours = AHEAD_MS / time::HOUR_MS;
     let message = format!(
         "the time {time} is over {hours} hours ahead: check the sender's clock and time unit"
     );
-    Refusal::new(Reason::TooNew, message)
+    Refusal::new(RefusalReason::TooNew, message)
 }

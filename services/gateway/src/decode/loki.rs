@@ -11,7 +11,7 @@ use crate::admission::Denial;
 use crate::batch::{Batch, Stream};
 use crate::proto::LokiEntry;
 use crate::protobuf::{check_record_size, decode, repeated, single};
-use crate::refusal::{Reason, Refusal, quoted};
+use crate::refusal::{Refusal, RefusalReason, quoted};
 use crate::tagger::{Attributes, add_attribute};
 
 type Pairs = Vec<(String, String)>;
@@ -175,7 +175,7 @@ fn parse_labels(text: &str) -> Result<Pairs, Refusal> {
     read().ok_or_else(|| {
         let message =
             format!(r#"the stream labels {} are not of the form {{name="value"}}"#, quoted(text));
-        Refusal::new(Reason::InvalidLabels, message)
+        Refusal::new(RefusalReason::InvalidLabels, message)
     })
 }
 

@@ -46,13 +46,13 @@ impl Format {
 }
 
 /// A body that is ready to decode, as often as an election needs.
-pub struct Plain {
+pub struct DecompressedBody {
     format: Format,
     bytes: Vec<u8>,
     repaired: bool,
 }
 
-impl Plain {
+impl DecompressedBody {
     /// `body` must already be charged to `memory`, which is left holding the result in its place.
     pub fn unpack(
         format: Format,

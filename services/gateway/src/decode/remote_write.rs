@@ -8,9 +8,9 @@ use crate::batch::{Batch, OpenSeries, put_label};
 use crate::limits::{LABELS, RECORD_FLOOR_BYTES};
 use crate::proto::{ExemplarV1, ExemplarV2, MetadataV2};
 use crate::protobuf::{
-    Damaged, Fields, Value, check_record_size, decode, repeated, single, varint,
+    Fields, MalformedProtobuf, Value, check_record_size, decode, repeated, single, varint,
 };
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 use crate::tagger::{Attributes, check_count};
 
 const KINDS: [&str; 8] =
@@ -27,7 +27,7 @@ pub fn decode_v1(request: &[u8], batch: &mut Batch) -> Result<(), Denial> {
             (4 | 5, Value::Bytes(_)) => {
                 return Err(other_version("2.0", "io.prometheus.write.v2.Request"));
             }
-            (1 | 3, _) => return Err(Refusal::from(Damaged).into()),
+            (1 | 3, _) => return Err(Refusal::from(MalformedProtobuf).into()),
             _ => {}
         }
     }
@@ -44,7 +44,7 @@ fn metadata_v1(metadata: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
             (2, Value::Bytes(text)) => metric = text,
             (4, Value::Bytes(text)) => help = text,
             (5, Value::Bytes(text)) => unit = text,
-            (1 | 2 | 4 | 5, _) => return Err(Damaged.into()),
+            (1 | 2 | 4 | 5, _) => return Err(MalformedProtobuf.into()),
             _ => {}
         }
     }
@@ -80,7 +80,7 @@ fn series_v1(series: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
                 batch.exemplar(&mut open, Sample { time_ms, value }, labels)
             })?,
             (4, Value::Bytes(point)) => native_histogram(point, &mut open, batch)?,
-            (2..=4, _) => batch.record(|_| Err(Damaged.into()))?,
+            (2..=4, _) => batch.record(|_| Err(MalformedProtobuf.into()))?,
             _ => {}
         }
     }
@@ -155,7 +155,7 @@ fn points_v2(
                     [family(name, kind), symbols.get(help.into())?, symbols.get(unit.into())?],
                 )
             })?,
-            (2..=4, _) => batch.record(|_| Err(Damaged.into()))?,
+            (2..=4, _) => batch.record(|_| Err(MalformedProtobuf.into()))?,
             _ => {}
         }
     }
@@ -190,7 +190,7 @@ impl<'a> Symbols<'a> {
                 (1, Value::Varint(index)) => push(index)?,
                 (1, Value::Bytes(mut packed)) => {
                     while !packed.is_empty() {
-                        push(varint(&mut packed).ok_or(Damaged)?)?;
+                        push(varint(&mut packed).ok_or(MalformedProtobuf)?)?;
                     }
                 }
                 _ => {}
@@ -206,13 +206,13 @@ impl<'a> Symbols<'a> {
 }
 
 #[inline]
-fn sample(message: &[u8]) -> Result<Sample, Damaged> {
+fn sample(message: &[u8]) -> Result<Sample, MalformedProtobuf> {
     let mut sample = Sample { time_ms: 0, value: 0.0 };
     for field in Fields(message) {
         match field? {
             (1, Value::Fixed64(bits)) => sample.value = f64::from_bits(bits),
             (2, Value::Varint(time_ms)) => sample.time_ms = time_ms as i64,
-            (1 | 2, _) => return Err(Damaged),
+            (1 | 2, _) => return Err(MalformedProtobuf),
             _ => {}
         }
     }
@@ -278,5 +278,5 @@ fn other_version(version: &str, message: &str) -> Denial {
     let message = format!(
         "the body is remote-write {version}: send Content-Type: application/x-protobuf;proto={message}"
     );
-    Refusal::new(Reason::UnsupportedFormat, message).into()
+    Refusal::new(RefusalReason::UnsupportedFormat, message).into()
 }

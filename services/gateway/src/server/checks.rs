@@ -8,18 +8,18 @@ use std::sync::Arc;
 use axum::extract::{Extension, Request, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use control::ingest_status::IngestStatus;
+use ingest_status::IngestStatus;
 use model::time::{MINUTE_MS, SECOND_MS, now_ms};
 use model::{Cluster, ClusterState, Scope};
 
 use super::Peer;
 use crate::Gateway;
 use crate::pipeline::bearer_token;
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 
 const RECENT_MS: i64 = 10 * MINUTE_MS;
 
-type Answer<T = String> = Result<T, (StatusCode, &'static str)>;
+type CheckResponse<T = String> = Result<T, (StatusCode, &'static str)>;
 
 const UNAVAILABLE: (StatusCode, &str) =
     (StatusCode::SERVICE_UNAVAILABLE, "the service is starting or its database is down: retry\n");
@@ -28,27 +28,29 @@ pub(super) async fn preflight(
     State(gateway): State<Arc<Gateway>>,
     Extension(Peer(peer)): Extension<Peer>,
     request: Request,
-) -> Answer {
-    Ok(Standing::of(&gateway, peer, &request.into_parts().0).await?.lines())
+) -> CheckResponse {
+    Ok(ClusterCheck::of(&gateway, peer, &request.into_parts().0).await?.lines())
 }
 
 pub(super) async fn verify(
     State(gateway): State<Arc<Gateway>>,
     Extension(Peer(peer)): Extension<Peer>,
     request: Request,
-) -> Answer {
-    let standing = Standing::of(&gateway, peer, &request.into_parts().0).await?;
+) -> CheckResponse {
+    let standing = ClusterCheck::of(&gateway, peer, &request.into_parts().0).await?;
     let Some(cluster) = &standing.proven else { return Ok(standing.lines()) };
     // The customer's own view, which leaves out other senders' addresses and claims.
     let scope = Scope::Customer(cluster.customer.id.clone());
-    let status = gateway.control.ingest_status(&scope, cluster).await.map_err(|error| {
-        tracing::warn!(%error, "cannot read a cluster's status");
-        UNAVAILABLE
-    })?;
+    let status = ingest_status::of_cluster(gateway.tenants.db(), &scope, cluster).await.map_err(
+        |error| {
+            tracing::warn!(%error, "cannot read a cluster's status");
+            UNAVAILABLE
+        },
+    )?;
     Ok(standing.lines() + &arrivals(&status, now_ms()))
 }
 
-struct Standing {
+struct ClusterCheck {
     address: IpAddr,
     allowlisted: bool,
     objection: Option<Refusal>,
@@ -56,8 +58,8 @@ struct Standing {
     proven: Option<Arc<Cluster>>,
 }
 
-impl Standing {
-    async fn of(gateway: &Gateway, peer: IpAddr, head: &Parts) -> Answer<Self> {
+impl ClusterCheck {
+    async fn of(gateway: &Gateway, peer: IpAddr, head: &Parts) -> CheckResponse<Self> {
         let (_, id) = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
             .find(|(name, id)| name == "cluster" && !id.is_empty())
             .ok_or((StatusCode::BAD_REQUEST, "name the cluster: ?cluster=ID\n"))?;
@@ -76,18 +78,19 @@ impl Standing {
             let message = format!(
                 "the address {address} is not on this cluster's allowlist: ask the operators to allow it"
             );
-            return Ok(unlisted(address, Refusal::new(Reason::UnlistedAddress, message)));
+            return Ok(unlisted(address, Refusal::new(RefusalReason::UnlistedAddress, message)));
         };
         let token_is_its_own = bearer_token(&head.headers).map(|jwt| {
             let holder = gateway
-                .control
+                .tenants
                 .ingest_token_id(&jwt)
                 .ok()
                 .and_then(|id| fleet.by_ingest_token(&id));
             holder.is_some_and(|holder| holder.key == cluster.key)
         });
         let objection = objection(cluster, token_is_its_own);
-        let is_proven = objection.as_ref().is_none_or(|refusal| refusal.reason == Reason::Paused);
+        let is_proven =
+            objection.as_ref().is_none_or(|refusal| refusal.reason == RefusalReason::Paused);
         Ok(Self {
             address,
             allowlisted: true,
@@ -108,18 +111,19 @@ impl Standing {
 fn objection(cluster: &Cluster, token_is_its_own: Option<bool>) -> Option<Refusal> {
     let (reason, message) = match (cluster.spec.state, token_is_its_own) {
         (ClusterState::Retired, _) => {
-            (Reason::Retired, "the cluster is retired: remove its shippers")
+            (RefusalReason::Retired, "the cluster is retired: remove its shippers")
         }
         (_, Some(false)) => (
-            Reason::InvalidToken,
+            RefusalReason::InvalidToken,
             "the token is revoked, expired or not this cluster's: ask the operators for a new one",
         ),
         (_, None) if cluster.spec.require_token => {
-            (Reason::TokenRequired, "the cluster requires a token")
+            (RefusalReason::TokenRequired, "the cluster requires a token")
         }
-        (ClusterState::Paused, _) => {
-            (Reason::Paused, "the cluster is paused: shippers keep their data until it resumes")
-        }
+        (ClusterState::Paused, _) => (
+            RefusalReason::Paused,
+            "the cluster is paused: shippers keep their data until it resumes",
+        ),
         (ClusterState::Live | ClusterState::Observing, _) => return None,
     };
     Some(Refusal::new(reason, message))

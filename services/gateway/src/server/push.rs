@@ -13,7 +13,7 @@ use crate::compression::Codec;
 use crate::decode::Format;
 use crate::limits::{BODY_BYTES, BODY_PAUSE, BODY_TIME, KIB, MIB};
 use crate::memory::Reservation;
-use crate::refusal::{Reason, Refusal, quoted};
+use crate::refusal::{Refusal, RefusalReason, quoted};
 
 /// A flag for compression, then the length.
 const GRPC_PREFIX_BYTES: usize = 5;
@@ -86,7 +86,7 @@ impl Push {
         }
         let message =
             format!("the Content-Type {} is not supported: send {expected}", quoted(&content_type));
-        Err(Refusal::new(Reason::UnsupportedFormat, message))
+        Err(Refusal::new(RefusalReason::UnsupportedFormat, message))
     }
 
     /// vmagent's `extra_label=name=value`.
@@ -185,7 +185,7 @@ impl Push {
                 format!("the body paused for {BODY_PAUSE:?} or took over {BODY_TIME:?}: retry")
             }
         };
-        Err(Refusal::new(Reason::Incomplete, message))
+        Err(Refusal::new(RefusalReason::Incomplete, message))
     }
 }
 

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{Protocol, Push};
 use crate::batch::{Accepted, Written};
 use crate::decode::Format;
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 
 const PROTOBUF: [(HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/x-protobuf")];
 
@@ -56,7 +56,7 @@ fn remote_write(push: &Push, outcome: Result<Accepted, Refusal>) -> Response {
     let is_v2 = push.format() == Ok(Format::RemoteWrite2);
     let (mut response, written) = match outcome {
         // vmagent would retry a 413 for ever, with all its other data stuck behind that block.
-        Err(refusal) if refusal.reason == Reason::TooLarge => {
+        Err(refusal) if refusal.reason == RefusalReason::TooLarge => {
             (text(StatusCode::BAD_REQUEST, refusal.message), Written::default())
         }
         Err(refusal) => (text(refusal.statuses().0, refusal.message), Written::default()),

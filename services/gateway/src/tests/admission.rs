@@ -1,9 +1,9 @@
 use super::*;
-use crate::admission::Strangers;
-use crate::ledger::Ledger;
+use crate::admission::UnlistedSenders;
+use crate::stats::IngestStats;
 
 /// Where each claim's sample goes, as `cluster` or `cluster/exported_customer`.
-fn filed(sender: Sender, claims: &[&str]) -> Result<(String, Vec<(Reason, u64)>), Denial> {
+fn filed(sender: Sender, claims: &[&str]) -> Result<(String, Vec<(RefusalReason, u64)>), Denial> {
     let outcome = Rig::of(sender)
         .write(claims.iter().map(|claim| one(&format!("up customer={claim}"))).collect())?;
     for message in outcome.telemetry() {
@@ -49,16 +49,16 @@ fn each_record_goes_to_the_cluster_that_it_claims_and_its_address_backs() {
 
 #[test]
 fn a_request_with_no_backed_claim_is_refused_whole() {
-    let cases: [(&str, &[&str], Reason); 9] = [
-        ("10.0.0.1", &["globex"], Reason::FalseClaim),
-        ("10.0.0.1", &["", "shop"], Reason::FalseClaim),
-        ("10.0.0.3", &["CHANGEME"], Reason::FalseClaim),
-        ("10.0.0.1", &["acme-old"], Reason::Retired),
-        ("10.0.0.2", &[""], Reason::AmbiguousCluster),
-        ("10.0.0.4", &["acme-locked"], Reason::TokenRequired),
-        ("10.0.0.4", &["acme-1", "acme-paused"], Reason::Paused),
-        ("10.0.0.5", &[""], Reason::Paused),
-        ("10.9.9.9", &["acme-1"], Reason::UnlistedAddress),
+    let cases: [(&str, &[&str], RefusalReason); 9] = [
+        ("10.0.0.1", &["globex"], RefusalReason::FalseClaim),
+        ("10.0.0.1", &["", "shop"], RefusalReason::FalseClaim),
+        ("10.0.0.3", &["CHANGEME"], RefusalReason::FalseClaim),
+        ("10.0.0.1", &["acme-old"], RefusalReason::Retired),
+        ("10.0.0.2", &[""], RefusalReason::AmbiguousCluster),
+        ("10.0.0.4", &["acme-locked"], RefusalReason::TokenRequired),
+        ("10.0.0.4", &["acme-1", "acme-paused"], RefusalReason::Paused),
+        ("10.0.0.5", &[""], RefusalReason::Paused),
+        ("10.9.9.9", &["acme-1"], RefusalReason::UnlistedAddress),
     ];
     for (address, claims, expected) in cases {
         assert_eq!(reason(filed(sender(address), claims)), expected, "{address} {claims:?}");
@@ -68,25 +68,25 @@ fn a_request_with_no_backed_claim_is_refused_whole() {
 #[test]
 fn a_record_that_cannot_be_placed_costs_only_itself() {
     let outcome = filed(sender("10.0.0.2"), &["acme-1", "shop", "acme-2"]).unwrap();
-    assert_eq!(outcome, ("acme-1 acme-2".into(), vec![(Reason::AmbiguousCluster, 1)]));
+    assert_eq!(outcome, ("acme-1 acme-2".into(), vec![(RefusalReason::AmbiguousCluster, 1)]));
     let outcome = filed(sender("10.0.0.4"), &["acme-locked", "acme-1"]).unwrap();
-    assert_eq!(outcome, ("acme-1".into(), vec![(Reason::TokenRequired, 1)]));
+    assert_eq!(outcome, ("acme-1".into(), vec![(RefusalReason::TokenRequired, 1)]));
 }
 
 #[test]
 fn a_token_or_a_header_names_the_cluster_for_every_record_but_only_from_its_addresses() {
     let named = sender("10.0.0.2").named("acme-2").unwrap();
     assert_eq!(filed(named, &["acme-1", ""]).unwrap().0, "acme-2/acme-1 acme-2");
-    assert_eq!(reason(sender("10.0.0.2").named("globex")), Reason::FalseClaim);
-    assert_eq!(reason(sender("10.0.0.4").named("acme-locked")), Reason::TokenRequired);
+    assert_eq!(reason(sender("10.0.0.2").named("globex")), RefusalReason::FalseClaim);
+    assert_eq!(reason(sender("10.0.0.4").named("acme-locked")), RefusalReason::TokenRequired);
 
     let with_token = |address, id| sender(address).with_token(fleet().cluster(id).unwrap());
     assert_eq!(
         filed(with_token("10.0.0.4", "acme-locked").unwrap(), &["acme-1"]).unwrap().0,
         "acme-locked/acme-1"
     );
-    assert_eq!(reason(with_token("10.0.0.1", "globex")), Reason::AddressChanged);
-    assert_eq!(reason(with_token("10.0.0.1", "acme-old")), Reason::Retired);
+    assert_eq!(reason(with_token("10.0.0.1", "globex")), RefusalReason::AddressChanged);
+    assert_eq!(reason(with_token("10.0.0.1", "acme-old")), RefusalReason::Retired);
 }
 
 #[test]
@@ -99,13 +99,13 @@ fn a_senders_own_stamps_are_exported_without_overwriting_anything() {
 
 #[test]
 fn an_unlisted_address_is_told_to_keep_its_data_once_the_cluster_that_it_claims_has_gone_silent() {
-    let (strangers, ledger) = (Strangers::default(), Ledger::default());
+    let (unlisted, stats) = (UnlistedSenders::default(), IngestStats::default());
     let deny = |address, claims: &[&str], now_ms| {
         let claims: Vec<_> = claims.iter().map(ToString::to_string).collect();
-        let denial = strangers.deny(
+        let denial = unlisted.deny(
             &sender(address),
             &claims,
-            |key| ledger.has_gone_silent(key, now_ms),
+            |key| stats.has_gone_silent(key, now_ms),
             now_ms,
         );
         (denial.refusal.reason, denial.clusters)
@@ -113,32 +113,32 @@ fn an_unlisted_address_is_told_to_keep_its_data_once_the_cluster_that_it_claims_
     let acme = vec![ClusterKey(1)];
     assert_eq!(
         deny("10.9.9.9", &["acme-1"], 50_000),
-        (Reason::UnlistedAddress, acme.clone()),
+        (RefusalReason::UnlistedAddress, acme.clone()),
         "it never sent"
     );
-    ledger.heard_from(ClusterKey(1), 50_000);
+    stats.heard_from(ClusterKey(1), 50_000);
     assert_eq!(
         deny("10.9.9.9", &["shop", "acme-1"], 79_999),
-        (Reason::UnlistedAddress, acme.clone())
+        (RefusalReason::UnlistedAddress, acme.clone())
     );
     assert_eq!(
         deny("10.9.9.9", &[], 80_000),
-        (Reason::AddressChanged, acme.clone()),
+        (RefusalReason::AddressChanged, acme.clone()),
         "the claim is remembered"
     );
-    assert_eq!(deny("10.8.8.8", &[], 80_000), (Reason::UnlistedAddress, vec![]));
-    assert_eq!(deny("10.8.8.8", &["nobody"], 80_000), (Reason::UnlistedAddress, vec![]));
-    ledger.heard_from(ClusterKey(1), 80_000);
-    assert_eq!(deny("10.9.9.9", &[], 80_001), (Reason::UnlistedAddress, acme));
-    assert_eq!(deny("10.0.0.5", &["shop"], 0).0, Reason::Paused);
+    assert_eq!(deny("10.8.8.8", &[], 80_000), (RefusalReason::UnlistedAddress, vec![]));
+    assert_eq!(deny("10.8.8.8", &["nobody"], 80_000), (RefusalReason::UnlistedAddress, vec![]));
+    stats.heard_from(ClusterKey(1), 80_000);
+    assert_eq!(deny("10.9.9.9", &[], 80_001), (RefusalReason::UnlistedAddress, acme));
+    assert_eq!(deny("10.0.0.5", &["shop"], 0).0, RefusalReason::Paused);
 }
 
 #[test]
 fn peeks_are_rare_for_one_address_and_for_all() {
-    let strangers = Strangers::default();
+    let unlisted = UnlistedSenders::default();
     let peeks = |addresses: u32, now_ms| {
         let address = |number: u32| std::net::Ipv4Addr::from(number % addresses).into();
-        (0..5000).filter(|number| strangers.may_peek(address(*number), now_ms)).count()
+        (0..5000).filter(|number| unlisted.may_peek(address(*number), now_ms)).count()
     };
     assert_eq!(
         [peeks(1, 0), peeks(1, 9_999), peeks(1, 10_000), peeks(5000, 100_000)],

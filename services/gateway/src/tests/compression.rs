@@ -44,11 +44,11 @@ fn every_encoding_of_the_collector_is_read_whole_and_a_cut_body_is_refused() {
         assert!(Rig::new().send(LOGS, name, &body).unwrap().bodies() == [text.clone()], "{name}");
         assert_eq!(
             reason(Rig::new().send(LOGS, name, &body[..body.len() - 12])),
-            Reason::Malformed,
+            RefusalReason::Malformed,
             "{name}"
         );
     }
-    assert_eq!(reason(Rig::new().send(LOGS, "br", b"{}")), Reason::UnsupportedFormat);
+    assert_eq!(reason(Rig::new().send(LOGS, "br", b"{}")), RefusalReason::UnsupportedFormat);
 }
 
 /// Pitfalls: vmagent mislabels queued blocks, and snappy ones follow a zstd handshake.
@@ -74,7 +74,7 @@ fn expansion_stops_at_the_limit() {
         ("zstd", zstd::encode_all(&zeros[..], 1).unwrap().repeat(times)),
         ("snappy", stated),
     ] {
-        assert_eq!(reason(Rig::new().send(LOGS, name, &body)), Reason::TooLarge, "{name}");
+        assert_eq!(reason(Rig::new().send(LOGS, name, &body)), RefusalReason::TooLarge, "{name}");
     }
 }
 

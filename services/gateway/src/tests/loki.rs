@@ -58,13 +58,16 @@ fn a_bad_stream_or_entry_costs_only_itself_and_a_false_claim_costs_all() {
         .send(Format::LokiProtobuf, "", &push(vec![stream("job=j"), stream(r#"{a="\"}"#), latin1]))
         .unwrap();
     assert_eq!(outcome.bodies(), ["\u{fffd}"]);
-    assert_eq!(outcome.refused(), [(Reason::InvalidLabels, 2), (Reason::InvalidUtf8, 1)]);
+    assert_eq!(
+        outcome.refused(),
+        [(RefusalReason::InvalidLabels, 2), (RefusalReason::InvalidUtf8, 1)]
+    );
 
     let values = json!([["soon", "a"], [NOW_NS.to_string()], ["1", "old"], [NOW_NS, "ok", null], [NOW_NS, "ok too", {"n": 1}]]);
     let json = json!({"streams": [{"stream": 5, "values": [[], []]}, {"stream": {"job": "j"}, "values": values}]}).to_string();
     let outcome = Rig::new().send(Format::LokiJson, "", json.as_bytes()).unwrap();
     assert_eq!(outcome.bodies(), ["ok", "ok too"]);
-    assert_eq!(outcome.refused(), [(Reason::Malformed, 4), (Reason::TooOld, 1)]);
+    assert_eq!(outcome.refused(), [(RefusalReason::Malformed, 4), (RefusalReason::TooOld, 1)]);
 
     assert_eq!(
         reason(Rig::new().send(
@@ -72,8 +75,11 @@ fn a_bad_stream_or_entry_costs_only_itself_and_a_false_claim_costs_all() {
             "",
             &push(vec![stream(r#"{customer="globex"}"#)])
         )),
-        Reason::FalseClaim
+        RefusalReason::FalseClaim
     );
     let json = json!({"streams": [{"stream": {"customer": "globex"}, "values": []}]}).to_string();
-    assert_eq!(reason(Rig::new().send(Format::LokiJson, "", json.as_bytes())), Reason::FalseClaim);
+    assert_eq!(
+        reason(Rig::new().send(Format::LokiJson, "", json.as_bytes())),
+        RefusalReason::FalseClaim
+    );
 }

@@ -17,18 +17,18 @@ use std::sync::Arc;
 
 use bus::Topic;
 use model::time::NS_PER_MS;
-use model::wire::{self, Signals, Telemetry};
+use model::wire::{self, FaultSignals, Telemetry};
 use model::{Cluster, ClusterKey, ClusterSpec, Customer, Fleet, Labels, Signal};
 use prost::Message;
 use serde_json::{Value, json};
 
 use crate::admission::{Denial, Sender};
 use crate::batch::{Accepted, Context};
-use crate::decode::{Format, Plain};
+use crate::decode::{DecompressedBody, Format};
 use crate::limits::MIB;
 use crate::memory::Budget;
 use crate::proto::{Label, Sample, SeriesV1, WriteV1};
-use crate::refusal::Reason;
+use crate::refusal::RefusalReason;
 use crate::series_cache::SeriesCache;
 
 /// 2026-01-01T12:00:00Z.
@@ -81,7 +81,7 @@ impl Rig {
     fn send(&self, format: Format, encoding: &str, body: &[u8]) -> Result<Outcome, Denial> {
         let mut memory = Budget::new(512 * MIB).reserve("acme".parse().unwrap());
         memory.grow(body.len())?;
-        let plain = Plain::unpack(
+        let plain = DecompressedBody::unpack(
             format,
             crate::compression::Codec::named(encoding)?,
             body.to_vec(),
@@ -128,7 +128,7 @@ impl Outcome {
         M::decode(&bytes[..]).unwrap()
     }
 
-    fn signals(&self) -> Signals {
+    fn signals(&self) -> FaultSignals {
         self.all(Topic::Signals)
     }
 
@@ -142,7 +142,7 @@ impl Outcome {
         }
     }
 
-    /// Each sample with its labels, which the request must have announced.
+    /// Each sample with its labels, which the request must have registered.
     fn samples(&self) -> Vec<(Labels, model::Sample)> {
         let metrics = self.metrics();
         let labels: BTreeMap<_, _> =
@@ -177,13 +177,13 @@ impl Outcome {
         self.records().into_iter().map(|record| record.body).collect()
     }
 
-    fn refused(&self) -> Vec<(Reason, u64)> {
+    fn refused(&self) -> Vec<(RefusalReason, u64)> {
         self.0.refused.iter().map(|((_, reason), (count, _))| (*reason, *count)).collect()
     }
 }
 
 #[track_caller]
-fn reason<T>(outcome: Result<T, Denial>) -> Reason {
+fn reason<T>(outcome: Result<T, Denial>) -> RefusalReason {
     outcome.err().expect("a denial").refusal.reason
 }
 

@@ -99,7 +99,7 @@ fn the_installed_kernel_stream_gets_lokis_names_and_is_copied_for_triage() {
     );
     assert_eq!(
         Rig::new().json(Signal::Logs, &logs(resource("team"), records)).signals(),
-        Signals::default()
+        FaultSignals::default()
     );
 }
 
@@ -148,7 +148,10 @@ fn invalid_utf8_is_replaced_and_counted() {
         LogRecord { attributes: vec![pair("k", "~")], ..text("c") },
     ])));
     assert_eq!(outcome.bodies(), ["a\u{fffd}b", "c"]);
-    assert_eq!((outcome.refused(), outcome.0.losses()), (vec![(Reason::InvalidUtf8, 2)], None));
+    assert_eq!(
+        (outcome.refused(), outcome.0.losses()),
+        (vec![(RefusalReason::InvalidUtf8, 2)], None)
+    );
 
     let json = logs(json!({}), json!([line("a~b"), line("cut HALF")]))
         .to_string()
@@ -157,7 +160,7 @@ fn invalid_utf8_is_replaced_and_counted() {
         .send(Format::OtlpJson(Signal::Logs), "", &spoil(format!("\u{feff}{json}").into()))
         .unwrap();
     assert_eq!(outcome.bodies(), ["a\u{fffd}b", "cut \u{fffd}\u{fffd}\u{fffd}"]);
-    assert_eq!(outcome.refused(), [(Reason::InvalidUtf8, 2)]);
+    assert_eq!(outcome.refused(), [(RefusalReason::InvalidUtf8, 2)]);
 }
 
 #[test]
@@ -175,7 +178,10 @@ fn a_record_that_is_too_deep_or_too_large_costs_only_itself() {
         text("ok"),
     ]));
     assert_eq!(outcome.records().len(), 2);
-    assert_eq!(outcome.refused(), [(Reason::RecordTooLarge, 1), (Reason::TooDeep, 1)]);
+    assert_eq!(
+        outcome.refused(),
+        [(RefusalReason::RecordTooLarge, 1), (RefusalReason::TooDeep, 1)]
+    );
 
     let nested = |depth| {
         let (open, close) = (r#"{"kvlistValue":{"values":[{"key":"k","value":"#, "}]}}");
@@ -184,7 +190,10 @@ fn a_record_that_is_too_deep_or_too_large_costs_only_itself() {
     let records = [nested(NESTING), nested(10_000), line("ok").to_string()].join(",");
     let body = logs(json!({}), json!(["RECORDS"])).to_string().replace(r#""RECORDS""#, &records);
     let outcome = Rig::new().send(Format::OtlpJson(Signal::Logs), "", body.as_bytes()).unwrap();
-    assert_eq!((outcome.records().len(), outcome.refused()), (2, vec![(Reason::TooDeep, 1)]));
+    assert_eq!(
+        (outcome.records().len(), outcome.refused()),
+        (2, vec![(RefusalReason::TooDeep, 1)])
+    );
 }
 
 #[test]
@@ -205,12 +214,12 @@ fn json_is_read_in_all_its_spellings_and_a_wrong_field_costs_only_its_record() {
         .map(|record| format!("{} {}", record.level, record.body))
         .collect();
     assert_eq!(kept, ["warn -7", " //8=", "notice NaN"]);
-    assert_eq!(outcome.refused(), [(Reason::Malformed, 4)]);
+    assert_eq!(outcome.refused(), [(RefusalReason::Malformed, 4)]);
     assert!(outcome.0.losses().unwrap().1.contains(r#""soon" is not a valid timeUnixNano"#));
     for body in ["{", "[]", r#"{"resourceLogs": 5}"#, "{} {}"] {
         assert_eq!(
             reason(Rig::new().send(Format::OtlpJson(Signal::Logs), "", body.as_bytes())),
-            Reason::Malformed
+            RefusalReason::Malformed
         );
     }
 }

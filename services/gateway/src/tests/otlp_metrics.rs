@@ -58,7 +58,11 @@ fn each_metric_and_point_stands_by_itself() {
     assert_eq!(stale, [false, false, false, true]);
     assert_eq!(
         outcome.refused(),
-        [(Reason::Malformed, 1), (Reason::InvalidLabels, 1), (Reason::TooOld, 1)]
+        [
+            (RefusalReason::Malformed, 1),
+            (RefusalReason::InvalidLabels, 1),
+            (RefusalReason::TooOld, 1)
+        ]
     );
 }
 
@@ -111,7 +115,7 @@ fn histograms_and_summaries_become_prometheus_series_with_their_exemplars() {
     );
     let expected = "h_bucket le=0.5 1, h_bucket le=1 3, h_bucket le=+Inf 6, h_sum 9, h_count 6, s quantile=0.99 2, s_sum 3, s_count 2";
     assert_eq!(outcome.lines().join(", "), expected);
-    assert_eq!(outcome.refused(), [(Reason::Malformed, 1)]);
+    assert_eq!(outcome.refused(), [(RefusalReason::Malformed, 1)]);
     let mut metrics = outcome.metrics();
     assert_eq!(metrics.exemplars[0].series, metrics.series[1].series);
     assert_eq!(

@@ -74,7 +74,7 @@ fn a_bad_series_or_sample_costs_only_itself() {
         ])
         .unwrap();
     assert_eq!(outcome.lines(), ["times 2", "latin1 city=K\u{fffd}ln 1"]);
-    use Reason::*;
+    use RefusalReason::*;
     let expected = [
         (TooManyLabels, 1),
         (LabelTooLong, 1),
@@ -163,12 +163,12 @@ fn a_body_of_the_other_version_is_refused() {
     let v2 = WriteV2 { symbols: vec![Vec::new()], series: vec![series_v2(&[])] }.encode_to_vec();
     assert_eq!(
         reason(Rig::new().send(Format::RemoteWrite1, "", &snappy(&v2))),
-        Reason::UnsupportedFormat
+        RefusalReason::UnsupportedFormat
     );
     let v1 = WriteV1 { series: vec![one("up")], metadata: Vec::new() }.encode_to_vec();
     assert_eq!(
         reason(Rig::new().send(Format::RemoteWrite2, "", &snappy(&v1))),
-        Reason::UnsupportedFormat
+        RefusalReason::UnsupportedFormat
     );
 }
 
@@ -182,7 +182,7 @@ fn both_versions_give_the_same_series_exemplars_and_ids() {
     };
     let v2 = send_v2(&Rig::new(), &symbols, vec![series_v2(&[1, 99]), series_v2(&[1, 2, 3]), good])
         .unwrap();
-    assert_eq!(v2.refused(), [(Reason::Malformed, 2)]);
+    assert_eq!(v2.refused(), [(RefusalReason::Malformed, 2)]);
     assert_eq!(v2.0.written, crate::batch::Written { samples: 1, histograms: 0, exemplars: 1 });
     let mut metrics = v2.metrics();
     let metadata = metrics.metadata.pop().unwrap();
@@ -195,10 +195,10 @@ fn both_versions_give_the_same_series_exemplars_and_ids() {
         Rig::new().write(vec![SeriesV1 { exemplars, ..one("wait_bucket") }]).unwrap().metrics(),
         metrics
     );
-    assert_eq!(reason(send_v2(&Rig::new(), &["x"], Vec::new())), Reason::Malformed);
+    assert_eq!(reason(send_v2(&Rig::new(), &["x"], Vec::new())), RefusalReason::Malformed);
     assert_eq!(
         reason(send_v2(&Rig::of(sender("10.0.0.3")), &symbols, vec![series_v2(&[1, 2, 3, 4])])),
-        Reason::FalseClaim
+        RefusalReason::FalseClaim
     );
 }
 
@@ -206,7 +206,7 @@ fn both_versions_give_the_same_series_exemplars_and_ids() {
 fn symbols_cannot_multiply_a_small_request_past_the_limit() {
     let value = "x".repeat(16_000);
     let outcome = send_v2(&Rig::new(), &["", "__name__", &value], vec![series_v2(&[1, 2]); 20_000]);
-    assert_eq!(reason(outcome), Reason::TooLarge);
+    assert_eq!(reason(outcome), RefusalReason::TooLarge);
 }
 
 #[test]
@@ -244,7 +244,7 @@ fn native_histograms_become_absolute_counts_and_invalid_ones_cost_only_themselve
         Histogram { time_ms: NOW_MS, sum: STALE_MARKER, ..Default::default() },
     ];
     let outcome = Rig::new().write(vec![SeriesV1 { histograms, ..series("wait", &[]) }]).unwrap();
-    assert_eq!(outcome.refused(), [(Reason::Malformed, 5)]);
+    assert_eq!(outcome.refused(), [(RefusalReason::Malformed, 5)]);
     let kept: Vec<_> =
         outcome.metrics().histograms.into_iter().map(|point| point.histogram.unwrap()).collect();
     let [whole, custom, merged, stale] = &kept[..] else { panic!("{kept:?}") };
@@ -297,7 +297,7 @@ fn one_replica_of_each_shard_is_kept_series_by_series() {
             .map(|series| Labels::from_encoded(&series.labels))
             .collect();
         assert!(kept.iter().all(|labels| !labels.encoded().contains("replica")));
-        // The labels of what both rounds keep were announced in the first.
+        // The labels of what both rounds keep were registered in the first.
         assert!(expected.starts_with(&kept.iter().map(Labels::name).collect::<Vec<_>>().join(" ")));
         assert_eq!((samples, kept.len() >= 2, outcome.0.written.samples), (4, true, 6));
         outcome.0.remember();

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use axum::http::{HeaderMap, header};
 use bus::Bus;
-use control::Control;
 use http_body_util::BodyExt;
 use model::time::now_ms;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceResponse;
+use tenants::Tenants;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -25,7 +25,7 @@ const GRPC_LOGS: &str = "/opentelemetry.proto.collector.logs.v1.LogsService/Expo
 struct Served {
     port: u16,
     bus: Bus,
-    control: Control,
+    tenants: Tenants,
     _stop: DropGuard,
     _dir: tempfile::TempDir,
 }
@@ -42,9 +42,9 @@ impl Served {
     async fn start(allow: &[&str], trusted: &[&str], proxy_protocol: bool) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let url = format!("sqlite://{}/control.db?mode=rwc", dir.path().display());
-        let control = Control::open(&url).await.unwrap();
+        let tenants = Tenants::load(&db::Db::open(&url).await.unwrap()).await.unwrap();
         let spec = serde_json::from_value(json!({"id": "acme", "allow": allow})).unwrap();
-        control.create_cluster("test", spec).await.unwrap();
+        tenants.create_cluster("test", spec).await.unwrap();
         let bus = Bus::open(&dir.path().join("bus.db"), 5 * MIB as u64).await.unwrap();
         let trusted = trusted.iter().map(|range| range.parse().unwrap()).collect();
         let proxies =
@@ -53,10 +53,10 @@ impl Served {
         let bind = async || TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (listeners, stop) = ([bind().await, bind().await], CancellationToken::new());
         let port = listeners[0].local_addr().unwrap().port();
-        let gateway = Gateway::new(control.clone(), bus.clone(), settings);
+        let gateway = Gateway::new(tenants.clone(), bus.clone(), settings);
         tokio::spawn(gateway.clone().serve(listeners, stop.clone()));
         while gateway.allowlist.current().await.is_none() {}
-        Self { port, bus, control, _stop: stop.drop_guard(), _dir: dir }
+        Self { port, bus, tenants, _stop: stop.drop_guard(), _dir: dir }
     }
 
     async fn local() -> Self {
@@ -224,8 +224,8 @@ async fn grpc_takes_large_compressed_batches_and_a_full_bus_is_unavailable_but_p
 async fn a_prometheus_pair_fails_over_and_both_replicas_are_acknowledged() {
     let served = Served::local().await;
     let mut kept = Vec::new();
-    for (replica, quiet_ms) in [("a", 0), ("b", 0), ("c", control::replicas::FAILOVER_MS)] {
-        let mut tx = served.control.begin().await.unwrap();
+    for (replica, quiet_ms) in [("a", 0), ("b", 0), ("c", ingest_status::ha_tracker::FAILOVER_MS)] {
+        let mut tx = served.tenants.db().begin().await.unwrap();
         let age = sqlx::query("UPDATE elected_replicas SET last_ms = last_ms - $1").bind(quiet_ms);
         age.execute(&mut *tx).await.unwrap();
         tx.commit().await.unwrap();

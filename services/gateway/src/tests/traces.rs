@@ -35,7 +35,7 @@ fn spans_are_stamped_and_one_without_valid_ids_costs_only_itself() {
         Signal::Traces,
         &json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": sent}]}]}),
     );
-    assert_eq!(outcome.refused(), [(Reason::Malformed, 2)]);
+    assert_eq!(outcome.refused(), [(RefusalReason::Malformed, 2)]);
     let [span] = &spans(&outcome)[..] else { panic!("{outcome:?}") };
     assert_eq!((span.status, span.duration_ns, span.parent_span_id.len()), (2, 0, 0));
     let stamps = [("cluster", "acme-1"), ("customer", "acme"), ("exported_cluster", "prod")];

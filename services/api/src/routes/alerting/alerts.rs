@@ -1,4 +1,4 @@
-use control::alerting::{AlertFilter, AlertView, HistoryEntry, HistoryFilter};
+use alerts::{AlertFilter, AlertView, HistoryEntry, HistoryFilter};
 use model::{Page, PageRequest};
 use utoipa_axum::routes;
 
@@ -25,7 +25,7 @@ async fn list_alerts(
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<AlertView>>> {
     api.clusters(&caller.scope, filter.cluster.as_ref()).await?;
-    Ok(Json(api.control.alerts(&caller.scope, &filter, &page).await?))
+    Ok(Json(alerts::list(&api.db, &caller.scope, &filter, &page).await?))
 }
 
 /// One alert.
@@ -35,7 +35,7 @@ async fn get_alert(
     Viewer(caller): Viewer,
     Path(id): Path<String>,
 ) -> Result<Json<AlertView>> {
-    Ok(Json(api.control.alert(&caller.scope, &id).await?))
+    Ok(Json(alerts::get(&api.db, &caller.scope, &id).await?))
 }
 
 /// Stops an alert's repeats and escalations. For an incident's alert, acknowledges the incident.
@@ -45,7 +45,8 @@ async fn acknowledge_alert(
     Operator(caller): Operator,
     Path(id): Path<String>,
 ) -> Result<Json<AlertView>> {
-    Ok(Json(api.control.acknowledge_alert(&caller.name, &caller.scope, &id).await?))
+    let clusters = api.clusters(&caller.scope, None).await?;
+    Ok(Json(alerts::acknowledge(&api.db, &caller.name, &clusters, &id).await?))
 }
 
 /// When alerts fired, were muted, paged whom, were acknowledged and resolved. Newest first.
@@ -57,5 +58,5 @@ async fn list_alert_history(
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<HistoryEntry>>> {
     api.clusters(&caller.scope, filter.cluster.as_ref()).await?;
-    Ok(Json(api.control.alert_history(&caller.scope, &filter, &page).await?))
+    Ok(Json(alerts::history(&api.db, &caller.scope, &filter, &page).await?))
 }

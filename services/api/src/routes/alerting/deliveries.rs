@@ -1,4 +1,4 @@
-use control::alerting::{Delivery, DeliveryFilter, DeliveryWithBody};
+use alerts::deliveries::{Delivery, DeliveryFilter, DeliveryWithBody};
 use model::time::now_ms;
 use model::{Page, PageRequest};
 use utoipa_axum::routes;
@@ -24,13 +24,13 @@ async fn list_deliveries(
     Query(filter): Query<DeliveryFilter>,
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<Delivery>>> {
-    Ok(Json(api.control.deliveries(&filter, &page).await?))
+    Ok(Json(alerts::deliveries::list(&api.db, &filter, &page).await?))
 }
 
 /// One delivery, with its body.
 #[utoipa::path(get, path = "/api/deliveries/{id}", responses((status = 200, body = DeliveryWithBody)))]
 async fn get_delivery(api: State, _: Staff, Path(id): Path<i64>) -> Result<Json<DeliveryWithBody>> {
-    Ok(Json(api.control.delivery(id).await?))
+    Ok(Json(alerts::deliveries::get(&api.db, id).await?))
 }
 
 /// Queues a delivery again, under the same key.
@@ -40,5 +40,5 @@ async fn resend_delivery(
     Operator(caller): Operator,
     Path(id): Path<i64>,
 ) -> Result<Json<Delivery>> {
-    Ok(Json(api.control.resend_delivery(&caller.name, id, now_ms()).await?))
+    Ok(Json(alerts::deliveries::resend(&api.db, &caller.name, id, now_ms()).await?))
 }

@@ -1,8 +1,8 @@
+use alert_routing::{MaintenanceWindow, Silence};
+use alerts::silences::NewSilence;
 use axum::http::StatusCode;
-use control::alerting::NewSilence;
 use model::time::now_ms;
 use model::{Page, PageRequest};
-use routing::{MaintenanceWindow, Silence};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -36,7 +36,10 @@ async fn list_silences(
     Query(filter): Query<SilenceFilter>,
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<Silence>>> {
-    Ok(Json(api.control.silences(if filter.expired { i64::MIN } else { now_ms() }, &page).await?))
+    Ok(Json(
+        alerts::silences::list(&api.db, if filter.expired { i64::MIN } else { now_ms() }, &page)
+            .await?,
+    ))
 }
 
 /// Keeps the alerts that match from paging, for a time.
@@ -46,7 +49,10 @@ async fn create_silence(
     Operator(caller): Operator,
     Json(new): Json<NewSilence>,
 ) -> Result<(StatusCode, Json<Silence>)> {
-    Ok((StatusCode::CREATED, Json(api.control.create_silence(&caller.name, new, now_ms()).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(alerts::silences::create(&api.db, &caller.name, new, now_ms()).await?),
+    ))
 }
 
 /// Ends a silence now.
@@ -56,13 +62,13 @@ async fn expire_silence(
     Operator(caller): Operator,
     Path(id): Path<i64>,
 ) -> Result<Json<Silence>> {
-    Ok(Json(api.control.expire_silence(&caller.name, id, now_ms()).await?))
+    Ok(Json(alerts::silences::expire(&api.db, &caller.name, id, now_ms()).await?))
 }
 
 /// The weekly maintenance windows.
 #[utoipa::path(get, path = "/api/maintenance-windows", responses((status = 200, body = Page<MaintenanceWindow>)))]
 async fn list_maintenance_windows(api: State, _: Staff) -> Result<Json<Page<MaintenanceWindow>>> {
-    Ok(Json(api.control.maintenance_windows().await?.into_iter().collect()))
+    Ok(Json(alerts::maintenance_windows::list(&api.db).await?.into_iter().collect()))
 }
 
 /// Adds a weekly maintenance window, or replaces the one of that name.
@@ -72,7 +78,7 @@ async fn save_maintenance_window(
     Operator(caller): Operator,
     Json(window): Json<MaintenanceWindow>,
 ) -> Result<Json<MaintenanceWindow>> {
-    Ok(Json(api.control.put_maintenance_window(&caller.name, window).await?))
+    Ok(Json(alerts::maintenance_windows::put(&api.db, &caller.name, window).await?))
 }
 
 /// Deletes a maintenance window.
@@ -82,6 +88,6 @@ async fn delete_maintenance_window(
     Operator(caller): Operator,
     Path(name): Path<String>,
 ) -> Result<StatusCode> {
-    api.control.delete_maintenance_window(&caller.name, &name).await?;
+    alerts::maintenance_windows::delete(&api.db, &caller.name, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

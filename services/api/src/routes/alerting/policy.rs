@@ -1,7 +1,7 @@
+use alert_routing::{Receiver, ReceiverView, Routing};
+use alerts::receivers::SavedReceiver;
 use axum::http::StatusCode;
-use control::alerting::SavedReceiver;
 use model::Page;
-use routing::{Receiver, ReceiverView, Routing};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -20,7 +20,7 @@ pub(super) fn routes() -> Routes {
 /// The receivers, without their secrets.
 #[utoipa::path(get, path = "/api/receivers", responses((status = 200, body = Page<ReceiverView>)))]
 async fn list_receivers(api: State, _: Staff) -> Result<Json<Page<ReceiverView>>> {
-    Ok(Json(api.control.receivers().await?.into_iter().collect()))
+    Ok(Json(alerts::receivers::list(&api.db).await?.into_iter().collect()))
 }
 
 /// Adds a receiver.
@@ -30,7 +30,7 @@ async fn create_receiver(
     Admin(caller): Admin,
     Json(new): Json<Receiver>,
 ) -> Result<(StatusCode, Json<SavedReceiver>)> {
-    Ok((StatusCode::CREATED, Json(api.control.create_receiver(&caller.name, new).await?)))
+    Ok((StatusCode::CREATED, Json(alerts::receivers::create(&api.db, &caller.name, new).await?)))
 }
 
 /// One receiver, without its secrets.
@@ -40,7 +40,7 @@ async fn get_receiver(
     _: Staff,
     Path(name): Path<String>,
 ) -> Result<Json<ReceiverView>> {
-    Ok(Json(api.control.receiver(&name).await?.view()))
+    Ok(Json(alerts::receivers::get(&api.db, &name).await?.view()))
 }
 
 /// Replaces a receiver. The URL and secrets that are left out stay as they are.
@@ -57,7 +57,7 @@ async fn update_receiver(
             new.name
         )));
     }
-    Ok(Json(api.control.update_receiver(&caller.name, new).await?))
+    Ok(Json(alerts::receivers::update(&api.db, &caller.name, new).await?))
 }
 
 /// Deletes a receiver that no route uses. What was still queued for it fails.
@@ -67,14 +67,14 @@ async fn delete_receiver(
     Admin(caller): Admin,
     Path(name): Path<String>,
 ) -> Result<StatusCode> {
-    api.control.delete_receiver(&caller.name, &name).await?;
+    alerts::receivers::delete(&api.db, &caller.name, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// The tree of routes and the inhibit rules.
 #[utoipa::path(get, path = "/api/routes", responses((status = 200, body = Routing)))]
 async fn get_routes(api: State, _: Staff) -> Result<Json<Routing>> {
-    Ok(Json(api.control.routing().await?))
+    Ok(Json(alerts::routes::get(&api.db).await?))
 }
 
 /// Replaces the tree of routes and the inhibit rules, from JSON or YAML.
@@ -86,6 +86,6 @@ async fn put_routes(
 ) -> Result<Json<Routing>> {
     let routing =
         query::compute(move |_| Ok(Routing::parse(&text))).await?.map_err(ApiError::bad_request)?;
-    api.control.set_routing(&caller.name, &routing).await?;
+    alerts::routes::set(&api.db, &caller.name, &routing).await?;
     Ok(Json(routing))
 }

@@ -9,9 +9,9 @@ use utoipa_axum::routes;
 use super::Routes;
 use super::rule_files::progress;
 use crate::State;
-use crate::auth::Viewer;
 use crate::error::ApiError;
 use crate::params::Params;
+use crate::query_context::QueryContext;
 use crate::routes::prometheus::reply::{Reply, Success};
 
 /// Go's zero time.
@@ -34,7 +34,7 @@ pub(super) fn routes() -> Routes {
     ),
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_rules(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
+async fn prometheus_rules(api: State, ctx: QueryContext, params: Params) -> Reply {
     let kind =
         params.read("type", "alert or record", |text| match text.to_lowercase().as_str() {
             "alert" => Some(RuleKind::Alerting),
@@ -46,11 +46,11 @@ async fn prometheus_rules(api: State, Viewer(caller): Viewer, params: Params) ->
     let asked =
         |param, name: &str| params.get(param).is_none() || params.all(param).any(|one| one == name);
     let mut groups = Vec::new();
-    for info in api.control.rule_files(&caller.scope).await.map_err(ApiError::from)? {
+    for info in alerts::rule_files::list(&api.db, ctx.scope()).await.map_err(ApiError::from)? {
         if !asked("file[]", &info.name) {
             continue;
         }
-        let progress = progress(&api, &caller.scope, &info).await?;
+        let progress = progress(&api, ctx.scope(), &info).await?;
         for group in
             progress.outline.groups.iter().filter(|group| asked("rule_group[]", &group.name))
         {
@@ -79,10 +79,10 @@ async fn prometheus_rules(api: State, Viewer(caller): Viewer, params: Params) ->
 
 /// The pending and firing alerts of rules.
 #[utoipa::path(get, path = "/prometheus/api/v1/alerts", responses((status = 200, description = "As in Prometheus's HTTP API")))]
-async fn prometheus_alerts(api: State, Viewer(caller): Viewer) -> Reply {
+async fn prometheus_alerts(api: State, ctx: QueryContext) -> Reply {
     let mut alerts = Vec::new();
-    for info in api.control.rule_files(&caller.scope).await.map_err(ApiError::from)? {
-        let progress = progress(&api, &caller.scope, &info).await?;
+    for info in alerts::rule_files::list(&api.db, ctx.scope()).await.map_err(ApiError::from)? {
+        let progress = progress(&api, ctx.scope(), &info).await?;
         let states = progress
             .states
             .values()

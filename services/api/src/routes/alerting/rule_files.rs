@@ -1,7 +1,7 @@
 //! Rule files, how they are doing, and previews.
 
+use alerts::rule_files::{Ownership, RuleFileInfo, RuleProgress};
 use axum::http::StatusCode;
-use control::alerting::{Ownership, RuleFileInfo, RuleProgress};
 use model::time::Time;
 use model::{ClusterId, ClusterState, CustomerId, Page, Scope};
 use rules::preview::Preview;
@@ -15,6 +15,7 @@ use super::Routes;
 use crate::auth::{Operator, Staff, Viewer};
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Path, Query, Text};
+use crate::query_context::QueryContext;
 use crate::{Api, State};
 
 pub(super) fn routes() -> Routes {
@@ -53,11 +54,12 @@ struct PreviewRange {
 
 /// How a file is doing in the clusters within `scope`.
 pub(super) async fn progress(api: &Api, scope: &Scope, info: &RuleFileInfo) -> Result<Progress> {
-    let mut outline: Outline = api.control.rule_outline(info).await?;
+    let mut outline: Outline = alerts::rule_files::outline(&api.db, info).await?;
     if !scope.is_staff() && info.customer.is_none() {
         outline.hide_places();
     }
-    let RuleProgress { rounds, states } = api.control.rule_progress(scope, &info.name).await?;
+    let RuleProgress { rounds, states } =
+        alerts::rule_files::progress(&api.db, scope, &info.name).await?;
     Ok(Progress { outline, rounds, states, clusters: api.clusters(scope, None).await? })
 }
 
@@ -74,7 +76,7 @@ async fn parse(text: String) -> Result<RuleFile> {
 #[utoipa::path(get, path = "/api/rules", responses((status = 200, body = Page<RuleFileView>)))]
 async fn list_rule_files(api: State, Viewer(caller): Viewer) -> Result<Json<Page<RuleFileView>>> {
     let mut views = Vec::new();
-    for info in api.control.rule_files(&caller.scope).await? {
+    for info in alerts::rule_files::list(&api.db, &caller.scope).await? {
         views.push(view(&api, &caller.scope, info).await?);
     }
     Ok(Json(views.into_iter().collect()))
@@ -87,12 +89,14 @@ async fn get_rule_file(
     Viewer(caller): Viewer,
     Path(name): Path<String>,
 ) -> Result<Json<RuleFileWithText>> {
-    let info =
-        api.control.rule_files(&caller.scope).await?.into_iter().find(|info| info.name == name);
+    let info = alerts::rule_files::list(&api.db, &caller.scope)
+        .await?
+        .into_iter()
+        .find(|info| info.name == name);
     let info =
         info.ok_or_else(|| ApiError::not_found(format!("rule file {name} does not exist")))?;
     let text = match caller.scope.is_staff() || info.customer.is_some() {
-        true => Some(api.control.rule_file(&caller.scope, &name).await?.1),
+        true => Some(alerts::rule_files::get(&api.db, &caller.scope, &name).await?.1),
         false => None,
     };
     Ok(Json(RuleFileWithText { view: view(&api, &caller.scope, info).await?, text }))
@@ -114,7 +118,8 @@ async fn put_rule_file(
     Text(text): Text,
 ) -> Result<Json<RuleFileView>> {
     let outline = parse(text.clone()).await?.outline();
-    let info = api.control.put_rule_file(&caller.name, &name, ownership, &text, &outline).await?;
+    let info =
+        alerts::rule_files::put(&api.db, &caller.name, &name, ownership, &text, &outline).await?;
     Ok(Json(view(&api, &caller.scope, info).await?))
 }
 
@@ -125,7 +130,7 @@ async fn delete_rule_file(
     Operator(caller): Operator,
     Path(name): Path<String>,
 ) -> Result<StatusCode> {
-    api.control.delete_rule_file(&caller.name, &name).await?;
+    alerts::rule_files::delete(&api.db, &caller.name, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -140,6 +145,7 @@ async fn delete_rule_file(
 async fn preview_rules(
     api: State,
     _: Staff,
+    ctx: QueryContext,
     Query(range): Query<PreviewRange>,
     Text(text): Text,
 ) -> Result<Json<Preview>> {
@@ -151,9 +157,9 @@ async fn preview_rules(
     }
     let clusters = clusters
         .filter(|cluster| range.cluster.is_some() || cluster.spec.state != ClusterState::Retired);
-    let policy = api.control.policy(0).await?;
+    let policy = alerts::load_policy(&api.db, 0).await?;
     Ok(Json(
-        api.querier
+        ctx.querier
             .preview_rules(&clusters, file, (range.start, range.end), policy, &api.external_url)
             .await?,
     ))

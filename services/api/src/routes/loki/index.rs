@@ -7,20 +7,19 @@ use std::time::Instant;
 use axum::response::Response;
 use logql::{Field, LogQuery};
 use model::time::NS_PER_MS;
-use model::{Labels, Matcher, Sample, Scope};
+use model::{Labels, Matcher, Sample};
 use query::{LineSearch, Volume};
 use serde_json::{Value, json};
-use store::{LogSelection, StreamPart};
+use telemetry_store::{LogSelection, StreamPart};
 use utoipa_axum::routes;
 
 use super::reply::{self, success};
 use super::{MAX_LINES, Routes, optional_query, steps};
-use crate::auth::Viewer;
 use crate::error::{ApiError, PlainResult, Result};
 use crate::extract::{Json, Path};
 use crate::params::Params;
 use crate::period::{HOUR_NS, now_ns};
-use crate::{Api, State};
+use crate::query_context::QueryContext;
 
 const MAX_SELECTORS: usize = 32;
 const MAX_ITEMS: usize = 100_000;
@@ -39,15 +38,13 @@ pub(super) fn routes() -> Routes {
 }
 
 async fn streams(
-    api: &Api,
-    scope: &Scope,
+    ctx: &QueryContext,
     params: &Params,
     queries: &[LogQuery],
     part: StreamPart<'_>,
 ) -> Result<BTreeSet<Labels>> {
-    let clusters = api.clusters(scope, None).await?;
     let period = params.period(now_ns(), 6 * HOUR_NS)?;
-    Ok(api.querier.of(&clusters).log_streams(&clusters, queries, &period, part).await?)
+    Ok(ctx.querier.log_streams(&ctx.clusters, queries, &period, part).await?)
 }
 
 fn values_by_name(streams: &BTreeSet<Labels>) -> BTreeMap<&str, BTreeSet<&str>> {
@@ -60,40 +57,28 @@ fn values_by_name(streams: &BTreeSet<Labels>) -> BTreeMap<&str, BTreeSet<&str>> 
 
 /// The names of stream labels.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/labels", responses((status = 200)))]
-async fn loki_labels(api: State, Viewer(caller): Viewer, params: Params) -> PlainResult<Response> {
-    let found = streams(
-        &api,
-        &caller.scope,
-        &params,
-        &[optional_query(&api, &caller.scope, &params).await?],
-        StreamPart::Names,
-    )
-    .await?;
+async fn loki_labels(ctx: QueryContext, params: Params) -> PlainResult<Response> {
+    let found =
+        streams(&ctx, &params, &[optional_query(&ctx, &params).await?], StreamPart::Names).await?;
     Ok(success(values_by_name(&found).into_keys().collect::<Vec<_>>()))
 }
 
 /// The values of one stream label.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/label/{name}/values", params(("name" = String, Path)), responses((status = 200)))]
 async fn loki_label_values(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(name): Path<String>,
     params: Params,
 ) -> PlainResult<Response> {
-    let found = streams(
-        &api,
-        &caller.scope,
-        &params,
-        &[optional_query(&api, &caller.scope, &params).await?],
-        StreamPart::Label(&name),
-    )
-    .await?;
+    let found =
+        streams(&ctx, &params, &[optional_query(&ctx, &params).await?], StreamPart::Label(&name))
+            .await?;
     Ok(success(values_by_name(&found).remove(name.as_str()).unwrap_or_default()))
 }
 
 /// The streams that any of the selectors matches.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/series", responses((status = 200)))]
-async fn loki_series(api: State, Viewer(caller): Viewer, params: Params) -> PlainResult<Response> {
+async fn loki_series(ctx: QueryContext, params: Params) -> PlainResult<Response> {
     let texts: Vec<_> =
         params.all("match[]").chain(params.all("match")).map(str::to_owned).collect();
     if texts.len() > MAX_SELECTORS {
@@ -104,26 +89,15 @@ async fn loki_series(api: State, Viewer(caller): Viewer, params: Params) -> Plai
         .into());
     }
     let texts = if texts.is_empty() { vec!["{}".to_owned()] } else { texts };
-    let queries =
-        api.querier.parse(&caller.scope, move || logql::parse_log_queries(&texts)).await?;
-    Ok(success(streams(&api, &caller.scope, &params, &queries?, StreamPart::Whole).await?))
+    let queries = ctx.querier.parse(ctx.scope(), move || logql::parse_log_queries(&texts)).await?;
+    Ok(success(streams(&ctx, &params, &queries?, StreamPart::Whole).await?))
 }
 
 /// Stream labels, with how many values each has.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/detected_labels", responses((status = 200)))]
-async fn loki_detected_labels(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Json<Value>> {
-    let found = streams(
-        &api,
-        &caller.scope,
-        &params,
-        &[optional_query(&api, &caller.scope, &params).await?],
-        StreamPart::Whole,
-    )
-    .await?;
+async fn loki_detected_labels(ctx: QueryContext, params: Params) -> PlainResult<Json<Value>> {
+    let found =
+        streams(&ctx, &params, &[optional_query(&ctx, &params).await?], StreamPart::Whole).await?;
     let labels = values_by_name(&found)
         .into_iter()
         .map(|(label, values)| json!({"label": label, "cardinality": values.len()}));
@@ -132,38 +106,28 @@ async fn loki_detected_labels(
 
 /// The sizes of the streams that `query` selects, in steps or over the whole period.
 async fn volumes(
-    api: &Api,
-    scope: &Scope,
+    ctx: &QueryContext,
     params: &Params,
     in_steps: bool,
 ) -> Result<(LogQuery, Vec<Volume>)> {
-    let clusters = api.clusters(scope, None).await?;
     let query = LogQuery {
-        selector: api
-            .parse(scope, params.require("query")?, logql::parse_log_query)
-            .await?
-            .selector,
+        selector: ctx.parse(params.require("query")?, logql::parse_log_query).await?.selector,
         ..LogQuery::default()
     };
     let period = params.period(now_ns(), HOUR_NS)?;
     let step_ns =
         if in_steps { steps(params, &period)?.step_ns } else { (period.end - period.start).max(1) };
-    let volumes = api
+    let volumes = ctx
         .querier
-        .of(&clusters)
-        .log_volumes(&clusters, LogSelection::new(query.clone(), period), step_ns)
+        .log_volumes(&ctx.clusters, LogSelection::new(query.clone(), period), step_ns)
         .await?;
     Ok((query, volumes))
 }
 
 /// How many streams, lines and bytes a selector covers.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/index/stats", responses((status = 200)))]
-async fn loki_stats(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Json<Value>> {
-    let (_, volumes) = volumes(&api, &caller.scope, &params, false).await?;
+async fn loki_stats(ctx: QueryContext, params: Params) -> PlainResult<Json<Value>> {
+    let (_, volumes) = volumes(&ctx, &params, false).await?;
     let streams = volumes.iter().map(|volume| &volume.stream).collect::<HashSet<_>>().len();
     let entries: u64 = volumes.iter().map(|volume| volume.lines).sum();
     let bytes: u64 = volumes.iter().map(|volume| volume.bytes).sum();
@@ -176,8 +140,7 @@ type Group = BTreeMap<String, String>;
 
 /// Bytes by step, for each group. The largest come first.
 async fn grouped_volumes(
-    api: &Api,
-    scope: &Scope,
+    ctx: &QueryContext,
     params: &Params,
     in_steps: bool,
 ) -> Result<Vec<(Group, Vec<Sample>)>> {
@@ -185,7 +148,7 @@ async fn grouped_volumes(
         ["series", "labels"].contains(&text).then_some(text == "labels")
     })?;
     let limit = params.count("limit", 100, MAX_ITEMS)?;
-    let (query, volumes) = volumes(api, scope, params, in_steps).await?;
+    let (query, volumes) = volumes(ctx, params, in_steps).await?;
     let targets: Vec<_> =
         params.all("targetLabels").flat_map(|list| list.split(',')).map(str::trim).collect();
     let matched: Vec<_> = query.selector.iter().map(Matcher::name).collect();
@@ -219,9 +182,9 @@ async fn grouped_volumes(
 
 /// Bytes of lines by label, largest first.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/index/volume", responses((status = 200)))]
-async fn loki_volume(api: State, Viewer(caller): Viewer, params: Params) -> PlainResult<Response> {
+async fn loki_volume(ctx: QueryContext, params: Params) -> PlainResult<Response> {
     let started = Instant::now();
-    let groups = grouped_volumes(&api, &caller.scope, &params, false).await?;
+    let groups = grouped_volumes(&ctx, &params, false).await?;
     Ok(reply::vector(
         groups.into_iter().filter_map(|(group, samples)| Some((group, *samples.first()?))),
         started,
@@ -230,40 +193,27 @@ async fn loki_volume(api: State, Viewer(caller): Viewer, params: Params) -> Plai
 
 /// Bytes of lines by label and step.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/index/volume_range", responses((status = 200)))]
-async fn loki_volume_range(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Response> {
+async fn loki_volume_range(ctx: QueryContext, params: Params) -> PlainResult<Response> {
     let started = Instant::now();
-    Ok(reply::matrix(
-        grouped_volumes(&api, &caller.scope, &params, true).await?.into_iter(),
-        started,
-    ))
+    Ok(reply::matrix(grouped_volumes(&ctx, &params, true).await?.into_iter(), started))
 }
 
 async fn fields(
-    api: &Api,
-    scope: &Scope,
+    ctx: &QueryContext,
     params: &Params,
     max_fields: usize,
 ) -> Result<BTreeMap<String, Field>> {
-    let clusters = api.clusters(scope, None).await?;
-    let query = api.parse(scope, params.require("query")?, logql::parse_log_query).await?;
+    let query = ctx.parse(params.require("query")?, logql::parse_log_query).await?;
     let selection = LogSelection::new(query, params.period(now_ns(), HOUR_NS)?);
     let search = LineSearch::newest(selection, params.count("line_limit", 100, MAX_LINES)?);
-    Ok(api.querier.of(&clusters).log_fields(&clusters, search, max_fields).await?)
+    Ok(ctx.querier.log_fields(&ctx.clusters, search, max_fields).await?)
 }
 
 /// The metadata, and the JSON or logfmt fields, of a query's newest lines.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/detected_fields", responses((status = 200)))]
-async fn loki_detected_fields(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Json<Value>> {
+async fn loki_detected_fields(ctx: QueryContext, params: Params) -> PlainResult<Json<Value>> {
     let limit = params.count("limit", params.count("field_limit", 1_000, MAX_ITEMS)?, MAX_ITEMS)?;
-    let fields = fields(&api, &caller.scope, &params, limit).await?.into_iter().map(|(label, field)| {
+    let fields = fields(&ctx, &params, limit).await?.into_iter().map(|(label, field)| {
         let parsers = Some(&field.parsers).filter(|parsers| !parsers.is_empty());
         json!({"label": label, "type": field.kind(), "cardinality": field.values.len(), "parsers": parsers})
     });
@@ -273,14 +223,12 @@ async fn loki_detected_fields(
 /// The values that one field has in a query's newest lines.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/detected_field/{name}/values", params(("name" = String, Path)), responses((status = 200)))]
 async fn loki_detected_field_values(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(name): Path<String>,
     params: Params,
 ) -> PlainResult<Json<Value>> {
     let limit = params.count("limit", 1_000, MAX_ITEMS)?;
-    let field =
-        fields(&api, &caller.scope, &params, MAX_ITEMS).await?.remove(&name).unwrap_or_default();
+    let field = fields(&ctx, &params, MAX_ITEMS).await?.remove(&name).unwrap_or_default();
     Ok(Json(
         json!({"values": field.values.into_iter().take(limit).collect::<Vec<_>>(), "limit": limit}),
     ))

@@ -5,16 +5,16 @@ mod queries;
 mod reply;
 mod tail;
 
-use logql::{LogQuery, Steps};
-use model::Scope;
-use model::time::NS_PER_MS;
 use std::ops::Range;
 
+use logql::{LogQuery, Steps};
+use model::time::NS_PER_MS;
+
 use super::Routes;
-use crate::Api;
 use crate::error::{ApiError, Result};
 use crate::params::Params;
 use crate::period::SECOND_NS;
+use crate::query_context::QueryContext;
 
 const MAX_LINES: usize = 100_000;
 const MAX_STEPS: i64 = 11_000;
@@ -24,9 +24,9 @@ pub(super) fn routes() -> Routes {
 }
 
 /// The `query` of a route that reads everything without one.
-pub(super) async fn optional_query(api: &Api, scope: &Scope, params: &Params) -> Result<LogQuery> {
+pub(super) async fn optional_query(ctx: &QueryContext, params: &Params) -> Result<LogQuery> {
     match params.get("query") {
-        Some(text) => api.parse(scope, text, logql::parse_log_query).await,
+        Some(text) => ctx.parse(text, logql::parse_log_query).await,
         None => Ok(LogQuery::default()),
     }
 }

@@ -7,16 +7,15 @@ use axum::response::Response;
 use logql::Query;
 use model::time::NS_PER_MS;
 use query::LineSearch;
-use store::{Direction, LogSelection};
+use telemetry_store::{Direction, LogSelection};
 use utoipa_axum::routes;
 
 use super::reply::{self, Encoding};
 use super::{MAX_LINES, Routes, steps};
-use crate::State;
-use crate::auth::Viewer;
 use crate::error::{ApiError, PlainResult};
 use crate::params::Params;
 use crate::period::{HOUR_NS, now_ns};
+use crate::query_context::QueryContext;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(loki_query)).routes(routes!(loki_query_range))
@@ -24,41 +23,33 @@ pub(super) fn routes() -> Routes {
 
 /// A LogQL metric query at one time.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/query", responses((status = 200)))]
-async fn loki_query(api: State, Viewer(caller): Viewer, params: Params) -> PlainResult<Response> {
+async fn loki_query(ctx: QueryContext, params: Params) -> PlainResult<Response> {
     let started = Instant::now();
-    let clusters = api.clusters(&caller.scope, None).await?;
     let time_ns = params.time_ns("time")?.unwrap_or_else(now_ns);
-    let Query::Metric(query) =
-        api.parse(&caller.scope, params.require("query")?, logql::parse).await?
-    else {
+    let Query::Metric(query) = ctx.parse(params.require("query")?, logql::parse).await? else {
         return Err(ApiError::bad_request(
             "a log query is not supported as an instant query: use query_range",
         )
         .into());
     };
-    let value = api.querier.of(&clusters).log_instant(&clusters, query, time_ns).await?;
+    let value = ctx.querier.log_instant(&ctx.clusters, query, time_ns).await?;
     Ok(reply::value(value, time_ns / NS_PER_MS, started))
 }
 
 /// A LogQL log or metric query over a period.
 #[utoipa::path(method(get, post), path = "/loki/api/v1/query_range", responses((status = 200)))]
 async fn loki_query_range(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     headers: HeaderMap,
     params: Params,
 ) -> PlainResult<Response> {
     let started = Instant::now();
-    let clusters = api.clusters(&caller.scope, None).await?;
     let period = params.period(now_ns(), HOUR_NS)?;
-    let query = match api.parse(&caller.scope, params.require("query")?, logql::parse).await? {
+    let query = match ctx.parse(params.require("query")?, logql::parse).await? {
         Query::Logs(query) => query,
         Query::Metric(query) => {
-            let value = api
-                .querier
-                .of(&clusters)
-                .log_range(&clusters, query, steps(&params, &period)?)
-                .await?;
+            let value =
+                ctx.querier.log_range(&ctx.clusters, query, steps(&params, &period)?).await?;
             return Ok(reply::value(value, period.end / NS_PER_MS, started));
         }
     };
@@ -71,7 +62,7 @@ async fn loki_query_range(
         )
     };
     let interval_ns = params.duration_ns("interval")?.unwrap_or_default();
-    let mut lines = api.querier.of(&clusters).log_lines(&clusters, search).await?;
+    let mut lines = ctx.querier.log_lines(&ctx.clusters, search).await?;
     lines.dedup_by(|(next, _), (kept, _)| (next.time_ns - kept.time_ns).abs() < interval_ns);
     Ok(reply::lines(lines.into_iter().map(|(_, line)| line), Encoding::asked_in(&headers), started))
 }

@@ -15,15 +15,15 @@ use logql::{Line, LogQuery};
 use query::LineSearch;
 use serde::Serialize;
 use serde_json::{Value, json};
-use store::{LogKey, LogSelection};
+use telemetry_store::{LogKey, LogSelection};
 use utoipa_axum::routes;
 
 use super::reply::{Encoding, Stream};
 use super::{MAX_LINES, Routes};
-use crate::auth::Viewer;
 use crate::error::{ApiError, PlainResult, Result};
 use crate::params::Params;
 use crate::period::{HOUR_NS, now_ns, open_end_ns};
+use crate::query_context::QueryContext;
 use crate::{Api, State};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -45,20 +45,26 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/loki/api/v1/tail", responses((status = 101)))]
 async fn loki_tail(
     api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     mut request: Parts,
     params: Params,
 ) -> PlainResult<Response> {
-    let query = api.parse(&caller.scope, params.require("query")?, logql::parse_log_query).await?;
+    let query = ctx.parse(params.require("query")?, logql::parse_log_query).await?;
     let (start_ns, limit) =
         (params.period(open_end_ns(), HOUR_NS)?.start, params.count("limit", 100, MAX_LINES)?);
     let upgrade = WebSocketUpgrade::from_request_parts(&mut request, &())
         .await
         .map_err(|refusal| ApiError::bad_request(format!("tail needs a websocket: {refusal}")))?;
-    let slot =
-        api.querier.of(&api.clusters(&caller.scope, None).await?).tail_slot(&caller.scope)?;
-    let mut tail =
-        Tail { api: api.0, request, query, start_ns, stored_until_ms: 0, sent: BTreeSet::new() };
+    let slot = ctx.querier.tail_slot(ctx.scope())?;
+    let mut tail = Tail {
+        api: api.0,
+        ctx,
+        request,
+        query,
+        start_ns,
+        stored_until_ms: 0,
+        sent: BTreeSet::new(),
+    };
     let first = tail.read(limit).await?;
     Ok(upgrade.max_message_size(1 << 10).on_upgrade(async move |mut socket| {
         let (code, reason) = match tail.follow(&mut socket, first).await {
@@ -73,6 +79,7 @@ async fn loki_tail(
 
 struct Tail {
     api: Arc<Api>,
+    ctx: QueryContext,
     /// Its token is checked at each read, so that revoking it ends the tail.
     request: Parts,
     query: LogQuery,
@@ -97,17 +104,17 @@ async fn send(socket: &mut WebSocket, message: Message) -> bool {
 impl Tail {
     /// The newest lines that were stored since the last read, newest first.
     async fn read(&mut self, limit: usize) -> Result<Vec<(LogKey, Line)>> {
-        let Viewer(caller) = Viewer::from_request_parts(&mut self.request, &self.api).await?;
-        let stored_ms = self.stored_until_ms..self.api.control.watermark_ms().await?;
+        self.ctx.refresh(&mut self.request).await?;
+        let stored_ms = self.stored_until_ms..ingest_status::watermark::get(&self.api.db).await?;
         if stored_ms.is_empty() {
             return Ok(Vec::new());
         }
         self.stored_until_ms = stored_ms.end;
-        let clusters = self.api.clusters(&caller.scope, None).await?;
+
         let selection = LogSelection::new(self.query.clone(), self.start_ns..open_end_ns());
         let search =
             LineSearch::newest(LogSelection { stored_ms: Some(stored_ms), ..selection }, limit);
-        Ok(self.api.querier.of(&clusters).log_lines(&clusters, search).await?)
+        Ok(self.ctx.querier.log_lines(&self.ctx.clusters, search).await?)
     }
 
     /// Ends without an error when the client leaves or the server stops.

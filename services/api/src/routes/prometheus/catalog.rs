@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use model::{Caller, ClusterSet, Labels, Matcher};
+use model::{ClusterSet, Labels, Matcher};
 use promql::{Query, format_float};
 use query::compute;
 use serde_json::json;
-use store::{Limits, SeriesSearch, Store};
+use telemetry_store::{ReadLimits, SeriesSearch, Store};
 use utoipa_axum::routes;
 
 use super::reply::{Reply, Success};
 use super::{LATEST_MS, Limit, Routes, time_ms};
-use crate::auth::Viewer;
 use crate::error::{ApiError, Result};
 use crate::extract::Path;
 use crate::params::Params;
-use crate::{Api, State};
+use crate::query_context::QueryContext;
 
 /// The release whose language and API these routes follow. Grafana picks its calls by it.
 const PROMETHEUS_VERSION: &str = "3.14.0";
@@ -47,31 +46,29 @@ fn matches(params: &Params) -> Result<Selectors> {
 
 /// Runs a read of the series index within the caller's scope and limits.
 async fn search<T: serde::Serialize + Send + 'static>(
-    api: &Api,
-    caller: &Caller,
+    ctx: &QueryContext,
     params: &Params,
     selectors: Selectors,
     read: impl AsyncFnOnce(
         &Store,
         &ClusterSet,
         &SeriesSearch,
-        &Limits,
-    ) -> std::result::Result<Vec<T>, store::Error>,
+        &ReadLimits,
+    ) -> std::result::Result<Vec<T>, telemetry_store::Error>,
 ) -> Reply {
     let start_ms = time_ms(params, "start")?.unwrap_or(0);
     let end_ms = time_ms(params, "end")?.unwrap_or(LATEST_MS);
     let limit = Limit::read(params)?;
-    let clusters = api.clusters(&caller.scope, None).await?;
-    let querier = api.querier.of(&clusters);
+    let querier = &ctx.querier;
     let answer = async {
         let selectors = compute(move |_| Ok(selectors()?)).await?;
         let search = SeriesSearch { selectors: &selectors, start_ms, end_ms };
         let mut items =
-            read(&querier.store, &clusters, &search, &querier.limits.for_store()).await?;
+            read(&querier.store, &ctx.clusters, &search, &querier.limits.for_store()).await?;
         let warning = limit.apply(&mut items);
         compute(move |_| Ok(Success::of(items, warning))).await
     };
-    Ok(querier.run(&caller.scope, answer).await?)
+    Ok(querier.run(ctx.scope(), answer).await?)
 }
 
 /// The series that match any `match[]`.
@@ -81,9 +78,9 @@ async fn search<T: serde::Serialize + Send + 'static>(
     params(("match[]" = Vec<String>, Query)),
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_series(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
+async fn prometheus_series(ctx: QueryContext, params: Params) -> Reply {
     params.require("match[]")?;
-    search(&api, &caller, &params, matches(&params)?, async |store, clusters, search, limits| {
+    search(&ctx, &params, matches(&params)?, async |store, clusters, search, limits| {
         store.series(clusters, search, limits).await
     })
     .await
@@ -95,8 +92,8 @@ async fn prometheus_series(api: State, Viewer(caller): Viewer, params: Params) -
     path = "/prometheus/api/v1/labels",
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_labels(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
-    search(&api, &caller, &params, matches(&params)?, async |store, clusters, search, limits| {
+async fn prometheus_labels(ctx: QueryContext, params: Params) -> Reply {
+    search(&ctx, &params, matches(&params)?, async |store, clusters, search, limits| {
         store.label_names(clusters, search, limits).await
     })
     .await
@@ -110,21 +107,14 @@ async fn prometheus_labels(api: State, Viewer(caller): Viewer, params: Params) -
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
 async fn prometheus_label_values(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(name): Path<String>,
     params: Params,
 ) -> Reply {
     let name = unescape(&name).unwrap_or(name);
-    search(
-        &api,
-        &caller,
-        &params,
-        matches(&params)?,
-        async move |store, clusters, search, limits| {
-            store.label_values(clusters, &name, search, limits).await
-        },
-    )
+    search(&ctx, &params, matches(&params)?, async move |store, clusters, search, limits| {
+        store.label_values(clusters, &name, search, limits).await
+    })
     .await
 }
 
@@ -149,10 +139,10 @@ fn unescape(name: &str) -> Option<String> {
     params(("query" = String, Query)),
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_exemplars(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
+async fn prometheus_exemplars(ctx: QueryContext, params: Params) -> Reply {
     let text = params.require("query")?.to_owned();
     let selectors = move || Ok(Query::parse(&text)?.selectors().map(<[_]>::to_vec).collect());
-    search(&api, &caller, &params, Box::new(selectors), async |store, clusters, search, limits| {
+    search(&ctx, &params, Box::new(selectors), async |store, clusters, search, limits| {
         // To the store, no selector means every series.
         if search.selectors.is_empty() {
             return Ok(Vec::new());
@@ -178,7 +168,7 @@ fn describe_exemplars(labels: &Labels, exemplars: &[model::wire::Exemplar]) -> s
     params(("metric" = Option<String>, Query)),
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_metadata(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
+async fn prometheus_metadata(ctx: QueryContext, params: Params) -> Reply {
     // Here a negative number means no limit.
     let limit = |name| -> Result<Option<usize>> {
         let limit = params.read(name, "a whole number", |text| text.parse::<i64>().ok())?;
@@ -186,11 +176,10 @@ async fn prometheus_metadata(api: State, Viewer(caller): Viewer, params: Params)
     };
     let metrics = limit("limit")?.unwrap_or(usize::MAX);
     let per_metric = limit("limit_per_metric")?.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-    let clusters = api.clusters(&caller.scope, None).await?;
-    let querier = api.querier.of(&clusters);
+    let querier = &ctx.querier;
     let (store, limits) = (&querier.store, querier.limits.for_store());
-    let read = async { Ok(store.metadata(&clusters, params.get("metric"), &limits).await?) };
-    let all = querier.run(&caller.scope, read).await?;
+    let read = async { Ok(store.metadata(&ctx.clusters, params.get("metric"), &limits).await?) };
+    let all = querier.run(ctx.scope(), read).await?;
     let by_metric = all.chunk_by(|a, b| a.metric == b.metric).take(metrics).map(|same| {
         let entries = same.iter().take(per_metric);
         let entries = entries.map(|m| json!({"type": m.kind, "help": m.help, "unit": m.unit}));
@@ -205,7 +194,7 @@ async fn prometheus_metadata(api: State, Viewer(caller): Viewer, params: Params)
     path = "/prometheus/api/v1/status/buildinfo",
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_build_info(_: Viewer) -> Success {
+async fn prometheus_build_info(_: QueryContext) -> Success {
     let revision = concat!("fleetwatch-", env!("CARGO_PKG_VERSION"));
     let info = json!({
         "version": PROMETHEUS_VERSION, "revision": revision,

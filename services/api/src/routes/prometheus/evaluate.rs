@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use model::Caller;
 use model::time::now_ms;
 use promql::{Outcome, Steps, Value};
 use utoipa_axum::routes;
 
 use super::reply::{Reply, Success};
 use super::{Limit, Routes, duration_ms, json, time_ms};
-use crate::auth::Viewer;
 use crate::error::ApiError;
 use crate::params::Params;
-use crate::{Api, State};
+use crate::query_context::QueryContext;
 
 /// As in Prometheus.
 const MAX_STEPS: usize = 11_000;
@@ -28,9 +26,9 @@ pub(super) fn routes() -> Routes {
     params(("query" = String, Query), ("time" = Option<String>, Query)),
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_query(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
+async fn prometheus_query(ctx: QueryContext, params: Params) -> Reply {
     let time_ms = time_ms(&params, "time")?.unwrap_or_else(now_ms);
-    answer(&api, &caller, &params, Steps::instant(time_ms), time_ms).await
+    answer(&ctx, &params, Steps::instant(time_ms), time_ms).await
 }
 
 /// Evaluates PromQL at each step of a range.
@@ -40,7 +38,7 @@ async fn prometheus_query(api: State, Viewer(caller): Viewer, params: Params) ->
     params(("query" = String, Query), ("start" = String, Query), ("end" = String, Query), ("step" = String, Query)),
     responses((status = 200, description = "As in Prometheus's HTTP API")),
 )]
-async fn prometheus_query_range(api: State, Viewer(caller): Viewer, params: Params) -> Reply {
+async fn prometheus_query_range(ctx: QueryContext, params: Params) -> Reply {
     let (Some(start_ms), Some(end_ms), Some(step_ms)) =
         (time_ms(&params, "start")?, time_ms(&params, "end")?, duration_ms(&params, "step")?)
     else {
@@ -54,22 +52,15 @@ async fn prometheus_query_range(api: State, Viewer(caller): Viewer, params: Para
         );
         return Err(ApiError::bad_request(message).into());
     }
-    answer(&api, &caller, &params, steps, end_ms).await
+    answer(&ctx, &params, steps, end_ms).await
 }
 
-async fn answer(
-    api: &Api,
-    caller: &Caller,
-    params: &Params,
-    mut steps: Steps,
-    time_ms: i64,
-) -> Reply {
+async fn answer(ctx: &QueryContext, params: &Params, mut steps: Steps, time_ms: i64) -> Reply {
     let (text, limit) = (params.require("query")?, Limit::read(params)?);
     if let Some(lookback_ms) = duration_ms(params, "lookback_delta")? {
         steps = steps.looking_back(lookback_ms);
     }
-    let clusters = api.clusters(&caller.scope, None).await?;
-    let mut querier = api.querier.of(&clusters);
+    let mut querier = ctx.querier.clone();
     if let Some(timeout_ms) = duration_ms(params, "timeout")? {
         let timeout = Duration::from_millis(timeout_ms.unsigned_abs());
         querier.limits.timeout = querier.limits.timeout.min(timeout);
@@ -80,5 +71,5 @@ async fn answer(
         }
         Success::written(|out| json::push_value(out, &value, time_ms), &warnings, &infos)
     };
-    Ok(querier.promql(&clusters, text, steps, render).await?)
+    Ok(querier.promql(&ctx.clusters, text, steps, render).await?)
 }

@@ -7,8 +7,8 @@ mod trace;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::auth::Viewer;
 use crate::error::PlainError;
+use crate::query_context::QueryContext;
 
 pub(super) fn routes() -> Routes {
     let own = Routes::new().routes(routes!(tempo_echo)).routes(routes!(tempo_metrics));
@@ -17,12 +17,12 @@ pub(super) fn routes() -> Routes {
 
 /// Grafana's health check.
 #[utoipa::path(get, path = "/tempo/api/echo", responses((status = 200)))]
-async fn tempo_echo(_: Viewer) -> &'static str {
+async fn tempo_echo(_: QueryContext) -> &'static str {
     "echo"
 }
 
 /// Says that TraceQL metrics are not supported.
 #[utoipa::path(get, path = "/tempo/api/metrics/{route}", params(("route" = String, Path)), responses((status = 400)))]
-async fn tempo_metrics(_: Viewer) -> PlainError {
-    logql::Error::Unsupported("a TraceQL metrics query".to_owned()).into()
+async fn tempo_metrics(_: QueryContext) -> PlainError {
+    traceql::ParseError::Unsupported("a TraceQL metrics query".to_owned()).into()
 }

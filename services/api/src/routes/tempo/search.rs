@@ -2,20 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use logql::traceql::{self, Comparison, Condition, Field, INTRINSICS, Search, Test};
-use model::Scope;
 use model::time::NS_PER_MS;
 use serde_json::{Value, json};
-use store::{FoundTrace, SpanSelection, TagNames};
+use telemetry_store::{SpanSelection, TagNames, TraceMatch};
+use traceql::{Comparison, Condition, Field, INTRINSICS, Search, Test};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::auth::Viewer;
 use crate::error::{PlainResult, Result};
 use crate::extract::{Json, Path};
 use crate::params::Params;
 use crate::period::{HOUR_NS, SECOND_NS, open_end_ns};
-use crate::{Api, State};
+use crate::query_context::QueryContext;
 
 const MAX_TRACES: usize = 5_000;
 const MAX_SPANS_SHOWN: usize = 100;
@@ -41,14 +39,9 @@ fn selection(params: &Params, condition: Condition) -> Result<SpanSelection> {
 
 /// Traces by TraceQL in `q`, or by `tags`, `minDuration` and `maxDuration`. The newest come first.
 #[utoipa::path(get, path = "/tempo/api/search", responses((status = 200)))]
-async fn tempo_search(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Json<Value>> {
-    let clusters = api.clusters(&caller.scope, None).await?;
+async fn tempo_search(ctx: QueryContext, params: Params) -> PlainResult<Json<Value>> {
     let Search { condition, selected } =
-        api.parse(&caller.scope, params.get("q").unwrap_or("{}"), traceql::parse).await?;
+        ctx.parse(params.get("q").unwrap_or("{}"), traceql::parse).await?;
     let mut conditions = traceql::parse_tags(params.get("tags").unwrap_or_default())?;
     conditions.push(condition);
     for (name, comparison) in
@@ -66,16 +59,12 @@ async fn tempo_search(
     let (limit, spans) =
         (params.count("limit", 20, MAX_TRACES)?, params.count("spss", 3, MAX_SPANS_SHOWN)?);
     let selection = selection(&params, search.condition.clone())?;
-    let traces = api
-        .querier
-        .of(&clusters)
-        .search_traces(&clusters, &selection, &shown, limit, spans)
-        .await?;
+    let traces = ctx.querier.search_traces(&ctx.clusters, &selection, &shown, limit, spans).await?;
     let traces: Vec<_> = traces.iter().map(|trace| describe(trace, &shown)).collect();
     Ok(Json(json!({"traces": traces, "metrics": {"completedJobs": 1, "totalJobs": 1}})))
 }
 
-fn describe(trace: &FoundTrace, shown: &[&Field]) -> Value {
+fn describe(trace: &TraceMatch, shown: &[&Field]) -> Value {
     let spans = trace.spans.iter().map(|span| {
         let values = shown.iter().zip(&span.values).filter(|(_, text)| !text.is_empty());
         let attributes = values.map(|(field, text)| {
@@ -127,30 +116,24 @@ fn kind_of(field: &Field, text: &str) -> &'static str {
 }
 
 /// The spans whose tags to list. An editor sends `q` while it is still being typed, and then it narrows nothing.
-async fn narrowing(api: &Api, scope: &Scope, params: &Params) -> Result<SpanSelection> {
-    match api.parse(scope, params.get("q").unwrap_or("{}"), |text| Ok(traceql::parse(text))).await?
-    {
+async fn narrowing(ctx: &QueryContext, params: &Params) -> Result<SpanSelection> {
+    match ctx.parse(params.get("q").unwrap_or("{}"), |text| Ok(traceql::parse(text))).await? {
         Ok(search) => selection(params, search.condition),
-        Err(logql::Error::Syntax { .. }) => selection(params, Condition::All(Vec::new())),
+        Err(traceql::ParseError::Syntax { .. }) => selection(params, Condition::All(Vec::new())),
         Err(error) => Err(error.into()),
     }
 }
 
-async fn scopes(
-    api: &Api,
-    scope: &Scope,
-    params: &Params,
-) -> Result<Vec<(&'static str, Vec<String>)>> {
+async fn scopes(ctx: &QueryContext, params: &Params) -> Result<Vec<(&'static str, Vec<String>)>> {
     let known =
         ["all", "none", "span", "resource", "intrinsic", "event", "link", "instrumentation"];
     let asked = params.read("scope", "span, resource or intrinsic", |text| {
         known.into_iter().find(|name| *name == text)
     })?;
     let (selection, limit) =
-        (narrowing(api, scope, params).await?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
-    let clusters = api.clusters(scope, None).await?;
+        (narrowing(ctx, params).await?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
     let TagNames { span, resource } =
-        api.querier.of(&clusters).tag_names(&clusters, &selection, limit).await?;
+        ctx.querier.tag_names(&ctx.clusters, &selection, limit).await?;
     let intrinsic = INTRINSICS.iter().map(|(name, _)| name.to_string()).collect();
     let mut scopes = vec![("span", span), ("resource", resource), ("intrinsic", intrinsic)];
     scopes.retain(|(name, tags)| {
@@ -161,12 +144,8 @@ async fn scopes(
 
 /// The names of attributes.
 #[utoipa::path(get, path = "/tempo/api/search/tags", responses((status = 200)))]
-async fn tempo_tags(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Json<Value>> {
-    let mut scopes = scopes(&api, &caller.scope, &params).await?;
+async fn tempo_tags(ctx: QueryContext, params: Params) -> PlainResult<Json<Value>> {
+    let mut scopes = scopes(&ctx, &params).await?;
     scopes.retain(|(name, _)| *name != "intrinsic" || params.get("scope") == Some(name));
     let names: BTreeSet<_> = scopes.into_iter().flat_map(|(_, tags)| tags).collect();
     Ok(Json(json!({"tagNames": names})))
@@ -174,45 +153,38 @@ async fn tempo_tags(
 
 /// The names of attributes and intrinsics, by scope.
 #[utoipa::path(get, path = "/tempo/api/v2/search/tags", responses((status = 200)))]
-async fn tempo_tags_v2(
-    api: State,
-    Viewer(caller): Viewer,
-    params: Params,
-) -> PlainResult<Json<Value>> {
-    let scopes = scopes(&api, &caller.scope, &params).await?.into_iter();
+async fn tempo_tags_v2(ctx: QueryContext, params: Params) -> PlainResult<Json<Value>> {
+    let scopes = scopes(&ctx, &params).await?.into_iter();
     Ok(Json(
         json!({"scopes": scopes.map(|(name, tags)| json!({"name": name, "tags": tags})).collect::<Vec<_>>()}),
     ))
 }
 
-async fn values(api: &Api, scope: &Scope, params: &Params, field: &Field) -> Result<Vec<String>> {
+async fn values(ctx: &QueryContext, params: &Params, field: &Field) -> Result<Vec<String>> {
     let (selection, limit) =
-        (narrowing(api, scope, params).await?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
-    let clusters = api.clusters(scope, None).await?;
-    Ok(api.querier.of(&clusters).tag_values(&clusters, &selection, field, limit).await?)
+        (narrowing(ctx, params).await?, params.count("limit", DEFAULT_TAGS, MAX_TAGS)?);
+    Ok(ctx.querier.tag_values(&ctx.clusters, &selection, field, limit).await?)
 }
 
 /// The values of a tag without a scope, such as `service.name`.
 #[utoipa::path(get, path = "/tempo/api/search/tag/{tag}/values", params(("tag" = String, Path)), responses((status = 200)))]
 async fn tempo_tag_values(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(tag): Path<String>,
     params: Params,
 ) -> PlainResult<Json<Value>> {
-    Ok(Json(json!({"tagValues": values(&api, &caller.scope, &params, &Field::tag(&tag)).await?})))
+    Ok(Json(json!({"tagValues": values(&ctx, &params, &Field::tag(&tag)).await?})))
 }
 
 /// The values of a TraceQL field, such as `resource.service.name`, with their types.
 #[utoipa::path(get, path = "/tempo/api/v2/search/tag/{tag}/values", params(("tag" = String, Path)), responses((status = 200)))]
 async fn tempo_tag_values_v2(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(tag): Path<String>,
     params: Params,
 ) -> PlainResult<Json<Value>> {
     let field = Field::named(&tag)?;
-    let values = values(&api, &caller.scope, &params, &field).await?;
+    let values = values(&ctx, &params, &field).await?;
     let typed = values.iter().map(|value| json!({"type": kind_of(&field, value), "value": value}));
     Ok(Json(json!({"tagValues": typed.collect::<Vec<_>>()})))
 }

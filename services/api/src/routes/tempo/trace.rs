@@ -4,17 +4,15 @@ use std::collections::HashMap;
 
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
-use model::Scope;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, TracesData};
 use prost::Message;
 use serde_json::json;
 use utoipa_axum::routes;
 
 use super::{Routes, json};
-use crate::auth::Viewer;
 use crate::error::{ApiError, PlainResult, Result};
 use crate::extract::{Json, Path};
-use crate::{Api, State};
+use crate::query_context::QueryContext;
 
 const PROTOBUF: &str = "application/protobuf";
 
@@ -32,12 +30,11 @@ pub(super) fn routes() -> Routes {
 /// A trace as JSON, or as protobuf if `Accept` asks for it.
 #[utoipa::path(get, path = "/tempo/api/traces/{id}", params(("id" = String, Path)), responses((status = 200), (status = 404)))]
 async fn tempo_trace(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> PlainResult<Response> {
-    let trace = find(&api, &caller.scope, &id).await?;
+    let trace = find(&ctx, &id).await?;
     if wants_protobuf(&headers) {
         return Ok(protobuf(&trace));
     }
@@ -47,12 +44,11 @@ async fn tempo_trace(
 /// A trace as JSON, or as protobuf if `Accept` asks for it, in the second version's wrapping.
 #[utoipa::path(get, path = "/tempo/api/v2/traces/{id}", params(("id" = String, Path)), responses((status = 200), (status = 404)))]
 async fn tempo_trace_v2(
-    api: State,
-    Viewer(caller): Viewer,
+    ctx: QueryContext,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> PlainResult<Response> {
-    let trace = find(&api, &caller.scope, &id).await?;
+    let trace = find(&ctx, &id).await?;
     if wants_protobuf(&headers) {
         return Ok(protobuf(&TraceById { trace: Some(trace) }));
     }
@@ -70,7 +66,7 @@ fn protobuf(message: &impl Message) -> Response {
     ([(header::CONTENT_TYPE, PROTOBUF)], message.encode_to_vec()).into_response()
 }
 
-async fn find(api: &Api, scope: &Scope, text: &str) -> Result<TracesData> {
+async fn find(ctx: &QueryContext, text: &str) -> Result<TracesData> {
     // Tempo and Jaeger print ids without their leading zeros.
     let mut id = [0; 16];
     hex::decode_to_slice(format!("{:0>32}", text.trim()), &mut id).map_err(|_| {
@@ -78,8 +74,7 @@ async fn find(api: &Api, scope: &Scope, text: &str) -> Result<TracesData> {
             "\"{text:.64}\" is not a trace id: use up to 32 hexadecimal digits"
         ))
     })?;
-    let clusters = api.clusters(scope, None).await?;
-    let spans = api.querier.of(&clusters).trace(&clusters, id).await?;
+    let spans = ctx.querier.trace(&ctx.clusters, id).await?;
     if spans.is_empty() {
         return Err(ApiError::not_found("trace not found"));
     }

@@ -1,5 +1,5 @@
+use alerts::{AlertFilter, HistoryFilter};
 use anyhow::Result;
-use control::alerting::{AlertFilter, HistoryFilter};
 use model::time::Time;
 use model::{AlertState, CLUSTER_LABEL, ClusterId, Scope};
 
@@ -50,15 +50,19 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
+        let tenants = self.stores.existing_tenants().await?;
         match self.command {
             Command::List { cluster, state, listing } => {
                 if let Some(id) = &cluster {
-                    control.cluster(id).await?;
+                    tenants.cluster(id).await?;
                 }
-                let page = control
-                    .alerts(&Scope::Fleet, &AlertFilter { cluster, state }, &listing.request())
-                    .await?;
+                let page = alerts::list(
+                    tenants.db(),
+                    &Scope::Fleet,
+                    &AlertFilter { cluster, state },
+                    &listing.request(),
+                )
+                .await?;
                 listing.show(
                     page,
                     ["ID", "STATE", "SINCE", "CLUSTER", "SEVERITY", "NAME", "MUTED BY", "SUMMARY"],
@@ -77,14 +81,18 @@ impl Args {
                     },
                 )
             }
-            Command::Show { id } => output::json(&control.alert(&Scope::Fleet, &id).await?),
+            Command::Show { id } => {
+                output::json(&alerts::get(tenants.db(), &Scope::Fleet, &id).await?)
+            }
             Command::Acknowledge { id } => {
-                output::line(control.acknowledge_alert(&actor(), &Scope::Fleet, &id).await?.state)
+                let all = tenants.fleet().await?.within(&Scope::Fleet);
+                output::line(alerts::acknowledge(tenants.db(), &actor(), &all, &id).await?.state)
             }
             Command::History { id, cluster, start, end, listing } => {
                 let filter = HistoryFilter { cluster, alert: id, start, end };
                 let page =
-                    control.alert_history(&Scope::Fleet, &filter, &listing.request()).await?;
+                    alerts::history(tenants.db(), &Scope::Fleet, &filter, &listing.request())
+                        .await?;
                 listing.show(
                     page,
                     ["TIME", "ALERT", "CLUSTER", "NAME", "EVENT", "DETAIL"],

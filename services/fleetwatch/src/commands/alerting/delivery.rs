@@ -1,5 +1,5 @@
+use alerts::deliveries::{DeliveryFilter, DeliveryState};
 use anyhow::Result;
-use control::alerting::{DeliveryFilter, DeliveryState};
 use model::time::now_ms;
 
 use super::Listing;
@@ -44,15 +44,15 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
+        let db = self.stores.existing_db().await?;
         match self.command {
             Command::List { receiver, state, alert, incident, listing } => {
-                let page = control
-                    .deliveries(
-                        &DeliveryFilter { receiver, state, alert, incident },
-                        &listing.request(),
-                    )
-                    .await?;
+                let page = alerts::deliveries::list(
+                    &db,
+                    &DeliveryFilter { receiver, state, alert, incident },
+                    &listing.request(),
+                )
+                .await?;
                 listing.show(
                     page,
                     ["ID", "QUEUED", "RECEIVER", "REASON", "STATE", "TRIES", "TITLE", "LAST ERROR"],
@@ -72,10 +72,10 @@ impl Args {
                     },
                 )
             }
-            Command::Show { id } => output::json(&control.delivery(id).await?),
+            Command::Show { id } => output::json(&alerts::deliveries::get(&db, id).await?),
             Command::Resend { ids } => {
                 for id in ids {
-                    let delivery = control.resend_delivery(&actor(), id, now_ms()).await?;
+                    let delivery = alerts::deliveries::resend(&db, &actor(), id, now_ms()).await?;
                     output::line(format!("{id} is queued for {}", delivery.receiver))?;
                 }
                 Ok(())

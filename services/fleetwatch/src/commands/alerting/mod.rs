@@ -74,6 +74,6 @@ impl Listing {
     }
 }
 
-fn matchers(texts: Vec<String>) -> Result<routing::Matchers> {
+fn matchers(texts: Vec<String>) -> Result<alert_routing::Matchers> {
     texts.try_into().map_err(anyhow::Error::msg)
 }

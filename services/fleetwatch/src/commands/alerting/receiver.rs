@@ -1,7 +1,7 @@
+use alert_routing::{Period, Receiver, ReceiverKind, ReceiverView, Secret};
+use alerts::receivers::SavedReceiver;
 use anyhow::Result;
-use control::alerting::SavedReceiver;
 use model::CustomerId;
-use routing::{Period, Receiver, ReceiverKind, ReceiverView, Secret};
 
 use super::matchers;
 use crate::commands::actor;
@@ -96,20 +96,26 @@ impl Args {
         match self.command {
             Command::Add { name, kind, settings } => {
                 let new = settings.over(name, kind, None)?;
-                saved(self.stores.control().await?.create_receiver(&actor(), new).await?)
+                saved(alerts::receivers::create(&self.stores.db().await?, &actor(), new).await?)
             }
             Command::Update { name, settings } => {
-                let control = self.stores.existing_control().await?;
-                let old = control.receiver(&name).await?;
+                let db = self.stores.existing_db().await?;
+                let old = alerts::receivers::get(&db, &name).await?;
                 saved(
-                    control
-                        .update_receiver(&actor(), settings.over(name, old.kind, Some(old))?)
-                        .await?,
+                    alerts::receivers::update(
+                        &db,
+                        &actor(),
+                        settings.over(name, old.kind, Some(old))?,
+                    )
+                    .await?,
                 )
             }
-            Command::List => show(self.stores.existing_control().await?.receivers().await?),
+            Command::List => {
+                show(alerts::receivers::list(&self.stores.existing_db().await?).await?)
+            }
             Command::Delete { name } => {
-                self.stores.existing_control().await?.delete_receiver(&actor(), &name).await?;
+                alerts::receivers::delete(&self.stores.existing_db().await?, &actor(), &name)
+                    .await?;
                 output::line("deleted")
             }
         }

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
+use alert_routing::Routing;
 use anyhow::{Context, Result, anyhow};
 use model::Labels;
 use model::time::now_ms;
-use routing::Routing;
 
 use crate::commands::{actor, read_text};
 use crate::output;
@@ -39,21 +39,21 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
+        let db = self.stores.existing_db().await?;
         match self.command {
             Command::Apply { file } => {
                 let routing = Routing::parse(&read_text(&file)?)
                     .map_err(|why| anyhow!("{}: {why}", file.display()))?;
-                control.set_routing(&actor(), &routing).await?;
+                alerts::routes::set(&db, &actor(), &routing).await?;
                 output::line("applied")
             }
-            Command::Show => output::json(&control.routing().await?),
+            Command::Show => output::json(&alerts::routes::get(&db).await?),
             Command::Test { labels, incident } => {
                 let pairs = labels.iter().map(|pair| {
                     pair.split_once('=').with_context(|| format!("{pair:?} is not NAME=VALUE"))
                 });
                 let labels = Labels::new(pairs.collect::<Result<Vec<_>>>()?);
-                let policy = control.policy(now_ms()).await?;
+                let policy = alerts::load_policy(&db, now_ms()).await?;
                 let receivers = policy.receivers_of(labels, incident);
                 output::line(if receivers.is_empty() {
                     "(nobody)".to_owned()

@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 
+use alerts::rule_files::{Ownership, RuleFileInfo, RuleProgress};
 use anyhow::{Context, Result, anyhow, ensure};
-use control::Control;
-use control::alerting::{Ownership, RuleFileInfo, RuleProgress};
 use model::time::Time;
 use model::{ClusterId, ClusterState, CustomerId, Scope};
 use rules::RuleFile;
-use rules::report::{GroupReport, Progress, Trouble};
+use rules::report::{GroupReport, Progress, RuleProblem};
+use tenants::Tenants;
 
 use crate::commands::{actor, read_text};
 use crate::output;
@@ -84,23 +84,24 @@ struct PreviewArgs {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = async || self.telemetry.stores.existing_control().await;
+        let tenants = async || self.telemetry.stores.existing_tenants().await;
         match self.command {
             Command::Check { files, json } => files.iter().try_for_each(|file| check(file, json)),
             Command::Apply { files, name, customer, owner } => {
-                apply(&control().await?, &files, name, Ownership { customer, owner }).await
+                apply(&tenants().await?, &files, name, Ownership { customer, owner }).await
             }
-            Command::List => list(&control().await?).await,
-            Command::Status { name, json } => status(&control().await?, &name, json).await,
+            Command::List => list(&tenants().await?).await,
+            Command::Status { name, json } => status(&tenants().await?, &name, json).await,
             Command::Show { name } => {
-                let (_, text) = control().await?.rule_file(&Scope::Fleet, &name).await?;
+                let (_, text) =
+                    alerts::rule_files::get(tenants().await?.db(), &Scope::Fleet, &name).await?;
                 text.lines().try_for_each(output::line)
             }
             Command::Delete { name } => {
-                control().await?.delete_rule_file(&actor(), &name).await?;
+                alerts::rule_files::delete(tenants().await?.db(), &actor(), &name).await?;
                 output::line(format!("deleted {name}"))
             }
-            Command::Preview(args) => args.run(&control().await?, &self.telemetry).await,
+            Command::Preview(args) => args.run(&tenants().await?, &self.telemetry).await,
         }
     }
 }
@@ -130,7 +131,7 @@ fn check(path: &Path, json: bool) -> Result<()> {
 }
 
 async fn apply(
-    control: &Control,
+    tenants: &Tenants,
     paths: &[PathBuf],
     name: Option<String>,
     ownership: Ownership,
@@ -142,7 +143,7 @@ async fn apply(
             .map(|stem| stem.to_string_lossy().into_owned())
             .filter(|stem| stem != "-");
         let name = name.clone().or(stem).context("standard input has no name: give --name")?;
-        routing::check_name("rule file", &name)
+        alert_routing::check_name("rule file", &name)
             .map_err(|why| anyhow!("{why}; --name sets another"))?;
         ensure!(
             !files.contains_key(&name),
@@ -151,25 +152,36 @@ async fn apply(
         files.insert(name, read(path)?);
     }
     for (name, (text, file)) in files {
-        control.put_rule_file(&actor(), &name, ownership.clone(), &text, &file.outline()).await?;
+        alerts::rule_files::put(
+            tenants.db(),
+            &actor(),
+            &name,
+            ownership.clone(),
+            &text,
+            &file.outline(),
+        )
+        .await?;
         let rules: usize = file.groups.iter().map(|group| group.rules.len()).sum();
         output::line(format!("applied {name}: {rules} rules"))?;
     }
     Ok(())
 }
 
-async fn report(control: &Control, info: &RuleFileInfo) -> Result<Vec<GroupReport>> {
-    let RuleProgress { rounds, states } = control.rule_progress(&Scope::Fleet, &info.name).await?;
-    let (outline, clusters) =
-        (control.rule_outline(info).await?, control.fleet().await?.within(&info.scope()));
+async fn report(tenants: &Tenants, info: &RuleFileInfo) -> Result<Vec<GroupReport>> {
+    let RuleProgress { rounds, states } =
+        alerts::rule_files::progress(tenants.db(), &Scope::Fleet, &info.name).await?;
+    let (outline, clusters) = (
+        alerts::rule_files::outline(tenants.db(), info).await?,
+        tenants.fleet().await?.within(&info.scope()),
+    );
     Ok(Progress { outline, rounds, states, clusters }.report())
 }
 
-async fn list(control: &Control) -> Result<()> {
+async fn list(tenants: &Tenants) -> Result<()> {
     let mut rows = Vec::new();
-    for info in control.rule_files(&Scope::Fleet).await? {
+    for info in alerts::rule_files::list(tenants.db(), &Scope::Fleet).await? {
         let rules: Vec<_> =
-            report(control, &info).await?.into_iter().flat_map(|group| group.rules).collect();
+            report(tenants, &info).await?.into_iter().flat_map(|group| group.rules).collect();
         let firing: usize = rules.iter().map(|rule| rule.firing).sum();
         let troubled = rules.iter().filter(|rule| !rule.troubles.is_empty()).count();
         let [rules, firing, troubled] =
@@ -187,8 +199,10 @@ async fn list(control: &Control) -> Result<()> {
     output::table(["NAME", "CUSTOMER", "OWNER", "UPDATED", "RULES", "FIRING", "TROUBLED"], rows)
 }
 
-async fn status(control: &Control, name: &str, json: bool) -> Result<()> {
-    let groups = report(control, &control.rule_file(&Scope::Fleet, name).await?.0).await?;
+async fn status(tenants: &Tenants, name: &str, json: bool) -> Result<()> {
+    let groups =
+        report(tenants, &alerts::rule_files::get(tenants.db(), &Scope::Fleet, name).await?.0)
+            .await?;
     if json {
         return output::json(&groups);
     }
@@ -217,15 +231,15 @@ async fn status(control: &Control, name: &str, json: bool) -> Result<()> {
         .try_for_each(print_trouble)
 }
 
-fn print_trouble(trouble: &Trouble) -> Result<()> {
+fn print_trouble(trouble: &RuleProblem) -> Result<()> {
     output::line(format!("{} in {}: {}", trouble.rule, trouble.cluster, trouble.cause()))
 }
 
 impl PreviewArgs {
-    async fn run(self, control: &Control, telemetry: &TelemetryArgs) -> Result<()> {
+    async fn run(self, tenants: &Tenants, telemetry: &TelemetryArgs) -> Result<()> {
         let (_, file) = read(&self.file)?;
         let clusters =
-            control.fleet().await?.within(&self.customer.map_or(Scope::Fleet, Scope::Customer));
+            tenants.fleet().await?.within(&self.customer.map_or(Scope::Fleet, Scope::Customer));
         let clusters = clusters.filter(|cluster| {
             self.cluster
                 .as_ref()
@@ -233,9 +247,11 @@ impl PreviewArgs {
         });
         ensure!(!clusters.is_empty(), "no cluster matches: `fleetwatch cluster list` names them");
         // Nobody else waits for this process.
-        let limits =
-            query::Limits { timeout: std::time::Duration::from_secs(3600), ..Default::default() };
-        let (range, policy) = ((self.start, self.end), control.policy(0).await?);
+        let limits = query::QueryLimits {
+            timeout: std::time::Duration::from_secs(3600),
+            ..Default::default()
+        };
+        let (range, policy) = ((self.start, self.end), alerts::load_policy(tenants.db(), 0).await?);
         let work = async |store| {
             Ok(query::Querier::new(store, limits)
                 .preview_rules(&clusters, file, range, policy, "")

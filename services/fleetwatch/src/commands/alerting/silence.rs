@@ -1,7 +1,7 @@
+use alert_routing::Period;
+use alerts::silences::NewSilence;
 use anyhow::Result;
-use control::alerting::NewSilence;
 use model::time::{Time, now_ms};
-use routing::Period;
 
 use super::{Listing, matchers};
 use crate::commands::actor;
@@ -53,17 +53,20 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
+        let db = self.stores.existing_db().await?;
         match self.command {
             Command::Add { matchers: texts, duration, starts_at, ends_at, owner, comment } => {
                 let (matchers, comment) = (matchers(texts)?, comment.unwrap_or_default());
                 let new = NewSilence { matchers, starts_at, ends_at, duration, owner, comment };
-                output::line(control.create_silence(&actor(), new, now_ms()).await?.id)
+                output::line(alerts::silences::create(&db, &actor(), new, now_ms()).await?.id)
             }
             Command::List { expired, listing } => {
-                let page = control
-                    .silences(if expired { i64::MIN } else { now_ms() }, &listing.request())
-                    .await?;
+                let page = alerts::silences::list(
+                    &db,
+                    if expired { i64::MIN } else { now_ms() },
+                    &listing.request(),
+                )
+                .await?;
                 listing.show(page, ["ID", "MATCHERS", "STARTS", "ENDS", "OWNER", "COMMENT"], |s| {
                     let (starts, ends) = (s.starts_at.to_string(), s.ends_at.to_string());
                     [s.id.to_string(), s.matchers.to_string(), starts, ends, s.owner, s.comment]
@@ -71,7 +74,7 @@ impl Args {
             }
             Command::Expire { id } => output::line(format!(
                 "ended at {}",
-                control.expire_silence(&actor(), id, now_ms()).await?.ends_at
+                alerts::silences::expire(&db, &actor(), id, now_ms()).await?.ends_at
             )),
         }
     }

@@ -1,5 +1,5 @@
+use alert_routing::{MaintenanceWindow, Period, Weekday};
 use anyhow::Result;
-use routing::{MaintenanceWindow, Period, Weekday};
 
 use super::matchers;
 use crate::commands::actor;
@@ -46,7 +46,7 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
+        let db = self.stores.existing_db().await?;
         match self.command {
             Command::Set { name, matchers: texts, weekdays, start, duration, time_zone, owner } => {
                 let window = MaintenanceWindow {
@@ -58,11 +58,11 @@ impl Args {
                     time_zone,
                     owner,
                 };
-                show(vec![control.put_maintenance_window(&actor(), window).await?])
+                show(vec![alerts::maintenance_windows::put(&db, &actor(), window).await?])
             }
-            Command::List => show(control.maintenance_windows().await?),
+            Command::List => show(alerts::maintenance_windows::list(&db).await?),
             Command::Delete { name } => {
-                control.delete_maintenance_window(&actor(), &name).await?;
+                alerts::maintenance_windows::delete(&db, &actor(), &name).await?;
                 output::line("deleted")
             }
         }

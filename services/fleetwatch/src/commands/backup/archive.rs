@@ -89,7 +89,8 @@ impl Archive {
         let manifest: Manifest =
             serde_json::from_slice(&text).with_context(|| format!("{MANIFEST_FILE} is damaged"))?;
         ensure!(
-            manifest.format <= FORMAT && manifest.telemetry_schema <= Some(store::SCHEMA_VERSION),
+            manifest.format <= FORMAT
+                && manifest.telemetry_schema <= Some(telemetry_store::SCHEMA_VERSION),
             "a newer fleetwatch wrote this backup: restore it with that one"
         );
         let archive = Self(path.to_owned());

@@ -1,7 +1,7 @@
 //! From embedded to distributed mode. The data directory stays as it was, and a move that failed can be run again.
 
 use anyhow::{Context, Result, ensure};
-use store::Store;
+use telemetry_store::Store;
 
 use super::archive::Archive;
 use super::{restore, save};
@@ -46,21 +46,21 @@ impl Args {
         let move_all = async |embedded: Store| {
             save::save(
                 &Archive::create(copy.path())?,
-                &from.stores.control().await?,
+                &from.stores.tenants().await?,
                 true,
                 Some(&embedded),
             )
             .await?;
             let (archive, manifest) = Archive::open(copy.path())?;
-            let fleet = to.control().await?.fleet().await?;
+            let fleet = to.tenants().await?.fleet().await?;
             let clusters = &manifest.clusters;
             let is_resumed = !clusters.is_empty()
                 && clusters.iter().all(|saved| restore::is_registered(saved, &fleet));
             if !is_resumed {
                 restore::check_empty(&store).await?;
-                restore::control(&archive, to).await?;
+                restore::control_db(&archive, to).await?;
             }
-            restore::telemetry(&archive, &manifest, &*to.control().await?.fleet().await?, &store)
+            restore::telemetry(&archive, &manifest, &*to.tenants().await?.fleet().await?, &store)
                 .await?;
             let messages = self.bus.open_embedded(data_dir).await?.copy_to(&kafka).await?;
             output::line(format!(

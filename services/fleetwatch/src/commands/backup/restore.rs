@@ -1,6 +1,6 @@
 use anyhow::{Context, Result, ensure};
 use model::{ClusterKey, Fleet};
-use store::Store;
+use telemetry_store::Store;
 
 use super::archive::{Archive, CONTROL_FILE, Manifest, SavedCluster};
 use super::{Args, Part};
@@ -21,16 +21,16 @@ pub(super) async fn run(args: &Args) -> Result<()> {
         DataDir::create(&stores.data_dir)?.lock_for_server()?;
     }
     if !with_telemetry {
-        return control(&archive, stores).await;
+        return control_db(&archive, stores).await;
     }
     let restore = async |store: Store| {
         store.migrate().await?;
         if with_control {
             check_empty(&store).await?;
-            control(&archive, stores).await?;
+            control_db(&archive, stores).await?;
         }
         let filled =
-            telemetry(&archive, &manifest, &*stores.control().await?.fleet().await?, &store).await;
+            telemetry(&archive, &manifest, &*stores.tenants().await?.fleet().await?, &store).await;
         filled.context("the telemetry is not all restored; go on with --only telemetry")
     };
     args.telemetry.with_store(restore).await
@@ -45,8 +45,8 @@ pub(super) async fn check_empty(store: &Store) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn control(archive: &Archive, stores: &StoreArgs) -> Result<()> {
-    stores.control().await?.restore(archive.read(CONTROL_FILE)?).await?;
+pub(super) async fn control_db(archive: &Archive, stores: &StoreArgs) -> Result<()> {
+    stores.db().await?.restore(archive.read(CONTROL_FILE)?).await?;
     output::line("restored the control database")
 }
 

@@ -1,7 +1,7 @@
 use anyhow::Result;
-use control::Control;
 use faults::coverage::{Coverage, DCGM_COUNTERS};
 use model::ClusterId;
+use tenants::Tenants;
 
 use crate::output;
 
@@ -17,8 +17,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, control: &Control) -> Result<()> {
-        let coverage = Coverage::of(&control.node_facts(&*control.cluster(&self.id).await?).await?);
+    pub async fn run(self, tenants: &Tenants) -> Result<()> {
+        let coverage = Coverage::of(
+            &incidents::inventory::node_facts(tenants.db(), &*tenants.cluster(&self.id).await?)
+                .await?,
+        );
         if self.dcgm_counters {
             return output::line(DCGM_COUNTERS.trim_end());
         }

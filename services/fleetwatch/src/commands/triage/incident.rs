@@ -1,10 +1,10 @@
 use anyhow::Result;
-use control::triage::{IncidentDetail, IncidentFilter, Order, StateFilter};
-use faults::{Incident, Kind, Severity, Step};
+use faults::{Incident, Kind, OperatorAction, Severity};
+use incidents::{IncidentDetail, IncidentFilter, Order, StateFilter};
 use model::PageRequest;
 use model::time::{Time, now_ms};
 
-use super::{Place, field, show_verdict};
+use super::{LocationFilter, field, show_verdict};
 use crate::commands::actor;
 use crate::output::{self, or_dash};
 use crate::stores::StoreArgs;
@@ -60,7 +60,7 @@ enum Stored {
 #[derive(clap::Args)]
 struct List {
     #[command(flatten)]
-    place: Place,
+    place: LocationFilter,
     #[arg(long)]
     node: Option<String>,
     #[arg(long, value_name = "UUID")]
@@ -94,30 +94,34 @@ impl Args {
             Command::Rules => return show_rules(self.json),
             Command::Stored(command) => command,
         };
-        let control = self.stores.existing_control().await?;
-        let clusters = Place::default().clusters(&control).await?;
-        let take = async |id, step| control.take_step(&actor(), &clusters, id, step).await;
+        let tenants = self.stores.existing_tenants().await?;
+        let clusters = LocationFilter::default().clusters(&tenants).await?;
+        let take = async |id, step| {
+            incidents::apply_action(tenants.db(), &actor(), &clusters, id, step).await
+        };
         let detail = match command {
-            Stored::List(list) => return list.run(&control, self.json).await,
+            Stored::List(list) => return list.run(&tenants, self.json).await,
             Stored::Export { id } => {
-                return output::json(&control.export_incident(&clusters, id, now_ms()).await?);
+                return output::json(
+                    &incidents::history::export(tenants.db(), &clusters, id, now_ms()).await?,
+                );
             }
-            Stored::Show { id } => control.incident_detail(&clusters, id).await?,
-            Stored::Acknowledge { id } => take(id, Step::Acknowledge).await?,
-            Stored::Assign { id, assignee } => take(id, Step::Assign(assignee)).await?,
-            Stored::Note { id, text } => take(id, Step::Note(text)).await?,
-            Stored::Resolve { id, note } => take(id, Step::Resolve(note)).await?,
-            Stored::Reopen { id } => take(id, Step::Reopen).await?,
+            Stored::Show { id } => incidents::detail(tenants.db(), &clusters, id).await?,
+            Stored::Acknowledge { id } => take(id, OperatorAction::Acknowledge).await?,
+            Stored::Assign { id, assignee } => take(id, OperatorAction::Assign(assignee)).await?,
+            Stored::Note { id, text } => take(id, OperatorAction::Note(text)).await?,
+            Stored::Resolve { id, note } => take(id, OperatorAction::Resolve(note)).await?,
+            Stored::Reopen { id } => take(id, OperatorAction::Reopen).await?,
         };
         if self.json { output::json(&detail) } else { show(&detail) }
     }
 }
 
 impl List {
-    async fn run(self, control: &control::Control, json: bool) -> Result<()> {
-        let clusters = self.place.clusters(control).await?;
+    async fn run(self, tenants: &tenants::Tenants, json: bool) -> Result<()> {
+        let clusters = self.place.clusters(tenants).await?;
         let Self {
-            place: Place { cluster, customer },
+            place: LocationFilter { cluster, customer },
             node,
             gpu,
             kind,
@@ -153,9 +157,13 @@ impl List {
             end,
             order,
         };
-        let page = control
-            .incidents(&clusters, &filter, &PageRequest { limit: Some(limit), cursor: None })
-            .await?;
+        let page = incidents::list(
+            tenants.db(),
+            &clusters,
+            &filter,
+            &PageRequest { limit: Some(limit), cursor: None },
+        )
+        .await?;
         if json {
             return output::json(&page);
         }

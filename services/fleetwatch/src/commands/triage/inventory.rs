@@ -1,10 +1,11 @@
 use anyhow::Result;
-use control::triage::{GpuHistory, NodeDetail, NodeHealth, Offender};
 use faults::inventory::Health;
+use incidents::history::{GpuHistory, Offender};
+use incidents::inventory::{NodeDetail, NodeHealth};
 use model::time::now_ms;
 use model::{ClusterId, Page};
 
-use super::Place;
+use super::LocationFilter;
 use crate::output::{self, or_dash};
 use crate::stores::StoreArgs;
 
@@ -24,7 +25,7 @@ enum Command {
     /// List the nodes, with their health
     Nodes {
         #[command(flatten)]
-        place: Place,
+        place: LocationFilter,
         /// healthy, warning, critical, repair or unknown
         #[arg(long)]
         health: Option<Health>,
@@ -36,7 +37,7 @@ enum Command {
     /// Rank the nodes and GPUs with the most incidents
     Worst {
         #[command(flatten)]
-        place: Place,
+        place: LocationFilter,
         #[arg(long, default_value_t = 30)]
         days: u32,
         #[arg(long, default_value_t = 20)]
@@ -46,28 +47,41 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let control = self.stores.existing_control().await?;
-        let all = Place::default().clusters(&control).await?;
+        let tenants = self.stores.existing_tenants().await?;
+        let all = LocationFilter::default().clusters(&tenants).await?;
         match self.command {
             Command::Nodes { place, health } => {
-                let nodes =
-                    control.nodes(&place.clusters(&control).await?, now_ms()).await?.into_iter();
+                let nodes = incidents::inventory::nodes(
+                    tenants.db(),
+                    &place.clusters(&tenants).await?,
+                    now_ms(),
+                )
+                .await?
+                .into_iter();
                 let page: Page<_> = nodes
                     .filter(|node| health.is_none_or(|health| health == node.node.health))
                     .collect();
                 if self.json { output::json(&page) } else { show_nodes(page.items) }
             }
             Command::Node { cluster, name } => {
-                let node = control.node(&all, &cluster, &name, now_ms()).await?;
+                let node =
+                    incidents::inventory::node(tenants.db(), &all, &cluster, &name, now_ms())
+                        .await?;
                 if self.json { output::json(&node) } else { show_node(node) }
             }
             Command::Gpu { uuid } => {
-                let history = control.gpu_history(&all, &uuid).await?;
+                let history = incidents::history::of_gpu(tenants.db(), &all, &uuid).await?;
                 if self.json { output::json(&history) } else { show_gpu(history) }
             }
             Command::Worst { place, days, limit } => {
-                let worst =
-                    control.worst(&place.clusters(&control).await?, days, limit, now_ms()).await?;
+                let worst = incidents::history::top_offenders(
+                    tenants.db(),
+                    &place.clusters(&tenants).await?,
+                    days,
+                    limit,
+                    now_ms(),
+                )
+                .await?;
                 if self.json {
                     return output::json(&worst);
                 }

@@ -6,9 +6,9 @@ mod incident;
 mod inventory;
 
 use anyhow::Result;
-use control::Control;
 use faults::Verdict;
 use model::{ClusterId, ClusterSet, CustomerId, Scope};
+use tenants::Tenants;
 
 use crate::output::{self, or_dash};
 
@@ -33,19 +33,19 @@ impl Command {
 }
 
 #[derive(clap::Args, Default)]
-struct Place {
+struct LocationFilter {
     #[arg(long)]
     cluster: Option<ClusterId>,
     #[arg(long)]
     customer: Option<CustomerId>,
 }
 
-impl Place {
-    async fn clusters(&self, control: &Control) -> Result<ClusterSet> {
+impl LocationFilter {
+    async fn clusters(&self, tenants: &Tenants) -> Result<ClusterSet> {
         if let Some(id) = &self.cluster {
-            control.cluster(id).await?;
+            tenants.cluster(id).await?;
         }
-        let fleet = control.fleet().await?;
+        let fleet = tenants.fleet().await?;
         if let Some(id) = &self.customer {
             anyhow::ensure!(fleet.customer(id).is_some(), "customer {id} does not exist");
         }

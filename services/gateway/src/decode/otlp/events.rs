@@ -21,14 +21,14 @@ const TIMES: [&str; 7] = [
     "/metadata/creationTimestamp",
 ];
 
-pub enum Found {
+pub enum EventObject {
     Event(Box<Event>),
     /// A watch's notice that the API server has dropped an old event. Nothing happened again.
     Expiry,
     Nothing,
 }
 
-pub fn find(record: &LogRecord, resource: &Resource, now_ns: i64) -> Found {
+pub fn find(record: &LogRecord, resource: &Resource, now_ns: i64) -> EventObject {
     let find = |key: &str| {
         values::find(&record.attributes, key).or_else(|| values::find(&resource.attributes, key))
     };
@@ -49,10 +49,10 @@ pub fn find(record: &LogRecord, resource: &Resource, now_ns: i64) -> Found {
             from_object(object)
         }
         _ if find("k8s.event.reason").is_some() => from_attributes(record, attribute),
-        _ => return Found::Nothing,
+        _ => return EventObject::Nothing,
     };
     if body["type"] == "DELETED" {
-        return Found::Expiry;
+        return EventObject::Expiry;
     }
     if event.namespace.is_empty() && event.object_kind != "Node" {
         event.namespace = attribute("k8s.namespace.name");
@@ -70,7 +70,7 @@ pub fn find(record: &LogRecord, resource: &Resource, now_ns: i64) -> Found {
     if event.resource_version.is_empty() {
         event.resource_version = format!("{}@{}", event.count, event.time_ns);
     }
-    Found::Event(Box::new(event))
+    EventObject::Event(Box::new(event))
 }
 
 fn from_object(object: &Json) -> Event {

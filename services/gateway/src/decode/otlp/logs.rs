@@ -6,7 +6,7 @@ use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::logs::v1::LogRecord;
 use opentelemetry_proto::tonic::resource::v1::Resource;
 
-use super::events::{self, Found};
+use super::events::{self, EventObject};
 use super::{CHILDREN, HEAD, each_scope, read, schema, signed, values};
 use crate::batch::Batch;
 use crate::protobuf::{repeated, single};
@@ -55,9 +55,9 @@ pub fn decode(envelope: &[u8], resource: &Resource, batch: &mut Batch) -> Result
             batch.record(|batch| {
                 let record: LogRecord = read(record?, &schema::LOG_RECORD, batch)?;
                 match events::find(&record, resource, batch.now_ms() * NS_PER_MS) {
-                    Found::Event(event) => batch.event(*event),
-                    Found::Expiry => Ok(()),
-                    Found::Nothing => {
+                    EventObject::Event(event) => batch.event(*event),
+                    EventObject::Expiry => Ok(()),
+                    EventObject::Nothing => {
                         batch.expand(head.len())?;
                         batch.log(&stream, convert(record, &shared)?)
                     }

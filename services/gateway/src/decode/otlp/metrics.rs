@@ -15,7 +15,7 @@ use super::metric_names::{metric_name, unit_name};
 use super::{CHILDREN, each_scope, logs, read, schema, signed, values};
 use crate::batch::{Batch, OpenSeries, put_label};
 use crate::decode::histogram;
-use crate::protobuf::{Damaged, Fields, Value, repeated, single};
+use crate::protobuf::{Fields, MalformedProtobuf, Value, repeated, single};
 use crate::refusal::Refusal;
 use crate::tagger::{self, Attributes};
 
@@ -98,7 +98,7 @@ pub fn points(metric: &[u8]) -> usize {
     data(metric).ok().flatten().map_or(0, |(_, data)| repeated(data, POINTS).count())
 }
 
-fn data(metric: &[u8]) -> Result<Option<(u64, &[u8])>, Damaged> {
+fn data(metric: &[u8]) -> Result<Option<(u64, &[u8])>, MalformedProtobuf> {
     let mut data = None;
     for field in Fields(metric) {
         if let (kind @ (GAUGE | SUM | HISTOGRAM | EXPONENTIAL | SUMMARY), Value::Bytes(bytes)) =

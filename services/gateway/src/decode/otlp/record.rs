@@ -4,11 +4,12 @@
 use super::schema::{Kind, Schema};
 use crate::limits::NESTING;
 use crate::protobuf::{Fields, Value, check_record_size, decode, put_bytes, put_nested};
-use crate::refusal::{Reason, Refusal};
+use crate::refusal::{Refusal, RefusalReason};
 
 /// No protobuf message starts with a zero byte. It marks a record whose JSON was refused.
 const REFUSED: u8 = 0;
-const REFUSAL_REASONS: [Reason; 3] = [Reason::Malformed, Reason::TooDeep, Reason::RecordTooLarge];
+const REFUSAL_REASONS: [RefusalReason; 3] =
+    [RefusalReason::Malformed, RefusalReason::TooDeep, RefusalReason::RecordTooLarge];
 /// prost's limit. A level of maps takes three.
 const MESSAGE_DEPTH: usize = 100;
 
@@ -44,7 +45,7 @@ pub fn too_deep() -> Refusal {
     let message = format!(
         "a record nests maps and arrays over {NESTING} deep: flatten it, or send it as text"
     );
-    Refusal::new(Reason::TooDeep, message)
+    Refusal::new(RefusalReason::TooDeep, message)
 }
 
 fn repair(message: &[u8], schema: &Schema, depth: usize, out: &mut Vec<u8>) -> Result<(), Refusal> {

@@ -1,0 +1,89 @@
+//! Alertmanager's two formats: the webhook that it sends (version 4) and the alerts that it takes (API v2).
+
+use std::collections::BTreeMap;
+
+use model::time::Time;
+use model::{Alert, AlertState};
+use serde_json::{Value, json};
+
+use super::link;
+use crate::policy::FORWARD_INTERVAL_MS;
+use crate::{Notification, NotificationReason, fingerprint};
+
+const MAX_ALERTS: usize = 500;
+/// Go's zero time, which Alertmanager sends for an alert that has not ended.
+const NO_END: &str = "0001-01-01T00:00:00Z";
+
+pub fn webhook(notification: &Notification, site: &str) -> Value {
+    let all = &notification.alerts;
+    let alerts = all.iter().take(MAX_ALERTS).map(|alert| {
+        json!({
+            "status": status(alert.state),
+            "labels": alert.labels,
+            "annotations": alert.annotations,
+            "startsAt": alert.starts_at,
+            "endsAt": end(alert).map_or(NO_END.to_owned(), String::from),
+            "generatorURL": link(alert, site),
+            "fingerprint": fingerprint(&alert.key),
+        })
+    });
+    let (mut labels, mut annotations) = (BTreeMap::new(), BTreeMap::new());
+    if let Some(first) = all.first() {
+        labels.extend(
+            first.labels.iter().filter(|(name, value)| {
+                all.iter().all(|alert| alert.labels.get(name) == Some(value))
+            }),
+        );
+        annotations.extend(first.annotations.iter().filter(|(name, value)| {
+            all.iter().all(|alert| alert.annotations.get(*name) == Some(value))
+        }));
+    }
+    let reason = match (notification.reason, notification.state()) {
+        (_, AlertState::Resolved) => "all alerts resolved",
+        (NotificationReason::Resolved, _) => "some alerts resolved",
+        (NotificationReason::Repeat, _) => "repeat interval elapsed",
+        _ if notification.before.is_some() => "new alerts added",
+        _ => "first notification",
+    };
+    json!({
+        "version": "4",
+        "groupKey": notification.group.key,
+        "truncatedAlerts": all.len().saturating_sub(MAX_ALERTS),
+        "status": status(notification.state()),
+        "receiver": notification.receiver,
+        "notification_reason": reason,
+        "groupLabels": notification.group.labels,
+        "commonLabels": labels,
+        "commonAnnotations": annotations,
+        "externalURL": site,
+        "alerts": alerts.collect::<Vec<_>>(),
+    })
+}
+
+pub fn forward(notification: &Notification, site: &str, now_ms: i64) -> Vec<Value> {
+    let postable = |alert: &Alert| {
+        // Three refreshes may be lost before it takes the alert for resolved.
+        let ends_at = end(alert).unwrap_or(Time(now_ms + 4 * FORWARD_INTERVAL_MS));
+        json!({
+            "labels": alert.labels,
+            "annotations": alert.annotations,
+            // A cluster's clock may be ahead, and an end before the start is refused.
+            "startsAt": alert.starts_at.min(ends_at),
+            "endsAt": ends_at,
+            "generatorURL": link(alert, site),
+        })
+    };
+    notification
+        .alerts
+        .chunks(MAX_ALERTS)
+        .map(|alerts| alerts.iter().map(postable).collect())
+        .collect()
+}
+
+fn status(state: AlertState) -> &'static str {
+    if state == AlertState::Resolved { "resolved" } else { "firing" }
+}
+
+fn end(alert: &Alert) -> Option<Time> {
+    (alert.state == AlertState::Resolved).then(|| alert.ends_at.unwrap_or(alert.starts_at))
+}

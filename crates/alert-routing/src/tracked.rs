@@ -1,0 +1,110 @@
+//! An alert with what the pipeline remembers of it. Its JSON is what the control database keeps.
+
+use std::collections::BTreeMap;
+
+use model::time::Time;
+use model::{Alert, AlertState};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Group;
+
+/// On an acknowledged alert, the annotation that says who took it.
+pub const ACKNOWLEDGED_BY: &str = "acknowledged_by";
+
+/// The public id of the alert with this key. It outlasts a change of labels.
+pub fn fingerprint(key: &str) -> String {
+    format!("{:016x}", xxh3_64(key.as_bytes()))
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TrackedAlert {
+    pub alert: Alert,
+    /// When it last asked for a page.
+    pub(crate) since_ms: i64,
+    /// The `page` that somebody acknowledged. A higher one needs acknowledging again.
+    pub(crate) acknowledged_page: Option<u32>,
+    /// Why it pages nobody just now.
+    pub muted_by: Option<String>,
+    /// By receiver, so that editing the routes pages nobody twice.
+    #[serde(rename = "told")]
+    pub(crate) notified: BTreeMap<String, NotificationState>,
+}
+
+/// What one receiver has been sent of an alert.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NotificationState {
+    /// It stays in this group until it resolves, since the receiver files it under that key.
+    pub group: Group,
+    /// None once it has resolved and fired again.
+    pub page: Option<u32>,
+    pub paged_ms: i64,
+    pub last_ms: i64,
+    pub acknowledged: bool,
+}
+
+impl TrackedAlert {
+    pub fn is_resolved(&self) -> bool {
+        self.alert.state == AlertState::Resolved
+    }
+
+    pub(crate) fn is_acknowledged(&self) -> bool {
+        self.alert.state == AlertState::Acknowledged
+            && self.acknowledged_page == Some(self.alert.page)
+    }
+
+    pub(crate) fn may_page(&self) -> bool {
+        !self.is_resolved() && !self.is_acknowledged() && self.muted_by.is_none()
+    }
+
+    /// When this receiver got the current page.
+    pub(crate) fn paged_ms(&self, receiver: &str) -> Option<i64> {
+        let notified = self.notified.get(receiver)?;
+        (notified.page >= Some(self.alert.page)).then_some(notified.paged_ms)
+    }
+
+    /// For a page that was withdrawn before it was delivered. The receiver is paged afresh.
+    pub fn clear_notification(&mut self, receiver: &str) {
+        self.notified.get_mut(receiver).into_iter().for_each(|notified| notified.page = None);
+    }
+
+    /// False once it has resolved and every receiver knows.
+    pub fn is_open(&self) -> bool {
+        !self.is_resolved() || !self.notified.is_empty()
+    }
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EventKind {
+    Firing,
+    Acknowledged,
+    Resolved,
+    Muted,
+    Unmuted,
+    Notified,
+    Escalated,
+}
+
+/// One line of an alert's history.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event {
+    pub at: Time,
+    pub kind: EventKind,
+    pub alert: Alert,
+    /// Who acknowledged, what muted, or which receiver.
+    pub detail: String,
+}

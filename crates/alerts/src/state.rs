@@ -1,0 +1,219 @@
+//! Alerts as the router last saw them, and their history.
+
+use std::collections::BTreeMap;
+
+use alert_routing::{ACKNOWLEDGED_BY, Changes, EventKind, TrackedAlert, fingerprint};
+use db::{Db, Error, Result, Tx, outbox, parse_all, plain_text};
+use model::time::Time;
+use model::{
+    Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, ClusterSet, InvalidCursor, Labels,
+    Page, PageRequest, Scope,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct AlertView {
+    /// The `fingerprint` in a webhook's body.
+    pub id: String,
+    pub state: AlertState,
+    pub labels: Labels,
+    pub annotations: BTreeMap<String, String>,
+    pub starts_at: Time,
+    pub ends_at: Option<Time>,
+    pub incident: Option<i64>,
+    /// The silence, window or alert that keeps it from paging. Only staff see it.
+    pub muted_by: Option<String>,
+}
+
+impl AlertView {
+    fn new(tracked: TrackedAlert, scope: &Scope) -> Self {
+        let Alert { key, state, labels, annotations, starts_at, ends_at, incident, .. } =
+            tracked.alert;
+        let muted_by = tracked.muted_by.filter(|_| scope.is_staff());
+        Self {
+            id: fingerprint(&key),
+            state,
+            labels,
+            annotations,
+            starts_at,
+            ends_at,
+            incident,
+            muted_by,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, IntoParams)]
+pub struct AlertFilter {
+    pub cluster: Option<ClusterId>,
+    /// Firing and acknowledged alerts unless set.
+    pub state: Option<AlertState>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct HistoryEntry {
+    pub id: i64,
+    pub at: Time,
+    pub alert: String,
+    pub event: EventKind,
+    /// Who acknowledged, what muted, or which receiver.
+    pub detail: String,
+    pub labels: Labels,
+    pub summary: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, IntoParams)]
+pub struct HistoryFilter {
+    pub cluster: Option<ClusterId>,
+    /// An alert's id.
+    pub alert: Option<String>,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+}
+
+/// In queries, the empty text stands for any.
+fn customer_of(scope: &Scope) -> &str {
+    scope.customer().map_or("", |customer| customer.as_str())
+}
+
+/// What the router starts from.
+pub async fn load_open(db: &Db) -> Result<Vec<TrackedAlert>> {
+    parse_all(
+        sqlx::query_scalar("SELECT document FROM alerts WHERE closed_ms IS NULL")
+            .fetch_all(db.pool())
+            .await?,
+    )
+}
+
+/// Newest first.
+pub async fn list(
+    db: &Db,
+    scope: &Scope,
+    filter: &AlertFilter,
+    request: &PageRequest,
+) -> Result<Page<AlertView>> {
+    let (before_ms, before_id) = match &request.cursor {
+        None => (i64::MAX, String::new()),
+        Some(cursor) => {
+            let (time, id) = cursor.split_once('.').ok_or(InvalidCursor)?;
+            (time.parse().map_err(|_| InvalidCursor)?, plain_text(id))
+        }
+    };
+    let sql = "SELECT document FROM alerts WHERE $1 IN ('', customer) AND $2 IN ('', cluster) \
+               AND (state = $3 OR ($3 = '' AND state <> 'resolved')) AND (starts_ms, id) < ($4, $5) \
+               ORDER BY starts_ms DESC, id DESC LIMIT $6";
+    let query = sqlx::query_scalar(sql)
+        .bind(customer_of(scope))
+        .bind(filter.cluster.as_ref().map_or("", ClusterId::as_str))
+        .bind(filter.state.map(|state| state.to_string()).unwrap_or_default())
+        .bind(before_ms)
+        .bind(before_id)
+        .bind(request.rows_to_fetch());
+    let found: Vec<TrackedAlert> = parse_all(query.fetch_all(db.pool()).await?)?;
+    let views = found.into_iter().map(|tracked| AlertView::new(tracked, scope)).collect();
+    Ok(request.page(views, |view: &AlertView| format!("{}.{}", view.starts_at.0, view.id)))
+}
+
+pub async fn get(db: &Db, scope: &Scope, id: &str) -> Result<AlertView> {
+    Ok(AlertView::new(load(db, scope, id).await?, scope))
+}
+
+async fn load(db: &Db, scope: &Scope, id: &str) -> Result<TrackedAlert> {
+    let sql = "SELECT document FROM alerts WHERE id = $1 AND $2 IN ('', customer)";
+    let query = sqlx::query_scalar(sql).bind(plain_text(id)).bind(customer_of(scope));
+    let found = parse_all(query.fetch_all(db.pool()).await?)?.pop();
+    found.ok_or_else(|| Error::NotFound(format!("alert {id}")))
+}
+
+/// Stops its repeats and escalations. For an incident's alert, this acknowledges the incident.
+pub async fn acknowledge(
+    db: &Db,
+    actor: &str,
+    clusters: &ClusterSet,
+    id: &str,
+) -> Result<AlertView> {
+    let scope = clusters.scope();
+    let mut tracked = load(db, scope, id).await?;
+    if tracked.is_resolved() {
+        return Err(Error::Conflict(format!("alert {id} has already resolved")));
+    }
+    if let Some(incident) = tracked.alert.incident {
+        incidents::apply_action(db, actor, clusters, incident, faults::OperatorAction::Acknowledge)
+            .await?;
+        tracked.alert.state = AlertState::Acknowledged;
+        tracked.alert.annotations.entry(ACKNOWLEDGED_BY.into()).or_insert_with(|| actor.into());
+    } else if tracked.alert.state == AlertState::Firing {
+        tracked.alert.state = AlertState::Acknowledged;
+        tracked.alert.annotations.insert(ACKNOWLEDGED_BY.into(), actor.into());
+        let mut tx = db.begin().await?;
+        outbox::push(&mut tx, &tracked.alert).await?;
+        tx.audit(actor, "alert.acknowledge", id, &tracked.alert.labels).await?;
+        tx.commit().await?;
+    }
+    Ok(AlertView::new(tracked, scope))
+}
+
+/// Newest first. Customers see how their alerts changed, but not whom we paged.
+pub async fn history(
+    db: &Db,
+    scope: &Scope,
+    filter: &HistoryFilter,
+    request: &PageRequest,
+) -> Result<Page<HistoryEntry>> {
+    let sql = "SELECT document FROM alert_history \
+               WHERE ($1 = '' OR (customer = $1 AND kind IN ('firing', 'acknowledged', 'resolved'))) \
+               AND $2 IN ('', cluster) AND $3 IN ('', alert) AND at_ms BETWEEN $4 AND $5 AND id < $6 \
+               ORDER BY id DESC LIMIT $7";
+    let query = sqlx::query_scalar(sql)
+        .bind(customer_of(scope))
+        .bind(filter.cluster.as_ref().map_or("", ClusterId::as_str))
+        .bind(plain_text(filter.alert.as_deref().unwrap_or_default()))
+        .bind(filter.start.map_or(i64::MIN, |start| start.0))
+        .bind(filter.end.map_or(i64::MAX, |end| end.0))
+        .bind(request.before_id()?)
+        .bind(request.rows_to_fetch());
+    let entries: Vec<HistoryEntry> = parse_all(query.fetch_all(db.pool()).await?)?;
+    Ok(request.page(entries, |entry| entry.id))
+}
+
+pub async fn save(tx: &mut Tx, changes: Changes, now_ms: i64) -> Result<()> {
+    let label = |alert: &Alert, name| plain_text(alert.labels.get(name).unwrap_or_default());
+    for tracked in &changes.alerts {
+        let sql = "INSERT INTO alerts VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE SET \
+                   customer = excluded.customer, cluster = excluded.cluster, state = excluded.state, \
+                   starts_ms = excluded.starts_ms, closed_ms = excluded.closed_ms, document = excluded.document";
+        sqlx::query(sql)
+            .bind(fingerprint(&tracked.alert.key))
+            .bind(label(&tracked.alert, CUSTOMER_LABEL))
+            .bind(label(&tracked.alert, CLUSTER_LABEL))
+            .bind(tracked.alert.state.to_string())
+            .bind(tracked.alert.starts_at.0)
+            .bind((!tracked.is_open()).then_some(now_ms))
+            .bind(serde_json::to_string(tracked)?)
+            .execute(&mut **tx)
+            .await?;
+    }
+    for event in changes.events {
+        let entry = HistoryEntry {
+            id: tx.next_id("alert_history").await?,
+            at: event.at,
+            alert: fingerprint(&event.alert.key),
+            event: event.kind,
+            detail: event.detail,
+            labels: event.alert.labels.clone(),
+            summary: event.alert.annotations.get("summary").cloned(),
+        };
+        sqlx::query("INSERT INTO alert_history VALUES ($1, $2, $3, $4, $5, $6, $7)")
+            .bind(entry.id)
+            .bind(entry.at.0)
+            .bind(&entry.alert)
+            .bind(label(&event.alert, CUSTOMER_LABEL))
+            .bind(label(&event.alert, CLUSTER_LABEL))
+            .bind(entry.event.to_string())
+            .bind(serde_json::to_string(&entry)?)
+            .execute(&mut **tx)
+            .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    /// Names what is missing, such as "cluster acme".
+    #[error("{0} does not exist")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("another instance has taken over {0}")]
+    LeaseLost(String),
+    #[error(
+        "the control database is at version {found}, and this release knows only {known}: upgrade fleetwatch"
+    )]
+    TooNew { found: i64, known: i64 },
+    #[error("the control database holds a record that cannot be read: {0}")]
+    Damaged(#[from] serde_json::Error),
+    #[error(transparent)]
+    File(#[from] std::io::Error),
+    #[error("the control database failed: {0}")]
+    Database(#[from] sqlx::Error),
+}
+
+impl From<model::InvalidCursor> for Error {
+    fn from(error: model::InvalidCursor) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,103 @@
+//! What people do to incidents.
+
+use db::{Db, Error, Result, Tx};
+use faults::{Incident, OperatorAction};
+use model::time::now_ms;
+use model::{Cluster, ClusterKey, ClusterSet};
+
+use crate::read::IncidentDetail;
+use crate::write::IncidentTx;
+
+const MAX_NOTE_BYTES: usize = 10_000;
+const MAX_NAME_BYTES: usize = 200;
+
+/// Acknowledging or resolving an incident does the same to those that it groups.
+pub async fn apply_action(
+    db: &Db,
+    actor: &str,
+    clusters: &ClusterSet,
+    id: i64,
+    step: OperatorAction,
+) -> Result<IncidentDetail> {
+    let (action, text, most) = match &step {
+        OperatorAction::Acknowledge => ("incident.acknowledge", None, 0),
+        OperatorAction::Assign(assignee) => ("incident.assign", assignee.as_ref(), MAX_NAME_BYTES),
+        OperatorAction::Note(text) => ("incident.note", Some(text), MAX_NOTE_BYTES),
+        OperatorAction::Resolve(note) => ("incident.resolve", note.as_ref(), MAX_NOTE_BYTES),
+        OperatorAction::Reopen => ("incident.reopen", None, 0),
+    };
+    if text.is_some_and(|text| text.trim().is_empty() || text.len() > most) {
+        return Err(Error::Invalid(format!(
+            "the text must not be blank or longer than {most} bytes"
+        )));
+    }
+    let owner = crate::get(db, clusters, id).await?.cluster;
+    let owner = owner.and_then(|cluster| clusters.get(&cluster)).map(|cluster| &**cluster);
+    let mut tx = db.begin().await?;
+    let mut incident_tx = IncidentTx::new(&mut tx, owner, now_ms()).await?;
+    let mut record = incident_tx.by_id(id).await?;
+    record
+        .apply(step.clone(), actor, incident_tx.now_ms)
+        .map_err(|refused| Error::Conflict(refused.to_string()))?;
+    incident_tx.save(&mut record).await?;
+    if record.incident.verdict.node.is_none()
+        && matches!(step, OperatorAction::Acknowledge | OperatorAction::Resolve(_))
+    {
+        // A fleet incident's note may name other customers.
+        let step = if owner.is_none() && matches!(step, OperatorAction::Resolve(_)) {
+            OperatorAction::Resolve(None)
+        } else {
+            step.clone()
+        };
+        apply_to_members(&mut tx, clusters, id, &step, actor).await?;
+    }
+    if matches!(step, OperatorAction::Resolve(_) | OperatorAction::Reopen) {
+        tx.next_id(crate::overrides::REVISION).await?;
+    }
+    let detail = serde_json::json!({"cluster": record.incident.cluster});
+    tx.audit(actor, action, &id.to_string(), &detail).await?;
+    tx.commit().await?;
+    crate::detail(db, clusters, id).await
+}
+
+/// Raises a labelled incident that pages like a real one.
+pub async fn send_test_fault(
+    db: &Db,
+    actor: &str,
+    cluster: &Cluster,
+    node: Option<&str>,
+) -> Result<Incident> {
+    let node = node.unwrap_or("test-node");
+    if node.trim().is_empty() || node.len() > MAX_NAME_BYTES {
+        return Err(Error::Invalid(format!(
+            "the node's name must not be blank or longer than {MAX_NAME_BYTES} bytes"
+        )));
+    }
+    let assessment = faults::watch::test_fault(node, now_ms());
+    let assessment = assessment.ok_or_else(|| Error::Invalid("the test raised no fault".into()))?;
+    let mut tx = db.begin().await?;
+    let incident =
+        IncidentTx::new(&mut tx, Some(cluster), now_ms()).await?.assess(assessment).await?;
+    tx.audit(actor, "cluster.test_fault", cluster.id().as_str(), &incident.id).await?;
+    tx.commit().await?;
+    Ok(incident)
+}
+
+async fn apply_to_members(
+    tx: &mut Tx,
+    clusters: &ClusterSet,
+    parent: i64,
+    step: &OperatorAction,
+    actor: &str,
+) -> Result<()> {
+    let sql = "SELECT cluster_key, id FROM incidents WHERE state IN ('open', 'acknowledged') AND (parent = $1 \
+               OR fleet_parent = $1 OR parent IN (SELECT id FROM incidents WHERE fleet_parent = $1)) ORDER BY id";
+    let members: Vec<(i64, i64)> = sqlx::query_as(sql).bind(parent).fetch_all(&mut **tx).await?;
+    for (key, id) in members {
+        let Some(cluster) = clusters.by_key(ClusterKey(key as u32)) else { continue };
+        let mut incident_tx = IncidentTx { tx, cluster: Some(cluster), now_ms: now_ms() };
+        // Only a resolved incident refuses these steps.
+        incident_tx.edit(id, |record| drop(record.apply(step.clone(), actor, now_ms()))).await?;
+    }
+    Ok(())
+}

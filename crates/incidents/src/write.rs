@@ -1,0 +1,166 @@
+//! Every change to an incident. It commits with its timeline and its alert.
+
+use db::{Db, Error, Result, Tx, outbox, parse_all, plain_text};
+use faults::{Assessment, Change, Incident, IncidentRecord, OFFENCE_WINDOW_MS};
+use model::Cluster;
+use model::time::DAY_MS;
+
+use crate::sql::{FLEET, REVISION};
+
+/// Incidents that never asked anything of anybody are kept this long.
+const INFO_KEPT_MS: i64 = 90 * DAY_MS;
+
+/// Writes the incidents of one cluster, or the fleet's own.
+pub struct IncidentTx<'a> {
+    pub(crate) tx: &'a mut Tx,
+    pub(crate) cluster: Option<&'a Cluster>,
+    pub(crate) now_ms: i64,
+}
+
+impl<'a> IncidentTx<'a> {
+    /// Transactions that write incidents run one at a time from here on, so triage and a person never undo each other.
+    pub async fn new(tx: &'a mut Tx, cluster: Option<&'a Cluster>, now_ms: i64) -> Result<Self> {
+        tx.next_id(REVISION).await?;
+        Ok(Self { tx, cluster, now_ms })
+    }
+
+    fn key(&self) -> i64 {
+        self.cluster.map_or(FLEET, |cluster| cluster.key.into())
+    }
+
+    async fn by_case(&mut self, case: Option<&str>) -> Result<Option<IncidentRecord>> {
+        let Some(case) = case else { return Ok(None) };
+        let query = sqlx::query_scalar(
+            "SELECT document FROM incidents WHERE cluster_key = $1 AND case_key = $2",
+        );
+        Ok(parse_all(query.bind(self.key()).bind(case).fetch_all(&mut **self.tx).await?)?.pop())
+    }
+
+    pub(crate) async fn by_id(&mut self, id: i64) -> Result<IncidentRecord> {
+        let query =
+            sqlx::query_scalar("SELECT document FROM incidents WHERE cluster_key = $1 AND id = $2");
+        let found =
+            parse_all(query.bind(self.key()).bind(id).fetch_all(&mut **self.tx).await?)?.pop();
+        found.ok_or_else(|| Error::NotFound(format!("incident {id}")))
+    }
+
+    pub async fn apply(&mut self, change: Change) -> Result<()> {
+        match change {
+            Change::Assess(assessment) => self.assess(*assessment).await.map(drop),
+            Change::Withdraw { case, into } => {
+                let Some(mut record) = self.by_case(Some(&case)).await? else { return Ok(()) };
+                let into = self.by_case(into.as_deref()).await?;
+                record.withdraw(into.map(|into| into.incident.id), self.now_ms);
+                self.save(&mut record).await
+            }
+        }
+    }
+
+    pub async fn assess(&mut self, assessment: Assessment) -> Result<Incident> {
+        let offences = self.offences(&assessment).await?;
+        let parent = self.by_case(assessment.parent.as_deref()).await?;
+        let mut record = match self.by_case(Some(&assessment.case)).await? {
+            Some(mut record) => {
+                record.assess(assessment, offences, self.now_ms);
+                record
+            }
+            None => {
+                let owner =
+                    self.cluster.map(|cluster| (cluster.customer.id.clone(), cluster.id().clone()));
+                IncidentRecord::open(
+                    self.tx.next_id("incidents").await?,
+                    owner,
+                    assessment,
+                    offences,
+                    self.now_ms,
+                )
+            }
+        };
+        record.group_under(parent.map(|parent| parent.incident.id), false, self.now_ms);
+        self.save(&mut record).await?;
+        Ok(record.incident)
+    }
+
+    /// Senders can forge a UUID, so only this customer's own incidents count.
+    async fn offences(&mut self, assessment: &Assessment) -> Result<u32> {
+        let verdict = &assessment.verdict;
+        let (Some(cluster), Some(gpu), true) = (self.cluster, &verdict.gpu, verdict.is_offence())
+        else {
+            return Ok(0);
+        };
+        let sql = "SELECT COUNT(*) FROM incidents WHERE gpu = $1 AND customer = $2 AND offence = 1 AND parent = 0 \
+                   AND first_ms >= $3 AND first_ms < $4 AND case_key <> $5 AND (cluster_key = $6 OR gpu NOT LIKE '%/%')";
+        let query = sqlx::query_scalar::<_, i64>(sql)
+            .bind(plain_text(gpu))
+            .bind(cluster.customer.id.as_str())
+            .bind(verdict.first_seen_at.0 - OFFENCE_WINDOW_MS)
+            .bind(verdict.first_seen_at.0)
+            .bind(&assessment.case)
+            .bind(self.key());
+        Ok(query.fetch_one(&mut **self.tx).await? as u32)
+    }
+
+    pub async fn edit(&mut self, id: i64, edit: impl FnOnce(&mut IncidentRecord)) -> Result<()> {
+        let mut record = self.by_id(id).await?;
+        edit(&mut record);
+        self.save(&mut record).await
+    }
+
+    pub(crate) async fn save(&mut self, record: &mut IncidentRecord) -> Result<()> {
+        let provider =
+            self.cluster.and_then(|cluster| cluster.spec.triage.provider_receiver.as_deref());
+        if let Some(alert) = record.next_alert(provider) {
+            outbox::push(self.tx, &alert).await?;
+        }
+        for entry in std::mem::take(&mut record.timeline) {
+            let id = self.tx.next_id("incident_timeline").await?;
+            let query = sqlx::query("INSERT INTO incident_timeline VALUES ($1, $2, $3, $4)");
+            let query = query.bind(record.incident.id).bind(id).bind(self.key());
+            query.bind(serde_json::to_string(&entry)?).execute(&mut **self.tx).await?;
+        }
+        let (incident, verdict) = (&record.incident, &record.incident.verdict);
+        let text = |text: &Option<String>| plain_text(text.as_deref().unwrap_or_default());
+        let parent =
+            |in_fleet| incident.parent.filter(|_| record.in_fleet == in_fleet).unwrap_or(0);
+        let sql = "INSERT INTO incidents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) \
+                   ON CONFLICT (id) DO UPDATE SET node = $5, gpu = $6, kind = $7, severity = $8, state = $9, parent = $10, \
+                   fleet_parent = $11, blocked_gpus = $12, offence = $13, first_ms = $14, resolved_ms = $15, \
+                   overruled_ms = $16, document = $17";
+        let query = sqlx::query(sql)
+            .bind(incident.id)
+            .bind(self.key())
+            .bind(incident.customer.as_ref().map_or("", |customer| customer.as_str()))
+            .bind(&record.case)
+            .bind(text(&verdict.node))
+            .bind(text(&verdict.gpu))
+            .bind(verdict.kind.to_string())
+            .bind(verdict.severity as i64)
+            .bind(if record.withdrawn {
+                "withdrawn".to_owned()
+            } else {
+                incident.state.to_string()
+            })
+            .bind(parent(false))
+            .bind(parent(true))
+            .bind(i64::from(verdict.blocks.gpus))
+            .bind(i64::from(verdict.is_offence() && !record.withdrawn))
+            .bind(verdict.first_seen_at.0)
+            .bind(incident.resolved_at.map(|at| at.0))
+            .bind(record.overruled_ms)
+            .bind(serde_json::to_string(record)?);
+        query.execute(&mut **self.tx).await?;
+        Ok(())
+    }
+}
+
+pub async fn prune(db: &Db, now_ms: i64) -> Result<()> {
+    let mut tx = db.begin().await?;
+    for sql in [
+        "DELETE FROM incident_timeline WHERE incident IN \
+         (SELECT id FROM incidents WHERE (severity = 0 OR state = 'withdrawn') AND resolved_ms < $1)",
+        "DELETE FROM incidents WHERE (severity = 0 OR state = 'withdrawn') AND resolved_ms < $1",
+    ] {
+        sqlx::query(sql).bind(now_ms - INFO_KEPT_MS).execute(&mut *tx).await?;
+    }
+    tx.commit().await
+}

@@ -1,0 +1,182 @@
+//! What triage's incidents mean for jobs and reports.
+
+use std::ops::{Range, RangeInclusive};
+
+use faults::{Blame, Incident, Kind, Severity};
+use incidents::IncidentFilter;
+use model::time::{DAY_MS, Time, now_ms};
+use model::{ClusterSet, PageRequest};
+use reports::{IncidentTimes, Outage};
+use workloads::{FRESH_MS, KnownFault, Placement, StallVerdict, Workload};
+
+use crate::read::ClusterReader;
+use crate::{Job, JobAnalyzer, Result};
+
+impl JobAnalyzer {
+    /// The jobs that had its GPUs when it began, or those of the incidents that it groups.
+    pub async fn jobs_hit_by(&self, clusters: &ClusterSet, id: i64) -> Result<Vec<Job>> {
+        let incident = incidents::get(self.tenants.db(), clusters, id).await?;
+        let mut family = self
+            .incidents(clusters, IncidentFilter { parent: Some(id), ..Default::default() })
+            .await?;
+        let first_ms = incident.verdict.first_seen_at.0;
+        let range_ms = first_ms - 2 * FRESH_MS..=now_ms().min(first_ms + DAY_MS);
+        family.push(incident);
+        let find = async {
+            let mut jobs = Vec::new();
+            for reader in self.readers(clusters) {
+                let here: Vec<_> = family
+                    .iter()
+                    .filter(|one| one.cluster.as_ref() == Some(reader.cluster.id()))
+                    .collect();
+                if here.is_empty() {
+                    continue;
+                }
+                let workloads = reader.read_jobs(range_ms.clone(), &[]).await?.workloads;
+                let hit = workloads
+                    .into_iter()
+                    .filter(|workload| here.iter().any(|incident| hits(incident, workload)));
+                jobs.extend(hit.map(|workload| reader.listed(workload)));
+            }
+            Ok(jobs)
+        };
+        self.admit(clusters, find).await
+    }
+
+    /// Oldest first, without test faults.
+    async fn incidents(
+        &self,
+        clusters: &ClusterSet,
+        filter: IncidentFilter,
+    ) -> Result<Vec<Incident>> {
+        let (mut all, mut request) = (Vec::new(), PageRequest { limit: Some(1000), cursor: None });
+        loop {
+            let page = incidents::list(self.tenants.db(), clusters, &filter, &request).await?;
+            all.extend(page.items.into_iter().filter(|incident| !incident.verdict.test));
+            request.cursor = page.next;
+            if request.cursor.is_none() {
+                all.reverse();
+                return Ok(all);
+            }
+        }
+    }
+}
+
+impl ClusterReader<'_> {
+    /// Those of the infrastructure, but for faults of other jobs' GPUs.
+    pub async fn known_faults(
+        &self,
+        range_ms: &RangeInclusive<i64>,
+        run: &[&Placement],
+    ) -> Result<Vec<KnownFault>> {
+        let known = |Incident { id, verdict: found, .. }: Incident| {
+            let (node, gpu) = (found.node?, found.hardware.and_then(|hardware| hardware.index));
+            let suffers = |pod: &&Placement| {
+                let holds = |gpu| pod.gpu_uuids.is_empty() || pod.gpu_uuids.contains_key(gpu);
+                pod.node == node && (found.blocks.whole_node || gpu.as_ref().is_none_or(holds))
+            };
+            let is_harmless = found.severity == Severity::Info
+                || matches!(found.blame, Blame::Application | Blame::Informational);
+            if is_harmless || !run.iter().any(suffers) {
+                return None;
+            }
+            let verdict = match found.kind {
+                Kind::Mlx5 | Kind::Infiniband => StallVerdict::Fabric,
+                Kind::Nvme => StallVerdict::Storage,
+                Kind::Condition | Kind::Event => {
+                    workloads::verdict_of_condition(&found.code?.to_string())
+                }
+                Kind::Oom | Kind::Silent => StallVerdict::NoEvidence,
+                _ => StallVerdict::Hardware,
+            };
+            let may_only_slow =
+                matches!(found.kind, Kind::Thermal | Kind::Pcie | Kind::Condition | Kind::Event);
+            let fatal = found.severity == Severity::Critical && !may_only_slow;
+            Some(KnownFault {
+                incident: id,
+                node,
+                gpu,
+                verdict,
+                fatal,
+                first_ms: found.first_seen_at.0,
+                summary: found.summary,
+            })
+        };
+        Ok(self.incidents(range_ms, None).await?.into_iter().filter_map(known).collect())
+    }
+
+    /// Oldest first.
+    pub async fn outages(&self, range_ms: RangeInclusive<i64>, now_ms: i64) -> Result<Vec<Outage>> {
+        let mut outages = Vec::new();
+        for Incident { verdict, resolved_at, .. } in
+            self.incidents(&range_ms, Some(Severity::Critical)).await?
+        {
+            let Some(node) = verdict.node else { continue };
+            let (blame, to_ms) =
+                (verdict.blame.to_string(), resolved_at.map_or(now_ms, |time| time.0));
+            let whole = Outage { node, gpu: None, blame, from_ms: verdict.first_seen_at.0, to_ms };
+            if verdict.blocks.whole_node {
+                outages.push(whole);
+                continue;
+            }
+            // Only the first GPU's index is known. The others need names that no other GPU has.
+            let others = (0..).map(|place| format!("{}/{place}", whole.from_ms));
+            let gpus =
+                verdict.hardware.and_then(|hardware| hardware.index).into_iter().chain(others);
+            outages.extend(
+                gpus.take(verdict.blocks.gpus as usize)
+                    .map(|gpu| Outage { gpu: Some(gpu), ..whole.clone() }),
+            );
+            outages.extend(
+                verdict
+                    .repair
+                    .map(|repair| Outage { from_ms: repair.since.0.max(whole.from_ms), ..whole }),
+            );
+        }
+        Ok(outages)
+    }
+
+    /// Those that began in the range. Incidents under one parent count as that one, as they paged.
+    pub async fn incident_times(&self, range_ms: Range<i64>) -> Result<Vec<IncidentTimes>> {
+        let incidents = self.incidents(&(range_ms.start..=range_ms.end), None).await?.into_iter();
+        let counts = |incident: &Incident| {
+            let verdict = &incident.verdict;
+            incident.parent.is_none()
+                && verdict.severity != Severity::Info
+                && range_ms.contains(&verdict.first_seen_at.0)
+        };
+        let times = |Incident { verdict, acknowledged_at, resolved_at, .. }| IncidentTimes {
+            blame: verdict.blame.to_string(),
+            started_ms: verdict.first_seen_at.0,
+            acknowledged_ms: acknowledged_at.map(|time| time.0),
+            repaired_ms: resolved_at.filter(|_| verdict.blocks.gpus > 0).map(|time| time.0),
+        };
+        Ok(incidents.filter(counts).map(times).collect())
+    }
+
+    async fn incidents(
+        &self,
+        range_ms: &RangeInclusive<i64>,
+        severity: Option<Severity>,
+    ) -> Result<Vec<Incident>> {
+        let [start, end] = [range_ms.start(), range_ms.end()].map(|time_ms| Some(Time(*time_ms)));
+        let cluster = Some(self.cluster.id().clone());
+        self.analyzer
+            .incidents(
+                &self.only,
+                IncidentFilter { cluster, severity, start, end, ..Default::default() },
+            )
+            .await
+    }
+}
+
+fn hits(Incident { verdict, .. }: &Incident, workload: &Workload) -> bool {
+    workload.pods.iter().any(|pod| {
+        let is_named = |named: &faults::Pod| {
+            named.name == pod.pod && named.namespace == workload.job.namespace
+        };
+        verdict.blocks.pods.iter().any(is_named)
+            || verdict.nodes.contains(&pod.node)
+                && (pod.from..=pod.to).contains(&verdict.first_seen_at)
+    })
+}

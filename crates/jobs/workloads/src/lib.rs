@@ -1,0 +1,28 @@
+//! Groups pods into jobs, and works out whether and why a job has stalled. No I/O: series come in.
+
+mod activity;
+mod fault;
+mod identity;
+mod owners;
+mod schedule;
+mod stall;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+pub use activity::{ACTIVITY_METRICS, ActivitySnapshot};
+pub use fault::{KnownFault, verdict_of_condition};
+pub use identity::{FRESH_MS, NAMING_METRICS, NodeNames, counts_gpus, gpu_of, is_reading, pod_of};
+pub use owners::{JobName, OWNER_METRICS, Owners};
+pub use schedule::StallCheckSchedule;
+pub use stall::{
+    JobState, SeriesFilter, Stall, StallEvidence, StallInput, StallVerdict, Straggler,
+    signal_metrics,
+};
+pub use workloads::{PLACEMENT_METRICS, Phase, Placement, Source, Workload, workloads};
+
+pub fn rounded(value: f64, decimals: i32) -> f64 {
+    let scale = 10f64.powi(decimals);
+    // Adding zero turns the -0 of an empty sum into 0.
+    (value * scale).round() / scale + 0.0
+}

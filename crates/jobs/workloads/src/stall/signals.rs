@@ -1,0 +1,274 @@
+//! What the exporters say about one job's nodes and GPUs, with duplicates and other jobs' GPUs taken out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::time::SECOND_MS;
+use model::{Labels, Series};
+
+use super::grid::{Grid, across, interval_ms, median, sum};
+use crate::identity::{NodeNames, first_of, gpu_of, is_reading, pod_of};
+use crate::workloads::Placement;
+
+const MIN_STEP_MS: i64 = 15 * SECOND_MS;
+const MAX_CELLS: i64 = 480;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    Utilisation,
+    Power,
+    Tensor,
+    Memory,
+    Clock,
+    Temperature,
+    ClockReasons,
+    Xid,
+    ThermalViolation,
+    DoubleBitErrors,
+    FabricSent,
+    FabricReceived,
+    LinkDowned,
+    LinkErrors,
+    LinkState,
+    LinkRate,
+    NfsRequests,
+    NfsRequestTime,
+    NfsResponseTime,
+    NfsRetransmissions,
+    NfsWritten,
+    DiskWritten,
+    DiskBusy,
+    BootTime,
+    Condition,
+    Restarts,
+}
+
+impl Field {
+    fn is_of_gpu(self) -> bool {
+        self <= Self::DoubleBitErrors
+    }
+
+    fn is_counter(self) -> bool {
+        (Self::ThermalViolation..=Self::LinkErrors).contains(&self)
+            || (Self::NfsRequests..=Self::DiskBusy).contains(&self)
+            || self == Self::Restarts
+    }
+}
+
+const FIELDS: [(&str, Field); 37] = [
+    ("DCGM_FI_DEV_GPU_UTIL", Field::Utilisation),
+    ("gpu_gfx_activity", Field::Utilisation),
+    ("amd_gpu_gfx_activity", Field::Utilisation),
+    ("DCGM_FI_DEV_POWER_USAGE", Field::Power),
+    ("gpu_power_usage", Field::Power),
+    ("amd_gpu_power_usage", Field::Power),
+    ("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", Field::Tensor),
+    ("DCGM_FI_DEV_FB_USED", Field::Memory),
+    ("DCGM_FI_DEV_SM_CLOCK", Field::Clock),
+    ("DCGM_FI_DEV_GPU_TEMP", Field::Temperature),
+    ("gpu_junction_temperature", Field::Temperature),
+    ("amd_gpu_junction_temperature", Field::Temperature),
+    ("DCGM_FI_DEV_CLOCK_THROTTLE_REASONS", Field::ClockReasons),
+    ("DCGM_FI_DEV_CLOCKS_EVENT_REASONS", Field::ClockReasons),
+    ("DCGM_FI_DEV_XID_ERRORS", Field::Xid),
+    ("DCGM_FI_DEV_XID_ERROR", Field::Xid),
+    ("DCGM_FI_DEV_THERMAL_VIOLATION", Field::ThermalViolation),
+    ("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL", Field::DoubleBitErrors),
+    ("node_infiniband_port_data_transmitted_bytes_total", Field::FabricSent),
+    ("node_infiniband_port_data_received_bytes_total", Field::FabricReceived),
+    ("node_infiniband_link_downed_total", Field::LinkDowned),
+    ("node_infiniband_link_error_recovery_total", Field::LinkErrors),
+    ("node_infiniband_port_errors_received_total", Field::LinkErrors),
+    ("node_infiniband_symbol_error_total", Field::LinkErrors),
+    ("node_infiniband_state_id", Field::LinkState),
+    ("node_infiniband_rate_bytes_per_second", Field::LinkRate),
+    ("node_mountstats_nfs_operations_requests_total", Field::NfsRequests),
+    ("node_mountstats_nfs_operations_request_time_seconds_total", Field::NfsRequestTime),
+    ("node_mountstats_nfs_operations_response_time_seconds_total", Field::NfsResponseTime),
+    ("node_nfs_rpc_retransmissions_total", Field::NfsRetransmissions),
+    ("node_mountstats_nfs_total_write_bytes_total", Field::NfsWritten),
+    ("node_mountstats_nfs_write_bytes_total", Field::NfsWritten),
+    ("node_disk_written_bytes_total", Field::DiskWritten),
+    ("node_disk_io_time_seconds_total", Field::DiskBusy),
+    ("node_boot_time_seconds", Field::BootTime),
+    ("kube_node_status_condition", Field::Condition),
+    ("kube_pod_container_status_restarts_total", Field::Restarts),
+];
+
+/// The metrics that a verdict reads.
+pub fn signal_metrics() -> impl Iterator<Item = &'static str> {
+    FIELDS.iter().map(|(name, _)| *name)
+}
+
+/// Picks out the series that bear on one run of a job.
+pub struct SeriesFilter<'a> {
+    names: &'a NodeNames,
+    namespace: &'a str,
+    pods: BTreeSet<&'a str>,
+    /// The job's GPUs on each node. None are listed where the exporter names no pods.
+    nodes: BTreeMap<&'a str, BTreeSet<&'a str>>,
+}
+
+impl<'a> SeriesFilter<'a> {
+    pub fn new(namespace: &'a str, run: &[&'a Placement], names: &'a NodeNames) -> Self {
+        let mut nodes: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for pod in run.iter().filter(|pod| !pod.node.is_empty()) {
+            nodes.entry(&*pod.node).or_default().extend(pod.gpu_uuids.keys().map(String::as_str));
+        }
+        Self { names, namespace, pods: run.iter().map(|pod| &*pod.pod).collect(), nodes }
+    }
+
+    /// No series of another node is included.
+    pub fn nodes(&self) -> impl Iterator<Item = &'a str> {
+        self.nodes.keys().copied()
+    }
+
+    pub fn includes(&self, labels: &Labels) -> bool {
+        self.key_of(labels).is_some()
+    }
+
+    fn names_the_job(&self, labels: &Labels) -> Option<bool> {
+        pod_of(labels)
+            .map(|(namespace, pod)| namespace == self.namespace && self.pods.contains(pod))
+    }
+
+    fn key_of(&self, labels: &Labels) -> Option<Key<'a>> {
+        let name = labels.name();
+        let field = FIELDS.iter().find(|(known, _)| *known == name)?.1;
+        let (node, gpus) = self.nodes.get_key_value(self.names.node_of(labels)?)?;
+        let label = |name| labels.get(name).unwrap_or_default();
+        let part = match field {
+            _ if field.is_of_gpu() => {
+                let gpu = gpu_of(labels)?;
+                let is_held = gpus.contains(gpu)
+                    || gpus.is_empty() && self.names_the_job(labels) != Some(false);
+                is_held.then_some(gpu)?.to_owned()
+            }
+            Field::Condition => {
+                (label("status") == "true").then_some(label("condition"))?.to_owned()
+            }
+            Field::Restarts => {
+                pod_of(labels).filter(|_| self.names_the_job(labels) == Some(true))?.1.to_owned()
+            }
+            _ => ["device", "port", "export", "operation"]
+                .map(label)
+                .join(" ")
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
+        };
+        Some((field, *node, part))
+    }
+}
+
+/// A field, a node, and the GPU, port, mount, condition or pod on it.
+type Key<'a> = (Field, &'a str, String);
+
+pub struct JobSignals<'a> {
+    pub grid: Grid,
+    pub nodes: Vec<&'a str>,
+    lines: BTreeMap<Key<'a>, Vec<f64>>,
+    /// The model of each node's GPUs.
+    pub models: BTreeMap<&'a str, &'a str>,
+    /// When the GPU exporters stopped naming the job's pods, if they went on reporting.
+    pub released_ms: Option<i64>,
+}
+
+impl<'a> JobSignals<'a> {
+    /// The grid ends with the job's newest data, which may be a little older than `end_ms`.
+    pub fn new(
+        filter: &SeriesFilter<'a>,
+        series: &'a [Series],
+        start_ms: i64,
+        end_ms: i64,
+    ) -> Self {
+        let keyed: Vec<(Key, &Series)> =
+            series.iter().filter_map(|one| Some((filter.key_of(&one.labels)?, one))).collect();
+        let newest = |one: &Series| {
+            let mut readings = one.samples.iter().rev();
+            Some(
+                readings
+                    .find(|sample| sample.time_ms <= end_ms && is_reading(sample.value))?
+                    .time_ms,
+            )
+        };
+        let activity =
+            || keyed.iter().filter(|(key, _)| key.0 <= Field::Tensor).map(|(_, one)| *one);
+        let paced_by: Vec<&Series> = match activity().next() {
+            Some(_) => activity().collect(),
+            None => keyed.iter().map(|(_, one)| *one).collect(),
+        };
+        let last_ms = paced_by.iter().filter_map(|one| newest(one)).max().unwrap_or(end_ms);
+        let scrape_ms =
+            median(paced_by.iter().filter_map(|one| Some(interval_ms(&one.samples)? as f64)));
+        let length_ms = (last_ms - start_ms).max(0);
+        let step_ms = ((scrape_ms / 1e3).round() as i64 * SECOND_MS)
+            .max(MIN_STEP_MS)
+            .max(length_ms / MAX_CELLS);
+        let grid = Grid { end_ms: last_ms, step_ms, cells: (length_ms / step_ms) as usize + 1 };
+
+        let held = activity().filter(|one| filter.names_the_job(&one.labels) == Some(true));
+        let released_ms =
+            held.filter_map(newest).max().filter(|held_ms| *held_ms < last_ms - 2 * step_ms);
+        let (mut lines, mut models) = (BTreeMap::<Key, Vec<f64>>::new(), BTreeMap::new());
+        for (key, one) in keyed {
+            models.extend(
+                first_of(&one.labels, &["modelName", "card_model"]).map(|model| (key.1, model)),
+            );
+            let line =
+                if key.0.is_counter() { grid.rate(&one.samples) } else { grid.gauge(&one.samples) };
+            // A second scraper and each MIG instance repeat a value, so the largest stands for all.
+            let merged = lines.entry(key).or_insert_with(|| vec![f64::NAN; grid.cells]);
+            merged.iter_mut().zip(line).for_each(|(merged, value)| *merged = merged.max(value));
+        }
+        lines.retain(|_, line| line.iter().any(|value| !value.is_nan()));
+        Self { grid, nodes: filter.nodes.keys().copied().collect(), lines, models, released_ms }
+    }
+
+    /// Each line of the field, with its node and part.
+    pub fn all(&self, field: Field) -> impl Iterator<Item = (&'a str, &str, &[f64])> {
+        let from = self.lines.range((field, "", String::new())..);
+        from.take_while(move |(key, _)| key.0 == field).map(|(key, line)| (key.1, &*key.2, &**line))
+    }
+
+    pub fn get(&self, field: Field, node: &'a str, part: &str) -> Option<&[f64]> {
+        self.lines.get(&(field, node, part.to_owned())).map(|line| &**line)
+    }
+
+    /// The node and index of each GPU that reports.
+    pub fn gpus(&self) -> BTreeSet<(&'a str, &str)> {
+        self.lines.keys().filter(|key| key.0.is_of_gpu()).map(|key| (key.1, &*key.2)).collect()
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        self.all(field).next().is_some()
+    }
+
+    /// One line for each node that reports the field.
+    pub fn by_node(
+        &self,
+        field: Field,
+        combine: fn(Vec<f64>) -> f64,
+    ) -> BTreeMap<&'a str, Vec<f64>> {
+        let mut nodes: BTreeMap<_, Vec<&[f64]>> = BTreeMap::new();
+        self.all(field).for_each(|(node, _, line)| nodes.entry(node).or_default().push(line));
+        nodes
+            .into_iter()
+            .map(|(node, lines)| (node, across(&lines, self.grid.cells, combine)))
+            .collect()
+    }
+
+    pub fn total(&self, field: Field) -> Vec<f64> {
+        let lines: Vec<_> = self.all(field).map(|(_, _, line)| line).collect();
+        across(&lines, self.grid.cells, sum)
+    }
+
+    /// Whether anything from node-exporter covers the node at each cell.
+    pub fn host_reports(&self, node: &str) -> Vec<bool> {
+        let of_host =
+            |key: &Key| key.1 == node && (Field::FabricSent..=Field::BootTime).contains(&key.0);
+        let lines: Vec<_> = self.lines.iter().filter(|(key, _)| of_host(key)).collect();
+        (0..self.grid.cells)
+            .map(|cell| lines.iter().any(|(_, line)| !line[cell].is_nan()))
+            .collect()
+    }
+}

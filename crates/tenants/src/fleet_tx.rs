@@ -1,0 +1,215 @@
+//! A change to the fleet, checked as a whole before any of it is saved.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use db::{Db, Error, Result, Tx};
+use model::{ClusterId, ClusterSpec, ClusterState, Customer, CustomerId, Fleet};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::fleet::{FLEET_REVISION, load, save_cluster, save_customer};
+
+/// One customer or cluster that a transaction creates or alters.
+#[derive(Debug, Serialize)]
+pub struct FleetChange {
+    #[serde(skip)]
+    kind: &'static str,
+    #[serde(skip)]
+    id: String,
+    before: Option<Value>,
+    after: Value,
+}
+
+impl FleetChange {
+    fn between<T: Serialize>(
+        kind: &'static str,
+        id: &str,
+        before: Option<&T>,
+        after: &T,
+    ) -> Result<Self> {
+        let before = before.map(serde_json::to_value).transpose()?;
+        Ok(Self { kind, id: id.to_owned(), before, after: serde_json::to_value(after)? })
+    }
+
+    fn verb(&self) -> &'static str {
+        if self.before.is_some() { "update" } else { "create" }
+    }
+}
+
+impl fmt::Display for FleetChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.verb(), self.kind, self.id)?;
+        let (Some(before), Some(after)) = (&self.before, self.after.as_object()) else {
+            return Ok(());
+        };
+        for (field, value) in after.iter().filter(|(field, value)| before[field] != **value) {
+            write!(f, "\n  {field}: {} -> {value}", before[field])?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct FleetTx {
+    pub tx: Tx,
+    fleet: Fleet,
+    customers: BTreeMap<CustomerId, Customer>,
+    clusters: BTreeMap<ClusterId, ClusterSpec>,
+}
+
+impl FleetTx {
+    pub async fn begin(db: &Db) -> Result<Self> {
+        let mut tx = db.begin().await?;
+        // Also makes concurrent changes take turns, so that two cannot each add half of an overlap.
+        tx.next_id(FLEET_REVISION).await?;
+        let fleet = load(&mut tx).await?;
+        Ok(Self { tx, fleet, customers: BTreeMap::new(), clusters: BTreeMap::new() })
+    }
+
+    /// The fleet before the change.
+    pub fn fleet(&self) -> &Fleet {
+        &self.fleet
+    }
+
+    pub fn put_customer(&mut self, customer: Customer) -> Result<()> {
+        for name in customer.severities.keys() {
+            faults::check_override(name).map_err(Error::Invalid)?;
+        }
+        match self.customers.insert(customer.id.clone(), customer) {
+            Some(twice) => Err(Error::Invalid(format!("customer {} is listed twice", twice.id))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn put_cluster(&mut self, mut spec: ClusterSpec) -> Result<()> {
+        let owner = self.fleet.cluster(spec.id.as_str()).map(|cluster| &cluster.customer.id);
+        let customer =
+            spec.customer.take().or(owner.cloned()).unwrap_or_else(|| spec.id.clone().into());
+        if let Some(owner) = owner.filter(|owner| **owner != customer) {
+            return Err(Error::Conflict(format!(
+                "cluster {} belongs to {owner} and cannot move to {customer} with its data: register it under a new id",
+                spec.id
+            )));
+        }
+        if self.fleet.customer(&customer).is_none() {
+            self.customers
+                .entry(customer.clone())
+                .or_insert_with(|| Customer::new(customer.clone()));
+        }
+        spec.customer = Some(customer);
+        match self.clusters.insert(spec.id.clone(), spec) {
+            Some(twice) => Err(Error::Invalid(format!("cluster {} is listed twice", twice.id))),
+            None => Ok(()),
+        }
+    }
+
+    fn old_spec(&self, id: &ClusterId) -> Option<&ClusterSpec> {
+        self.fleet.cluster(id.as_str()).map(|cluster| &cluster.spec)
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.clusters.values().any(|spec| self.old_spec(&spec.id) != Some(spec))
+    }
+
+    fn check_overlaps(&self) -> Result<()> {
+        let untouched = self
+            .fleet
+            .clusters()
+            .map(|cluster| &cluster.spec)
+            .filter(|spec| !self.clusters.contains_key(&spec.id));
+        let specs = untouched
+            .map(|spec| (spec, false))
+            .chain(self.clusters.values().map(|spec| (spec, true)));
+        let mut ranges: Vec<_> = specs
+            .flat_map(|(spec, changed)| spec.allow.iter().map(move |range| (range, spec, changed)))
+            .collect();
+        // In this order, the ranges within one come straight after it.
+        ranges.sort_by_key(|(range, ..)| *range);
+        for (at, (range, spec, changed)) in ranges.iter().enumerate() {
+            let within = ranges[at + 1..].iter().take_while(|(next, ..)| range.overlaps(next));
+            for (_, other, other_changed) in within {
+                if *changed {
+                    check_overlap(spec, other)?;
+                } else if *other_changed {
+                    check_overlap(other, spec)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What is on its way out stays shut off, and its id stays taken, until it is purged.
+    async fn check_not_leaving(&mut self) -> Result<()> {
+        for leaving in crate::offboarding::unfinished(&mut self.tx).await? {
+            let mut clusters =
+                self.clusters.values().filter(|spec| self.old_spec(&spec.id) != Some(spec));
+            let mut customers =
+                self.customers.values().filter(|new| self.fleet.customer(&new.id) != Some(new));
+            if clusters
+                .any(|spec| spec.customer.iter().any(|owner| leaving.covers(owner, Some(&spec.id))))
+                || customers.any(|customer| leaving.covers(&customer.id, None))
+            {
+                return Err(leaving.conflict());
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn finish(mut self, actor: &str, dry_run: bool) -> Result<Vec<FleetChange>> {
+        self.check_not_leaving().await?;
+        let (tx, changes) = self.save(actor).await?;
+        if !dry_run && !changes.is_empty() {
+            tx.commit().await?;
+        }
+        Ok(changes)
+    }
+
+    /// Leaves the commit to the caller.
+    pub async fn save(mut self, actor: &str) -> Result<(Tx, Vec<FleetChange>)> {
+        self.check_overlaps()?;
+        let mut changes = Vec::new();
+        for (id, customer) in &self.customers {
+            let before = self.fleet.customer(id);
+            if before != Some(customer) {
+                changes.push(FleetChange::between("customer", id.as_str(), before, customer)?);
+                save_customer(&mut self.tx, customer).await?;
+            }
+        }
+        for (id, spec) in &self.clusters {
+            if self.old_spec(id) != Some(spec) {
+                changes.push(FleetChange::between(
+                    "cluster",
+                    id.as_str(),
+                    self.old_spec(id),
+                    spec,
+                )?);
+                let key = self.fleet.cluster(id.as_str()).map(|cluster| cluster.key);
+                save_cluster(&mut self.tx, key, spec).await?;
+            }
+        }
+        for change in &changes {
+            self.tx
+                .audit(actor, &format!("{}.{}", change.kind, change.verb()), &change.id, change)
+                .await?;
+        }
+        Ok((self.tx, changes))
+    }
+}
+
+/// Behind a shared address, only a token tells two customers apart.
+fn check_overlap(spec: &ClusterSpec, other: &ClusterSpec) -> Result<()> {
+    let retired = [spec.state, other.state].contains(&ClusterState::Retired);
+    if spec.customer == other.customer || retired || (spec.require_token && other.require_token) {
+        return Ok(());
+    }
+    for range in &spec.allow {
+        if let Some(theirs) = other.allow.iter().find(|theirs| theirs.overlaps(range)) {
+            return Err(Error::Conflict(format!(
+                "{range} of cluster {} overlaps {theirs} of another customer's cluster {}: \
+                 narrow the ranges, or set require_token on both",
+                spec.id, other.id
+            )));
+        }
+    }
+    Ok(())
+}

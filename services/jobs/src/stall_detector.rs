@@ -1,0 +1,138 @@
+//! Notices the running jobs that stall.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use db::{Db, Shard};
+use job_analysis::stalls::StallRecord;
+use job_analysis::{Error, JobAnalyzer, Result, StallEvaluator};
+use model::time::{MINUTE_MS, Time, now_ms};
+use model::{ClusterKey, ClusterState, Scope};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+use workloads::{
+    ACTIVITY_METRICS, ActivitySnapshot, FRESH_MS, JobName, Phase, Stall, StallCheckSchedule,
+};
+
+use crate::stall_log::StallLog;
+
+const SHARDS: u32 = 4;
+
+/// Checks each cluster's jobs every `interval`, until `stop`.
+pub async fn detect_stalls(
+    db: Db,
+    analyzer: JobAnalyzer,
+    interval: Duration,
+    stop: CancellationToken,
+) {
+    // Shards that checked at once would take every core from ingest and the console.
+    let exclusive = Arc::new(Mutex::new(()));
+    let work = |shard: Shard| {
+        let (db, analyzer, exclusive) = (db.clone(), analyzer.clone(), exclusive.clone());
+        async move {
+            let run = run_shard(&db, &analyzer, &shard, interval, &exclusive);
+            shard.stop.run_until_cancelled(run).await.unwrap_or(Ok(()))
+        }
+    };
+    db.run_shards("stalls", SHARDS, stop, work).await;
+}
+
+async fn run_shard(
+    db: &Db,
+    analyzer: &JobAnalyzer,
+    shard: &Shard,
+    interval: Duration,
+    exclusive: &Mutex<()>,
+) -> Result<()> {
+    let mut detectors: BTreeMap<ClusterKey, StallDetector> = BTreeMap::new();
+    loop {
+        tokio::time::sleep(interval).await;
+        let fleet = analyzer.clusters(&Scope::Fleet, None).await?;
+        let clusters = fleet.filter(|cluster| cluster.key.0 % SHARDS == shard.index);
+        detectors.retain(|key, _| clusters.by_key(*key).is_some());
+        for reader in analyzer.readers(&clusters) {
+            let _guard = exclusive.lock().await;
+            // Behind the writers, so that their lag is not taken for a job's silence.
+            let time_ms = ingest_status::watermark::get(db).await?.min(now_ms());
+            let detector = detectors.entry(reader.cluster.key).or_default();
+            let log = StallLog { db, lease: &shard.lease, reader: &reader };
+            let outcome = match reader.cluster.spec.state {
+                ClusterState::Retired => log.end_all().await,
+                ClusterState::Live | ClusterState::Observing if time_ms > 0 => {
+                    detector.check(&log, time_ms).await
+                }
+                _ => Ok(()),
+            };
+            if let Err(error) = outcome {
+                tracing::warn!(cluster = %reader.cluster.id(), %error, "cannot look for stalled jobs");
+            }
+        }
+    }
+}
+
+/// One cluster's. Stalls are in the control database, so losing this only costs a few more verdicts.
+#[derive(Default)]
+struct StallDetector {
+    /// By namespace and name, since a job's kind may be learnt later.
+    schedules: BTreeMap<(String, String), StallCheckSchedule>,
+}
+
+impl StallDetector {
+    async fn check(&mut self, log: &StallLog<'_>, time_ms: i64) -> Result<()> {
+        let (reader, ongoing) = (log.reader, log.ongoing().await?);
+        let key = |job: &JobName| (job.namespace.clone(), job.name.clone());
+        let mut ongoing: BTreeMap<_, _> =
+            ongoing.into_iter().map(|record| (key(&record.stall.job), record)).collect();
+        let cluster_jobs =
+            reader.read_jobs(time_ms - FRESH_MS - MINUTE_MS..=time_ms, &ACTIVITY_METRICS).await?;
+        let snapshots = ActivitySnapshot::of_all(
+            &cluster_jobs.workloads,
+            &cluster_jobs.series,
+            &cluster_jobs.names,
+        );
+        // A server's pace is its users', and triage reports the faults under it.
+        let trains = cluster_jobs.workloads.iter().zip(snapshots).filter(|(workload, _)| {
+            workload.phase == Phase::Running && workload.gpus > 0 && !workload.job.serves()
+        });
+        let mut watched: BTreeMap<_, _> =
+            trains.map(|(workload, activity)| (key(&workload.job), activity)).collect();
+        drop(cluster_jobs);
+        for job in ongoing.keys() {
+            watched.entry(job.clone()).or_default();
+        }
+        self.schedules.retain(|job, _| watched.contains_key(job));
+
+        let mut evaluator = StallEvaluator::new(reader, time_ms);
+        for (key, activity) in watched {
+            let schedule = self.schedules.entry(key.clone()).or_default();
+            if !schedule.needs_verdict(activity, time_ms) {
+                continue;
+            }
+            let job = JobName::of_unknown_kind(&key.0, &key.1);
+            // One job that is too large to judge must not hide the others' stalls.
+            let stall = match evaluator.verdict(&job.namespace, &job.name).await {
+                Err(Error::Query(query::Error::Execution(error))) => {
+                    tracing::warn!(cluster = %reader.cluster.id(), %job, %error, "cannot judge a job");
+                    None
+                }
+                verdict => verdict?,
+            };
+            let stall = stall.unwrap_or_else(|| Stall::unknown(job, time_ms, ""));
+            if stall.job.name != key.1
+                && let Some(record) = ongoing.remove(&key)
+            {
+                // Its pods have turned out to belong to a job of another name, which is watched by itself.
+                log.save(StallRecord { ended_at: Some(Time(time_ms)), ..record }, true).await?;
+                continue;
+            }
+            let state = stall.state;
+            metrics::counter!("fleetwatch_stall_verdicts_total").increment(1);
+            if stall.job.name == key.1 {
+                log.update(ongoing.remove(&key), stall).await?;
+            }
+            schedule.record_verdict(state, activity, time_ms);
+        }
+        Ok(())
+    }
+}
