@@ -95,7 +95,7 @@ fn a_tenants_text_stays_text_in_the_page_and_the_spreadsheet() {
     };
     let report =
         Report::new("acme".parse().unwrap(), Month::of(NOW_MS), &[cluster], &Default::default());
-    assert!(report.to_html().contains("/&lt;script&gt;&amp;</td>"));
+    assert!(report.to_html().contains("/&#60;script&#62;&#38;</td>"));
     let text = report.to_csv().unwrap();
     let last = csv::Reader::from_reader(&*text).records().last().unwrap().unwrap();
     assert_eq!((&last[0], &last[1], &last[4]), ("acme", "'007", &*format!("'{job}")));
