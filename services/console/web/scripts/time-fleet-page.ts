@@ -4,7 +4,7 @@ import { chromium } from "@playwright/test";
 
 import { median } from "../src/chart/spike";
 import { chromiumOptions } from "../tests/support/chromium";
-import { setting } from "../tests/support/server";
+import { env } from "../tests/support/server";
 
 /**
  * The first frame in which the queue has rows and every cluster's map is drawn, which gives its canvas a size. Playwright's
@@ -25,11 +25,11 @@ const times: number[] = [];
 for (let run = 0; run < runs; run++) {
   const page = await browser.newPage({
     viewport: { width: 1440, height: 900 },
-    extraHTTPHeaders: { Authorization: `Bearer ${setting("FLEETWATCH_TOKEN")}` },
+    extraHTTPHeaders: { Authorization: `Bearer ${env("FLEETWATCH_TOKEN")}` },
   });
   // A new window starts processes of its own, which is no part of opening a page.
   await page.waitForTimeout(1000);
-  await page.goto(setting("FLEETWATCH_URL"), { waitUntil: "commit" });
+  await page.goto(env("FLEETWATCH_URL"), { waitUntil: "commit" });
   times.push(await page.evaluate(usableAt, clusters));
   await page.close();
 }

@@ -76,7 +76,7 @@ export const plural = (count: number, noun: string): string =>
   `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** An API word such as `reset_gpu`, as "Reset GPU". */
-export function words(name: string): string {
+export function humanize(name: string): string {
   const text = name
     .replaceAll("_", " ")
     .replace(/\b(gpu|rma|ecc|aer|mce|oom|nfs|pci|api)(?=s?\b)/g, (short) => short.toUpperCase());

@@ -1,9 +1,9 @@
 /** Tokens, limits, the audit log and reports. */
 
-import type { Customer } from "../src/api/settings";
+import type { Customer } from "../src/api/types";
 import { button, downloaded, exported, fillIn, submit } from "./support/forms";
-import { api, items, newCluster, setting, unique } from "./support/server";
-import { expect, review, settle, signInAs, test } from "./support/test";
+import { api, env, items, newCluster, unique } from "./support/server";
+import { checkPage, expect, signInAs, test, waitForLoaded } from "./support/test";
 
 test("a token is issued and revoked, a limit is set, and the audit log has both", async ({ page }) => {
   const name = `@SUM(A1) <b>${unique("token")}`;
@@ -12,12 +12,12 @@ test("a token is issued and revoked, a limit is set, and the audit log has both"
   await fillIn(page, { Name: name, Customer: "sim-borealis", Expires: "7" }, "Issue");
   const token = await page.getByRole("group", { name: "New token" }).innerText();
   const ask = (path: string, init?: RequestInit) =>
-    fetch(setting("FLEETWATCH_URL") + path, { headers: { Authorization: `Bearer ${token}` }, ...init });
+    fetch(env("FLEETWATCH_URL") + path, { headers: { Authorization: `Bearer ${token}` }, ...init });
   expect(await (await ask("/api/customers")).json()).toMatchObject({ items: [{ id: "sim-borealis" }] });
   await button(page, "Done").click();
   const row = page.getByRole("row", { name });
   await expect(row).toContainText("Viewer of sim-borealis");
-  await review(page, "tokens");
+  await checkPage(page, "tokens");
   await button(row, "Revoke").click();
   await submit(page, {}, "Revoke");
   await expect.poll(async () => (await ask("/api/customers")).status).toBe(401);
@@ -28,14 +28,14 @@ test("a token is issued and revoked, a limit is set, and the audit log has both"
   await page.getByRole("link", { name: "Limits" }).click();
   const limits = page.getByRole("row", { name: id });
   await button(limits, "Edit").click();
-  await review(page, "limits-dialog");
+  await checkPage(page, "limits-dialog");
   await submit(page, { "Samples a second": "5000", "Queries at once": "2", Logs: "90" }, "Save");
   await expect(limits).toContainText(/5,000.*logs 90 d/);
   expect(await stored()).toMatchObject({
     limits: { samples_per_second: 5000 },
     query_limits: { concurrency: 2 },
   });
-  await review(page, "limits");
+  await checkPage(page, "limits");
   await button(limits, "Edit").click();
   await submit(page, { "Samples a second": "" }, "Save");
   expect((await stored())?.limits).not.toHaveProperty("samples_per_second");
@@ -50,7 +50,7 @@ test("a token is issued and revoked, a limit is set, and the audit log has both"
   await page.getByText("customer.update").first().click();
   await expect(page.getByText("5000 → unset")).toBeVisible();
   expect(await exported(page)).toContain(`"'${name}"`);
-  await review(page, "audit");
+  await checkPage(page, "audit");
 });
 
 test("usage counts what was sent, and the reports show the demo's month", async ({ page }) => {
@@ -63,11 +63,11 @@ test("usage counts what was sent, and the reports show the demo's month", async 
   await page.goto("/reports/usage");
   await expect(page.getByRole("row", { name: cluster.id }).getByRole("cell").nth(1)).toHaveText("3");
   expect(await exported(page)).toContain(`"${cluster.id}",3,`);
-  await review(page, "usage");
+  await checkPage(page, "usage");
 
   await page.getByRole("link", { name: "Worst nodes" }).click();
   await expect(page.getByRole("table", { name: "Nodes" })).toContainText("sim-borealis-gpu-");
-  await review(page, "worst");
+  await checkPage(page, "worst");
 
   await page.getByLabel("Customer").selectOption("sim-aurora");
   await page.getByRole("link", { name: "Monthly report" }).click();
@@ -76,7 +76,7 @@ test("usage counts what was sent, and the reports show the demo's month", async 
   expect(String(await downloaded(page, page.getByRole("link", { name: "Export CSV" })))).toContain(
     "sim-aurora-train",
   );
-  await review(page, "report");
+  await checkPage(page, "report");
 });
 
 test("a customer's viewer opens every page that it is offered, and sees no other customer", async ({
@@ -93,7 +93,7 @@ test("a customer's viewer opens every page that it is offered, and sees no other
     "/reports/worst",
   ]) {
     await page.goto(path);
-    await settle(page);
+    await waitForLoaded(page);
     await expect(page.getByRole("alert"), path).toHaveCount(0);
     await expect(page.getByRole("main"), path).not.toContainText("sim-aurora");
     await expect(page.getByRole("link", { name: /^(Admin|Receivers)$/ }), path).toHaveCount(0);

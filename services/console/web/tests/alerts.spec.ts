@@ -1,9 +1,9 @@
 /** From a new rule to its page, and keeping pages quiet. */
 
-import type { Routing } from "../src/api/alerting";
+import type { Routing } from "../src/api/types";
 import { button, exported, fillIn, submit } from "./support/forms";
 import { api, newCluster, unique } from "./support/server";
-import { expect, review, test } from "./support/test";
+import { checkPage, expect, test } from "./support/test";
 import { startWebhook } from "./support/webhook";
 
 const HOSTILE = "=1+1 <img src=x onerror=alert(1)>";
@@ -38,11 +38,11 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   await button(receiver, "Edit").click();
   await submit(page, { Matchers: `cluster=${id}\nalertname=TooHot` }, "Save");
   await expect(receiver).toContainText(new RegExp(`Only ${id}.*alertname="TooHot"`));
-  await review(page, "receivers");
+  await checkPage(page, "receivers");
 
   await page.getByRole("link", { name: "Rules", exact: true }).click();
   await expect(page.getByRole("table", { name: "Rule files" })).toContainText("gpu-defaults");
-  await review(page, "rules");
+  await checkPage(page, "rules");
   await page.getByRole("link", { name: "Add rule file" }).click();
   await page.getByLabel("Name", { exact: true }).fill("gpu-defaults");
   await button(page, "Save").click();
@@ -57,7 +57,7 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   await button(page, "Preview").click();
   await expect(page.getByRole("table", { name: "Previewed pages" })).toContainText(HOSTILE);
   await expect(page.getByRole("region", { name: "Troubles" })).toContainText("never_sent is not arriving");
-  await review(page, "rule-preview");
+  await checkPage(page, "rule-preview");
   await button(page, "Save").click();
   await expect(async () => {
     await report([Date.now()]);
@@ -65,7 +65,7 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
       timeout: 3000,
     });
   }).toPass({ timeout: 90_000 });
-  await review(page, "rule-file");
+  await checkPage(page, "rule-file");
 
   await page.goto(`/alerts?cluster=${id}`);
   await expect(page.getByRole("link", { name: HOSTILE })).toBeVisible();
@@ -77,7 +77,7 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   await expect(page.locator('main img, a[href^="javascript"]')).toHaveCount(0);
   const delivery = page.getByRole("row", { name: `Firing, to ${id}` });
   await expect(delivery).toContainText(/Failed.*HTTP 400/);
-  await review(page, "alert");
+  await checkPage(page, "alert");
   hook.status = 200;
   await button(delivery, "Details").click();
   await button(page, "Send again").click();
@@ -99,7 +99,7 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   await submit(page, { Name: id, Matchers: "cluster=elsewhere", "Time zone": "Europe/Berlin" }, "Save");
   const weekly = page.getByRole("table", { name: "Maintenance windows" }).getByRole("row", { name: id });
   await expect(weekly).toContainText("Sat at 22:00 Europe/Berlin, for 4h");
-  await review(page, "silences");
+  await checkPage(page, "silences");
   await button(weekly, "Delete").click();
   await submit(page, {}, "Delete");
   await button(silence, "End now").click();
@@ -143,13 +143,13 @@ inhibit_rules:
   await button(page, "Edit routes").click();
   await submit(page, {}, "Save");
   expect(await api("/api/routes")).toEqual(saved);
-  await review(page, "routes");
+  await checkPage(page, "routes");
   await api("/api/routes", before, "PUT");
 
   await page.getByRole("link", { name: "Deliveries" }).click();
   await expect(page.getByRole("table", { name: "Deliveries" })).toContainText("to demo-terminal: HTTP 200");
-  await review(page, "deliveries");
+  await checkPage(page, "deliveries");
   await page.keyboard.type("ga");
   await expect(page.getByRole("table", { name: "Alerts" })).toContainText("Xid");
-  await review(page, "alerts");
+  await checkPage(page, "alerts");
 });

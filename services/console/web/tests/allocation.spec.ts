@@ -1,15 +1,24 @@
 /** The cluster, node, GPU and pod panels, on each kind of node that the demo simulates. */
 
 import { quantity } from "../src/format";
-import { expectFigures, expectLegends, expectRows, mean, panel, pinned, sent, sum } from "./support/panels";
-import { expect, review, test } from "./support/test";
+import {
+  expectFigures,
+  expectLegends,
+  expectRows,
+  fixedRange,
+  mean,
+  panel,
+  storedSamples,
+  sum,
+} from "./support/panels";
+import { checkPage, expect, test } from "./support/test";
 
 const MIB = 2 ** 20;
 const USED = /^[\d.]+ GiB$/;
 
 test("one whole card and two shares of 0.45 are 1.9 of 3 GPUs", async ({ page }) => {
-  const { end, range } = pinned();
-  const of = (metric: string) => sent(`${metric}{cluster="sim-dune-shared"}`, end);
+  const { end, range } = fixedRange();
+  const of = (metric: string) => storedSamples(`${metric}{cluster="sim-dune-shared"}`, end);
   await page.goto(`/clusters/sim-dune-shared?${range}`);
   await expectFigures(page, {
     "Total GPU Nodes": "3",
@@ -26,7 +35,7 @@ test("one whole card and two shares of 0.45 are 1.9 of 3 GPUs", async ({ page })
     [/^speech-/, "serving", /-001$/, "0.13", "4.09 GiB", USED, "-"],
     [/^translate-/, "serving", /-002$/, "0.45", "14.3 GiB", USED, "30%"],
   ]);
-  await review(page, "cluster-shared");
+  await checkPage(page, "cluster-shared");
 
   await page.getByLabel("Node pool").selectOption("v100-shared");
   await expectFigures(page, { "Total GPU Nodes": "2", "Allocated GPUs": "0.9 of 2" });
@@ -35,11 +44,11 @@ test("one whole card and two shares of 0.45 are 1.9 of 3 GPUs", async ({ page })
 
   await (await panel(page, "GPU Pod Details")).getByRole("link", { name: /^ocr-/ }).click();
   await expect(page).toHaveURL(new RegExp(`/pods/serving/ocr-.*${range}`));
-  const [process] = await sent('DCGM_CUSTOM_PROCESS_MEM_USED{PodName=~"ocr-.*"}', end);
+  const [process] = await storedSamples('DCGM_CUSTOM_PROCESS_MEM_USED{PodName=~"ocr-.*"}', end);
   await expectRows(page, "GPU Process Details", [
     [/^ocr-/, "serving", /-001$/, "GPU 0", "python3", quantity((process?.value ?? 0) * MIB, "bytes")],
   ]);
-  await review(page, "pod");
+  await checkPage(page, "pod");
 });
 
 const NODES = [
@@ -61,9 +70,9 @@ const NODES = [
 
 for (const [node, mode, gpus, memory, compute] of NODES) {
   test(`${node} is ${mode.toLowerCase()}, with ${gpus} GPUs allocated`, async ({ page }) => {
-    const { end, range } = pinned();
+    const { end, range } = fixedRange();
     await page.goto(`/clusters/${node.replace(/-gpu-\d+$/, "")}/nodes/${node}?${range}`);
-    const used = await sent(
+    const used = await storedSamples(
       `{__name__=~"DCGM_FI_DEV_FB_USED|gpu_used_vram", kubernetes_node="${node}", vgpu=~"|0"}`,
       end,
     );
@@ -79,8 +88,8 @@ for (const [node, mode, gpus, memory, compute] of NODES) {
 }
 
 test("a card cut by MIG is as busy as its instances, weighted by their size", async ({ page }) => {
-  const { end, range } = pinned();
-  const instances = await sent(
+  const { end, range } = fixedRange();
+  const instances = await storedSamples(
     'DCGM_FI_PROF_GR_ENGINE_ACTIVE{Hostname="sim-dune-sliced-gpu-000", gpu="0"}',
     end,
   );
@@ -92,9 +101,9 @@ test("a card cut by MIG is as busy as its instances, weighted by their size", as
 });
 
 test("a node's charts end at what each card sent", async ({ page }) => {
-  const [{ end, range }, node] = [pinned(), "sim-aurora-serve-gpu-000"];
+  const [{ end, range }, node] = [fixedRange(), "sim-aurora-serve-gpu-000"];
   const legend = async (metric: string, format: (value: number) => string) =>
-    (await sent(`${metric}{Hostname="${node}"}`, end))
+    (await storedSamples(`${metric}{Hostname="${node}"}`, end))
       .map(({ labels, value }) => `GPU ${labels.gpu ?? ""} ${format(value)}`)
       .sort();
   await page.goto(`/clusters/sim-aurora-serve/nodes/${node}?${range}`);
@@ -104,13 +113,13 @@ test("a node's charts end at what each card sent", async ({ page }) => {
     "Memory Used": await legend("DCGM_FI_DEV_FB_USED", (value) => quantity(value * MIB, "bytes")),
     Temperature: await legend("DCGM_FI_DEV_GPU_TEMP", (value) => `${value} °C`),
   });
-  await review(page, "node");
+  await checkPage(page, "node");
 
   await page.getByRole("table", { name: "GPUs" }).getByRole("link", { name: "GPU 6" }).click();
   await expectRows(page, "GPU Memory Details", [
     ["GPU 6", /^GPU-/, "NVIDIA H100 80GB HBM3", "71.3 GiB", "79.6 GiB", "89.5%"],
   ]);
-  await review(page, "gpu");
+  await checkPage(page, "gpu");
 });
 
 test("an empty panel names its metric, and says how to turn it on", async ({ page }) => {

@@ -2,9 +2,9 @@
 
 import { expect, test } from "@playwright/test";
 
+import { medianAndOutliers } from "../src/chart/outliers";
 import type { Line } from "../src/chart/plot";
-import { spikePlace } from "../src/chart/spike";
-import { rank } from "../src/dashboard/rank";
+import { spikeResource } from "../src/chart/spike";
 
 const STEP_MS = 15_000;
 const steps = (from: number, to: number) => ({ start: from * STEP_MS, end: to * STEP_MS });
@@ -17,14 +17,15 @@ const lines = Array.from({ length: 10 }, (_, index): Line => {
     return (step < 70 ? 550 : 260) - (node === "n2" && step >= 30 ? 40 : 0);
   };
   const points = Array.from({ length: 100 }, (_, step): [number, number] => [step * STEP_MS, watts(step)]);
-  return { name: node, place: { node }, points };
+  return { name: node, resource: { node }, points };
 });
 
 test("a lasting deviation outranks deep dips of one scrape", () => {
-  expect(rank(lines)[0]?.name).toBe("1. n2");
+  expect(medianAndOutliers(lines)[0]?.name).toBe("1. n2");
 });
 
 test("a drag names a node only if its line moved apart from the others", () => {
-  for (const drawn of [lines, rank(lines)]) expect(spikePlace(drawn, steps(60, 85))).toBeUndefined();
-  expect(spikePlace(lines, steps(38, 46))).toEqual({ node: "n3" });
+  for (const drawn of [lines, medianAndOutliers(lines)])
+    expect(spikeResource(drawn, steps(60, 85))).toBeUndefined();
+  expect(spikeResource(lines, steps(38, 46))).toEqual({ node: "n3" });
 });

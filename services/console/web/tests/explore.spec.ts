@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 
 import { button, exported } from "./support/forms";
 import { attributes, type Labels, newCluster } from "./support/server";
-import { expect, review, test } from "./support/test";
+import { checkPage, expect, test } from "./support/test";
 
 const MARKUP = '<img src=x onerror="alert(1)">';
 const nanos = (ms: number) => `${ms}000000`;
@@ -28,7 +28,7 @@ test("PromQL is completed, run and exported, and a drag opens the node's logs", 
   await editor.press("Enter");
   await expect(page.getByRole("table", { name: "Series" })).toContainText('cluster="sim-borealis"');
   expect(new URL(page.url()).searchParams.get("query")).toBe('DCGM_FI_DEV_GPU_TEMP{cluster="sim-borealis"}');
-  await review(page, "metrics");
+  await checkPage(page, "metrics");
 
   await editor.fill("sum(");
   await button(page, "Run").click();
@@ -98,7 +98,7 @@ test("logs are searched, counted, seen in context and followed, and stay text", 
   const context = page.getByRole("list", { name: "Context" });
   await expect(context.getByRole("listitem")).toHaveText([/before$/, /NCCL/, /after$/]);
   await expect(context.locator("[aria-current]")).toContainText("NCCL");
-  await review(page, "log-context");
+  await checkPage(page, "log-context");
   await expect(page.locator("main img")).toHaveCount(0);
   await page.keyboard.press("Escape");
 
@@ -140,23 +140,23 @@ test("the demo's logs and events, and from a line to its trace", async ({ page }
   await page.goto("/explore/events?from=now-6h");
   const events = page.getByRole("list", { name: "Matching events" }).getByRole("listitem");
   await expect(events.filter({ hasText: "Normal " }).first()).toBeVisible();
-  await review(page, "events");
+  await checkPage(page, "events");
   await page.getByLabel("Warnings only").check();
   await expect(events.first()).toContainText("Warning ");
   await expect(events.filter({ hasText: "Normal " })).toHaveCount(0);
 
   await page.goto("/explore/logs?cluster=sim-borealis&contains=NVRM&from=now-6h");
   await page.getByRole("list", { name: "Matching lines" }).locator("summary").first().click();
-  await review(page, "logs");
+  await checkPage(page, "logs");
 
   await page.goto(`/explore/logs?contains=trace_id&from=now-1h&to=${Date.now() - 60_000}`);
   await page.getByRole("list", { name: "Matching lines" }).locator("summary").first().click();
   await page.getByRole("link", { name: "Open trace" }).click();
   await page.getByRole("list", { name: "Spans" }).getByText("generate").click();
-  await review(page, "trace");
+  await checkPage(page, "trace");
   await page.getByRole("navigation", { name: "Breadcrumb" }).getByRole("link").click();
   await expect(page.getByRole("table", { name: "Traces" })).toContainText("POST /v1/completions");
-  await review(page, "traces");
+  await checkPage(page, "traces");
 });
 
 test("a waterfall places each span, even one without a parent or in a cycle", async ({ page }) => {

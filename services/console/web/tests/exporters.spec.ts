@@ -1,6 +1,6 @@
 /** Panels on steady, known values, labelled in the other ways that real exporters and scrapers use. */
 
-import { expectFigures, expectLegends, expectRows, panel, pinned, sent } from "./support/panels";
+import { expectFigures, expectLegends, expectRows, fixedRange, panel, storedSamples } from "./support/panels";
 import { type Gauge, items, type Labels, newCluster } from "./support/server";
 import { expect, test } from "./support/test";
 
@@ -79,7 +79,7 @@ function pod(
   ];
 }
 
-const { end, range } = pinned(5);
+const { end, range } = fixedRange(5);
 let cluster: string;
 
 test.beforeAll(async () => {
@@ -137,7 +137,7 @@ test.beforeAll(async () => {
     );
   }
   await expect.poll(() => items(`/api/incidents?cluster=${cluster}&kind=xid`)).toHaveLength(3);
-  await expect.poll(() => sent(`node_uname_info{cluster="${cluster}"}`, end)).toHaveLength(3);
+  await expect.poll(() => storedSamples(`node_uname_info{cluster="${cluster}"}`, end)).toHaveLength(3);
 });
 
 test("only scheduled, unfinished pods are allocated, and every card is on its own node", async ({ page }) => {

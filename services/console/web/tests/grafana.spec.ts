@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, test } from "@playwright/test";
 
 import { grafanaFiles } from "../src/panels/grafana";
-import { type Labels, setting } from "./support/server";
+import { env, type Labels } from "./support/server";
 
 const FOLDER = join(import.meta.dirname, "../../../../deploy/grafana/dashboards");
 const CHOICES: Record<string, Labels> = {
@@ -26,9 +26,9 @@ interface Model {
 
 async function run(api: "prometheus" | "loki", query: string): Promise<Labels[]> {
   const route = api === "loki" ? "query_range" : "query";
-  const response = await fetch(`${setting("FLEETWATCH_URL")}/${api}/api/v1/${route}`, {
+  const response = await fetch(`${env("FLEETWATCH_URL")}/${api}/api/v1/${route}`, {
     method: "POST",
-    headers: { Authorization: `Bearer ${setting("FLEETWATCH_TOKEN")}` },
+    headers: { Authorization: `Bearer ${env("FLEETWATCH_TOKEN")}` },
     body: new URLSearchParams({ query }),
   });
   expect(response.ok, await response.clone().text()).toBe(true);

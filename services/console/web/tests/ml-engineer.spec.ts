@@ -3,8 +3,8 @@
 import { readFileSync } from "node:fs";
 
 import { quantity } from "../src/format";
-import { expectFigures, expectLegends, panel, sent, sum } from "./support/panels";
-import { expect, review, signInAs, test } from "./support/test";
+import { expectFigures, expectLegends, panel, storedSamples, sum } from "./support/panels";
+import { checkPage, expect, signInAs, test } from "./support/test";
 
 test("from a job's name to the node that stalled it, and a restart without that node", async ({ page }) => {
   const culprit = "sim-aurora-train-gpu-002";
@@ -12,7 +12,7 @@ test("from a job's name to the node that stalled it, and a restart without that 
   await page.goto("/jobs");
   await expect(page.getByRole("link", { name: "serving/chat" })).toBeVisible();
   await expect(page.getByRole("link", { name: "vit-finetune" })).toHaveCount(0);
-  await review(page, "jobs");
+  await checkPage(page, "jobs");
   await page.getByLabel("Job name").fill("research/llm");
   await expect(page.getByRole("link", { name: "serving/chat" })).toHaveCount(0);
   await expect(page.getByRole("row", { name: "research/llm-pretrain" })).toContainText("Stalled");
@@ -33,7 +33,7 @@ test("from a job's name to the node that stalled it, and a restart without that 
   const end = Number(new URL(page.url()).searchParams.get("to"));
   expect(end).toBeGreaterThan(Date.now() - 300_000);
   await page.goto(page.url().replace(String(end), String(end - 60_000)));
-  const tensor = await sent('DCGM_FI_PROF_PIPE_TENSOR_ACTIVE{pod=~"llm-pretrain-.*"}', end - 60_000);
+  const tensor = await storedSamples('DCGM_FI_PROF_PIPE_TENSOR_ACTIVE{pod=~"llm-pretrain-.*"}', end - 60_000);
   await expectFigures(page, {
     Kind: "PyTorchJob",
     Name: "llm-pretrain",
@@ -43,7 +43,7 @@ test("from a job's name to the node that stalled it, and a restart without that 
     "Current FP8 FLOPS": quantity(sum(tensor) * 1979e12, "flops"),
   });
   await expect(await panel(page, "Alerts")).toContainText(culprit);
-  await review(page, "job");
+  await checkPage(page, "job");
 
   await (
     await panel(page, "Alerts")

@@ -2,11 +2,10 @@
 
 import { readFileSync } from "node:fs";
 
-import type { Incident } from "../src/api/incidents";
-import type { FleetNode } from "../src/api/inventory";
+import type { FleetNode, Incident } from "../src/api/types";
 import { panel } from "./support/panels";
 import { items, newCluster } from "./support/server";
-import { expect, review, signInAs, test } from "./support/test";
+import { checkPage, expect, signInAs, test } from "./support/test";
 
 test("from the queue to the cause, the evidence and the handover", async ({ page }) => {
   let found: Incident | undefined;
@@ -34,7 +33,7 @@ test("from the queue to the cause, the evidence and the handover", async ({ page
   await expect(timeline).toContainText(/NVRM: Xid .*: 79/);
   await expect(timeline).toContainText(/Paged.*demo-terminal/);
   await expect(page.getByRole("region", { name: "This GPU's past" })).toContainText(`In ${node}`);
-  await review(page, "incident");
+  await checkPage(page, "incident");
 
   await page.getByRole("button", { name: "Acknowledge" }).press("Enter");
   await expect(facts).toContainText("Acknowledged bytest-operator");
@@ -85,7 +84,7 @@ test("the fleet shows every GPU, ranks its queue and is walked by keyboard", asy
     .allTextContents();
   expect(blocked.length).toBeGreaterThan(1);
   expect(blocked.map(Number)).toEqual(blocked.map(Number).sort((a, b) => b - a));
-  await review(page, "fleet");
+  await checkPage(page, "fleet");
 
   const [, second] = await items<FleetNode>("/api/nodes?cluster=sim-aurora-train");
   await page.getByRole("application", { name: "GPUs of sim-aurora-train" }).focus();
@@ -96,17 +95,17 @@ test("the fleet shows every GPU, ranks its queue and is walked by keyboard", asy
 
   await page.keyboard.type("gi");
   await expect(page.getByRole("table", { name: "Incidents" })).toBeVisible();
-  await review(page, "incidents");
+  await checkPage(page, "incidents");
   await page.keyboard.type("gc");
   await expect(page.getByRole("table", { name: "Clusters" })).toBeVisible();
-  await review(page, "clusters");
+  await checkPage(page, "clusters");
   await page.keyboard.type("/borealis cluster");
   await expect(page.getByRole("option").first()).toContainText("sim-borealis");
   await page.keyboard.press("Enter");
   // One of its cards has fallen off the bus, and reports nothing.
   await expect(await panel(page, "Allocated GPU Memory")).toContainText("of 1.87 TiB");
   await expect(await panel(page, "Xids by Cluster and Pool")).toContainText("sim-borealish100Xid 79");
-  await review(page, "cluster");
+  await checkPage(page, "cluster");
 });
 
 test("a silent cluster is unknown, and its first fault appears without a reload, as text", async ({

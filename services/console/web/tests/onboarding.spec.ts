@@ -5,7 +5,7 @@ import { gunzipSync } from "node:zlib";
 
 import { button, downloaded, fillIn, submit } from "./support/forms";
 import { api, attributes, push, unique } from "./support/server";
-import { expect, review, signInAs, test } from "./support/test";
+import { checkPage, expect, signInAs, test } from "./support/test";
 import { startWebhook } from "./support/webhook";
 
 /** Two customers cannot share an address, so each run has its own. */
@@ -53,7 +53,7 @@ test("register, install, allow the refused address, check coverage and rehearse"
   await expect(metrics).toContainText("Waiting");
   await expect.poll(ship).toBe(503);
   await expect(page.getByRole("table", { name: "Refusals" })).toContainText(address);
-  await review(page, "setup-refused");
+  await checkPage(page, "setup-refused");
   await button(page, `Allow ${address}`).first().click();
   await expect.poll(ship).toBe(200);
   await expect(metrics).toContainText(new RegExp(`Arriving.*from ${address}`));
@@ -93,7 +93,7 @@ test("a stranger's claim stays text, and its address can be given to a cluster",
   const row = page.getByRole("row", { name: address });
   await expect(row).toContainText(claim);
   await expect(page.locator("main img")).toHaveCount(0);
-  await review(page, "onboarding");
+  await checkPage(page, "onboarding");
   await button(row, "Allow for…").click();
   await submit(page, { Cluster: id }, "Allow");
   await expect(page.getByRole("region", { name: "Register" })).toContainText(`${address}/32`);
@@ -102,7 +102,7 @@ test("a stranger's claim stays text, and its address can be given to a cluster",
 test("a customer reads its own cluster's coverage, and is offered no change", async ({ page }) => {
   await page.goto("/onboarding/sim-borealis");
   await expect(page.getByRole("region", { name: "shape" })).toContainText("3 nodes with");
-  await review(page, "setup");
+  await checkPage(page, "setup");
   await signInAs(page, "viewer", "sim-borealis");
   await page.goto("/onboarding");
   await expect(page.getByRole("table", { name: "Clusters" }).getByRole("link")).toHaveText(["sim-borealis"]);

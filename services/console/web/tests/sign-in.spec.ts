@@ -1,16 +1,16 @@
-import type { Incident } from "../src/api/incidents";
-import { api, items, setting } from "./support/server";
-import { expect, review, signInAs, test } from "./support/test";
+import type { Incident } from "../src/api/types";
+import { api, env, items } from "./support/server";
+import { checkPage, expect, signInAs, test } from "./support/test";
 
 test("the printed link signs in with a cookie that scripts cannot read", async ({ page, context }) => {
   await context.clearCookies();
   const hosts = new Set<string>();
   page.on("request", (request) => hosts.add(new URL(request.url()).origin));
-  const response = await page.goto(setting("FLEETWATCH_TEST_SIGN_IN_LINK"));
+  const response = await page.goto(env("FLEETWATCH_TEST_SIGN_IN_LINK"));
   await expect(page.getByRole("table", { name: "Incident queue" })).toBeVisible();
   expect(await context.cookies()).toEqual([expect.objectContaining({ httpOnly: true, sameSite: "Lax" })]);
   expect(response?.headers()["content-security-policy"]).toMatch(/^default-src 'none'; script-src 'self';/);
-  expect([...hosts]).toEqual([setting("FLEETWATCH_URL")]);
+  expect([...hosts]).toEqual([env("FLEETWATCH_URL")]);
 
   await page.getByRole("button", { name: "Sign out" }).click();
   await expect(page.getByRole("heading", { name: "Sign in to fleetwatch" })).toBeVisible();
@@ -19,7 +19,7 @@ test("the printed link signs in with a cookie that scripts cannot read", async (
 test("a link leads to its page after signing in with a token", async ({ page, context }) => {
   await context.clearCookies();
   await page.goto("/clusters/sim-cinder?from=now-15m");
-  await review(page, "sign-in");
+  await checkPage(page, "sign-in");
   await page.getByLabel("API token").fill("not a token");
   await page.getByRole("button", { name: "Sign in" }).click();
   await expect(page.getByRole("alert")).toContainText("token");

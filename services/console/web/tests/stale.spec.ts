@@ -1,6 +1,6 @@
 /** Old data must not pass for new: a past range, a silent server, or a copy that others have changed since. */
 
-import type { Routing } from "../src/api/alerting";
+import type { Routing } from "../src/api/types";
 import { button, fillIn, submit } from "./support/forms";
 import { api, unique } from "./support/server";
 import { expect, test } from "./support/test";

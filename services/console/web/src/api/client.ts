@@ -1,92 +1,77 @@
-/** Calls to the server. The session is an HttpOnly cookie, so no script ever holds a token. */
+/** Typed calls to the server. The session is an HttpOnly cookie, so no script ever holds a token. */
 
-export type Params = Record<string, string | number | boolean | null | undefined>;
+import createClient, { type ClientPathsWithMethod } from "openapi-fetch";
 
-export interface Paged<T> {
-  items: T[];
-  next: string | null;
+import { queryString, type SearchParams } from "../url";
+import type { DatasourcePaths } from "./datasources";
+import { ApiError, errorOf } from "./errors";
+import { invalidateAfterWrite, invalidateSession } from "./queryClient";
+import type { paths } from "./schema";
+
+type Paths = paths & DatasourcePaths;
+
+/** A request rejects with an `ApiError` unless the reply is a 2xx. */
+export const client = createClient<Paths>({
+  // Another site cannot set this header, which is how the server tells our writes from forged ones.
+  headers: { "X-Fleetwatch-Request": "1" },
+  querySerializer: (query) => queryString(query as SearchParams),
+});
+
+/** Signing in or out reloads the page, and a preview stores nothing. */
+const NOT_WRITES = ["/api/session", "/api/rule-previews"];
+
+client.use({
+  async onResponse({ request, response, schemaPath }) {
+    if (response.status === 401 && schemaPath !== "/api/session") void invalidateSession();
+    if (!response.ok) throw await errorOf(response);
+    const isWrite =
+      request.method !== "GET" && schemaPath.startsWith("/api/") && !NOT_WRITES.includes(schemaPath);
+    if (isWrite) void invalidateAfterWrite();
+  },
+  onError: () => new ApiError(0, "the server cannot be reached"),
+});
+
+/** The body of a call's reply. */
+export async function dataOf<T>(call: Promise<{ data?: T }>): Promise<T> {
+  const { data } = await call;
+  if (data === undefined) throw new Error("the server's answer is empty");
+  return data;
 }
 
-export class ApiError extends Error {
-  /** 0 when the server could not be reached. */
-  readonly status: number;
+/** Options that send YAML text as it is. */
+export const yamlBody = (body: string) => ({
+  body,
+  bodySerializer: () => body,
+  headers: { "Content-Type": "application/yaml" },
+});
 
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
+export type GetPath = ClientPathsWithMethod<typeof client, "get">;
+/** Not openapi-fetch's `MethodResponse`, which widens tuples to arrays. */
+export type JsonResponse<Operation> = Operation extends {
+  responses: { 200: { content: { "application/json": infer Body } } };
 }
+  ? Body
+  : never;
+export type GetResponse<Path extends GetPath> = JsonResponse<Paths[Path]["get"]>;
 
-/** Fires `change` after a write and `signedout` on a 401. */
-export const apiEvents = new EventTarget();
+/** Most values are text from the page's URL, which the server validates. */
+type OrText<Values> = { [Name in keyof Values]: Values[Name] | string | null };
+type Parameters<Path extends GetPath> = Paths[Path]["get"]["parameters"];
+export type GetParams<Path extends GetPath> = {
+  [In in keyof Parameters<Path>]: OrText<Parameters<Path>[In]>;
+};
 
-/** Adds the parameters that have a value. */
-export function url(path: string, params: Params = {}): string {
-  const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(params)) {
-    if (value != null && value !== "") query.set(name, String(value));
-  }
-  return query.size ? `${path}${path.includes("?") ? "&" : "?"}${query.toString()}` : path;
+/** `params` may be left out only where the route requires none. */
+export type GetArgs<Path extends GetPath, Last> =
+  Record<string, never> extends GetParams<Path>
+    ? [params?: GetParams<Path>, last?: Last]
+    : [params: GetParams<Path>, last?: Last];
+
+export function get<Path extends GetPath>(
+  path: Path,
+  ...[params, signal]: GetArgs<Path, AbortSignal>
+): Promise<GetResponse<Path>> {
+  // TypeScript cannot follow the client's types through a path that is still generic.
+  const call = client.GET as (path: string, init: object) => Promise<{ data?: GetResponse<Path> }>;
+  return dataOf(call(path, { params, signal }));
 }
-
-/** A template tag that escapes each value as one path segment. */
-export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
-  return String.raw(parts, ...values.map(encodeURIComponent));
-}
-
-/** Strings and forms are sent as they are, and any other body as JSON. Rejects unless the reply is a 2xx. */
-export async function request(method: string, target: string, body?: unknown, signal?: AbortSignal) {
-  const isJson = body !== undefined && typeof body !== "string" && !(body instanceof URLSearchParams);
-  const response = await fetch(target, {
-    method,
-    signal,
-    // Another site cannot set this header, which is how the server tells our writes from forged ones.
-    headers: { "X-Fleetwatch-Request": "1", ...(isJson && { "Content-Type": "application/json" }) },
-    body: isJson ? JSON.stringify(body) : body,
-  }).catch(() => {
-    throw new ApiError(0, "the server cannot be reached");
-  });
-  if (response.ok) return response;
-  if (response.status === 401) apiEvents.dispatchEvent(new Event("signedout"));
-  const problem = await content<{ error?: string } | string>(response);
-  const message = typeof problem === "string" ? problem : problem.error;
-  throw new ApiError(response.status, message || `the server answered ${response.status}`);
-}
-
-export async function content<T>(response: Response): Promise<T> {
-  const isJson = response.headers.get("Content-Type")?.includes("json");
-  return (await (isJson ? response.json() : response.text())) as T;
-}
-
-/** An answer that waited longer, as behind the sign-in page, would be stale. */
-const AHEAD_MS = 5000;
-const askedAhead = new Map<string, Promise<Response>>();
-
-/** Starts the request now, for the next `get` of this address. */
-export function askAhead(address: string) {
-  const response = request("GET", address);
-  askedAhead.set(address, response);
-  response.catch(() => askedAhead.delete(address));
-  setTimeout(() => askedAhead.delete(address), AHEAD_MS);
-}
-
-export async function get<T>(target: string, params?: Params, signal?: AbortSignal): Promise<T> {
-  const address = url(target, params);
-  const response = askedAhead.get(address) ?? request("GET", address, undefined, signal);
-  askedAhead.delete(address);
-  return content(await response);
-}
-
-/** A write. Everything on screen reloads after it. */
-export async function send<T = unknown>(
-  method: "POST" | "PUT" | "PATCH" | "DELETE",
-  target: string,
-  body?: unknown,
-): Promise<T> {
-  const reply = await content<T>(await request(method, target, body));
-  apiEvents.dispatchEvent(new Event("change"));
-  return reply;
-}
-
-export const asError = (thrown: unknown): Error =>
-  thrown instanceof Error ? thrown : new Error(String(thrown));

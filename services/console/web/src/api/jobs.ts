@@ -1,38 +1,7 @@
-export type Phase = "pending" | "running" | "succeeded" | "failed" | "ended" | "unknown";
+import { POLL_MS, useGet } from "./query";
+import type { JobName } from "./types";
 
-export interface JobName {
-  cluster: string;
-  namespace: string;
-  name: string;
-}
-
-export interface Job extends JobName {
-  customer: string;
-  kind: string;
-  phase: Phase;
-  started_at: string;
-  last_seen_at: string;
-  nodes: string[];
-  gpus: number;
-}
-
-export interface JobDetail extends Job {
-  pods?: { pod: string; node: string; from: string }[];
-}
-
-export interface Stall {
-  stalled: boolean;
-  state: string;
-  verdict: "hardware" | "fabric" | "storage" | "no_evidence" | "too_little_data";
-  summary: string;
-  began_at: string | null;
-  node: string | null;
-  gpu: string | null;
-  /** Its pace as a share of its usual one. */
-  progress: number | null;
-  lost_gpu_hours: number;
-  evidence: { time: string; node: string | null; text: string; incident: number | null }[];
-  stragglers: { node: string; gpu: string | null; since: string; speed: number | null }[];
-  exclude_snippet: string | null;
-  missing: string[];
-}
+/** The jobs that are stalled now. Their phase does not tell, since their pods keep running. */
+export const useStalledJobs = (cluster: string): JobName[] | undefined =>
+  useGet("/api/jobs/stalls", { query: { cluster, ongoing: true, limit: 1000 } }, { pollMs: 5 * POLL_MS }).data
+    ?.items;

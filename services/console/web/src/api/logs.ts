@@ -2,10 +2,12 @@
 
 import { useEffect, useState } from "react";
 
-import type { Place } from "../shell/links";
-import { get, type Params, url } from "./client";
-import { useLoad } from "./load";
-import { type Labels, quoted, type Series, type Span } from "./prometheus";
+import { type SearchParams, url } from "../url";
+import { get } from "./client";
+import type { Labels, LogStream } from "./datasources";
+import { quoted, type Series, type TimeSpan } from "./prometheus";
+import { useApiQuery } from "./query";
+import type { Resource } from "./resource";
 
 export interface LogLine {
   /** Tells it from every other line of the same answer. */
@@ -17,18 +19,13 @@ export interface LogLine {
   labels: Labels;
 }
 
-interface Stream {
-  stream: Labels;
-  values: [string, string][];
-}
-
 export const EVENT_SERVICE = "kubernetes-events";
 const DAY_MS = 86_400_000;
 const TAIL_LINES = 1000;
 const RECONNECT_MS = 3000;
 
-/** What shippers call each part of a place, the commonest first. */
-export const SPELLINGS = {
+/** What shippers call each field of a resource, the commonest first. */
+export const LABEL_ALIASES = {
   node: [
     "k8s_node_name",
     "node",
@@ -42,24 +39,24 @@ export const SPELLINGS = {
   namespace: ["k8s_namespace_name", "namespace"],
   pod: ["k8s_pod_name", "pod"],
 };
-export type Part = keyof typeof SPELLINGS;
+export type ResourceField = keyof typeof LABEL_ALIASES;
 
-export function placeOf(labels: Labels): Place {
-  const first = (part: Part) => SPELLINGS[part].map((name) => labels[name]).find(Boolean);
+export function resourceOf(labels: Labels): Resource {
+  const first = (field: ResourceField) => LABEL_ALIASES[field].map((name) => labels[name]).find(Boolean);
   return { cluster: labels.cluster, node: first("node"), namespace: first("namespace"), pod: first("pod") };
 }
 
-export const isTrouble = ({ detected_level: level = "" }: Labels): boolean =>
+export const isWarningOrError = ({ detected_level: level = "" }: Labels): boolean =>
   /^(warn|err|fatal|crit)/i.test(level);
 
-export const equals = (name: string, value: string): string => `${name}=${quoted(value)}`;
+export const labelMatcher = (name: string, value: string): string => `${name}=${quoted(value)}`;
 
 const seconds = (ms: number) => (ms / 1000).toFixed(3);
-export const period = ({ start, end }: Span) => ({ start: seconds(start), end: seconds(end) });
+export const lokiRange = ({ start, end }: TimeSpan) => ({ start: seconds(start), end: seconds(end) });
 
 const newestFirst = (a: LogLine, b: LogLine) => Number(b.ns - a.ns);
 
-function flatten(streams: Stream[]): LogLine[] {
+function flatten(streams: LogStream[]): LogLine[] {
   const repeats = new Map<string, number>();
   const lines = streams.flatMap(({ stream: labels, values }) =>
     values.map(([time, body]) => {
@@ -74,45 +71,46 @@ function flatten(streams: Stream[]): LogLine[] {
 }
 
 /** Newest first, in either direction of search. */
-export async function findLines(query: string, params: Params, signal: AbortSignal): Promise<LogLine[]> {
-  const { data } = await get<{ data: { resultType: string; result: Stream[] } }>(
-    "/loki/api/v1/query_range",
-    { query, ...params },
-    signal,
-  );
+export async function findLines(
+  query: string,
+  params: SearchParams,
+  signal: AbortSignal,
+): Promise<LogLine[]> {
+  const { data } = await get("/loki/api/v1/query_range", { query: { query, ...params } }, signal);
   if (data.resultType !== "streams")
     throw new Error("this query gives numbers: leave out its aggregation to see the lines");
   return flatten(data.result);
 }
 
 /** Lines in each step, by level. A count stands at the middle of its step. */
-export async function countLines(query: string, span: Span, stepMs: number, signal: AbortSignal) {
+export async function countLines(query: string, span: TimeSpan, stepMs: number, signal: AbortSignal) {
   const round = (ms: number) => Math.ceil(ms / stepMs) * stepMs;
   const step = `${stepMs / 1000}s`;
-  const { data } = await get<{ data: { result: { metric: Labels; values: [number, string][] }[] } }>(
-    "/loki/api/v1/query_range",
-    {
-      // The line break ends a comment at the end of the query.
-      query: `sum by (detected_level) (count_over_time(${query}\n[${step}]))`,
-      step,
-      ...period({ start: round(span.start), end: round(span.end) }),
-    },
-    signal,
-  );
+  const params = {
+    // The line break ends a comment at the end of the query.
+    query: `sum by (detected_level) (count_over_time(${query}\n[${step}]))`,
+    step,
+    ...lokiRange({ start: round(span.start), end: round(span.end) }),
+  };
+  const { data } = await get("/loki/api/v1/query_range", { query: params }, signal);
+  if (data.resultType !== "matrix") throw new Error("this query gives no counts");
   return data.result.map(({ metric, values }): Series => ({
     labels: metric,
-    points: values.map(([time, count]) => [time * 1000 - stepMs / 2, Number(count)]),
+    points: values.map(({ 0: time, 1: count }) => [time * 1000 - stepMs / 2, Number(count)]),
   }));
 }
 
 /** The names of the streams' labels, or with `label` its values. The index knows them by the day. */
-export function useLogLabels(selector: string | null, span: Span, label?: string) {
+export function useLogLabels(selector: string | null, span: TimeSpan, label?: string) {
   const days = [span.start, span.end].map((time) => Math.floor(time / DAY_MS));
-  const route = `/loki/api/v1/${label ? `label/${label}/values` : "labels"}`;
-  return useLoad(selector && JSON.stringify([route, selector, days]), async (signal) => {
-    const { data } = await get<{ data?: string[] }>(route, { query: selector, ...period(span) }, signal);
+  const fetcher = async (signal: AbortSignal) => {
+    const query = { query: selector, ...lokiRange(span) };
+    const { data } = await (label
+      ? get("/loki/api/v1/label/{name}/values", { path: { name: label }, query }, signal)
+      : get("/loki/api/v1/labels", { query }, signal));
     return data ?? [];
-  });
+  };
+  return useApiQuery(["log labels", selector, label, days], fetcher, { enabled: selector !== null });
 }
 
 export interface Tail {
@@ -135,7 +133,7 @@ export function useTail(query: string): Tail {
       socket = new WebSocket(location.origin.replace("http", "ws") + route);
       socket.onopen = () => setTail({ lines: [], connected: true });
       socket.onmessage = ({ data }: MessageEvent<string>) => {
-        const update = JSON.parse(data) as { streams: Stream[]; dropped_entries?: unknown };
+        const update = JSON.parse(data) as { streams: LogStream[]; dropped_entries?: unknown };
         const fresh = flatten(update.streams);
         setTail((old) => {
           const lines = new Map([...fresh, ...old.lines].map((line) => [line.key, line]));

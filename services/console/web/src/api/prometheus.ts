@@ -1,6 +1,5 @@
-import { content, request } from "./client";
-
-export type Labels = Record<string, string>;
+import { client, dataOf } from "./client";
+import type { Labels, Sample } from "./datasources";
 
 export interface Series {
   labels: Labels;
@@ -8,34 +7,33 @@ export interface Series {
   points: [number, number][];
 }
 
-export interface Span {
+export interface TimeSpan {
   start: number;
   end: number;
 }
 
-type Point = [number, string];
-type Result =
-  | { resultType: "scalar" | "string"; result: Point }
-  | { resultType: "vector" | "matrix"; result: { metric: Labels; value?: Point; values?: Point[] }[] };
-
 const STEPS_S = [15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 const MAX_POINTS = 300;
 
-export function stepMs({ start, end }: Span): number {
+export function stepMs({ start, end }: TimeSpan): number {
   return 1000 * (STEPS_S.find((step) => (end - start) / 1000 / step <= MAX_POINTS) ?? 7 * 86_400);
 }
 
 /** A PromQL or LogQL string literal. */
 export const quoted = (text: string): string => JSON.stringify(text);
 
-const point = ([seconds, value]: Point): [number, number] => [
+const point = ({ 0: seconds, 1: value }: Sample): [number, number] => [
   Math.round(seconds * 1000),
   Number(value.replace("Inf", "Infinity")),
 ];
 
-async function evaluate(route: string, form: Labels, signal?: AbortSignal): Promise<Series[]> {
-  const response = await request("POST", `/prometheus/api/v1/${route}`, new URLSearchParams(form), signal);
-  const { data } = await content<{ data: Result }>(response);
+async function evaluate(
+  route: "query" | "query_range",
+  body: Labels,
+  signal?: AbortSignal,
+): Promise<Series[]> {
+  const headers = { "Content-Type": "application/x-www-form-urlencoded" };
+  const { data } = await dataOf(client.POST(`/prometheus/api/v1/${route}`, { body, headers, signal }));
   switch (data.resultType) {
     case "scalar":
     case "string":
@@ -48,12 +46,12 @@ async function evaluate(route: string, form: Labels, signal?: AbortSignal): Prom
   }
 }
 
-export function queryAt(query: string, timeMs: number, signal?: AbortSignal): Promise<Series[]> {
+export function queryInstant(query: string, timeMs: number, signal?: AbortSignal): Promise<Series[]> {
   return evaluate("query", { query, time: String(timeMs / 1000) }, signal);
 }
 
 /** Steps fall on round times, so that lines keep their shape as a live range moves. */
-export function queryOver(query: string, span: Span, signal?: AbortSignal): Promise<Series[]> {
+export function queryRange(query: string, span: TimeSpan, signal?: AbortSignal): Promise<Series[]> {
   const step = stepMs(span);
   const start = Math.floor(span.start / step) * step;
   const seconds = (ms: number) => String(ms / 1000);
@@ -61,8 +59,10 @@ export function queryOver(query: string, span: Span, signal?: AbortSignal): Prom
   return evaluate("query_range", form, signal);
 }
 
-export function describe(labels: Labels): string {
+export function formatLabels(labels: Labels): string {
   const { __name__: name = "", ...rest } = labels;
   const pairs = Object.entries(rest).map(([label, value]) => `${label}=${quoted(value)}`);
   return pairs.length || !name ? `${name}{${pairs.join(", ")}}` : name;
 }
+
+export const valueOf = (series: Series | undefined): number | undefined => series?.points[0]?.[1];

@@ -1,34 +1,4 @@
-import type { Labels } from "./prometheus";
-
-export interface FoundTrace {
-  traceID: string;
-  rootServiceName: string;
-  rootTraceName: string;
-  startTimeUnixNano: string;
-  durationMs: number;
-  serviceStats: Record<string, { spanCount: number; errorCount: number }>;
-}
-
-type Attributes = { key: string; value: Record<string, unknown> }[] | undefined;
-
-/** OTLP's JSON, which leaves out what is empty. */
-export interface Trace {
-  batches: {
-    resource?: { attributes?: Attributes };
-    scopeSpans?: {
-      spans?: {
-        spanId: string;
-        parentSpanId?: string;
-        name?: string;
-        startTimeUnixNano: string;
-        endTimeUnixNano: string;
-        attributes?: Attributes;
-        events?: { timeUnixNano: string; name?: string; attributes?: Attributes }[];
-        status?: { code?: string; message?: string };
-      }[];
-    }[];
-  }[];
-}
+import type { Labels, OtlpAttributes, Trace } from "./datasources";
 
 export interface TraceSpan {
   id: string;
@@ -48,7 +18,7 @@ export interface TraceSpan {
 
 export const nsToMs = (ns: string | bigint): number => Number(BigInt(ns) / 1000n) / 1000;
 
-function labels(attributes: Attributes = []): Labels {
+function labels(attributes: OtlpAttributes = []): Labels {
   const pairs = attributes.map(({ key, value }): [string, string] => {
     const [inner = ""] = Object.values(value);
     return [key, typeof inner === "string" ? inner : JSON.stringify(inner)];

@@ -4,28 +4,29 @@ import "./chart.css";
 import { useEffect, useMemo, useRef, useState } from "react";
 import type uPlot from "uplot";
 
-import { type Span, stepMs } from "../api/prometheus";
+import { stepMs, type TimeSpan } from "../api/prometheus";
+import type { Resource } from "../api/resource";
 import { dateTime, quantity, type Unit } from "../format";
-import { links, type Place, spanParams } from "../shell/links";
-import { Link, navigate, setSearch } from "../shell/router";
-import { useTheme } from "../shell/theme";
-import { align, colourName, createPlot, type Line, type Mark } from "./plot";
-import { spikePlace, spikeTime } from "./spike";
-
-export type { Line, Mark };
+import { Link } from "../router/Link";
+import { links, spanParams } from "../router/links";
+import { navigate } from "../router/navigation";
+import { setSearchParams } from "../router/searchParams";
+import { useTheme } from "../ui/theme";
+import { align, type Annotation, colourName, createPlot, type Line } from "./plot";
+import { spikeResource, spikeTime } from "./spike";
 
 interface Props {
   label: string;
   lines: Line[];
-  span: Span;
+  span: TimeSpan;
   unit?: Unit;
   height?: number;
   bars?: boolean;
-  /** The time between points, if it is not that of `queryOver`. */
+  /** The time between points, if it is not that of `queryRange`. */
   step?: number;
-  marks?: Mark[];
+  annotations?: Annotation[];
   /** Whose logs a drag opens, where the line itself does not say. */
-  place?: Place;
+  resource?: Resource;
   /** A drag narrows the time range, for a chart that is already above its logs. */
   zoom?: boolean;
 }
@@ -36,7 +37,7 @@ const LAG_MS = 60_000;
 
 /** Dragging opens the logs of that time, from the node whose line spikes there. With Shift it zooms. */
 export function TimeChart(props: Props) {
-  const { label, lines, span, unit = "count", height = 150, bars = false, marks, place } = props;
+  const { label, lines, span, unit = "count", height = 150, bars = false, annotations, resource } = props;
   const step = props.step ?? stepMs(span);
   const element = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
@@ -59,12 +60,12 @@ export function TimeChart(props: Props) {
       { unit, height, bars },
       {
         span: () => latest.current.span,
-        marks: () => latest.current.marks ?? [],
+        annotations: () => latest.current.annotations ?? [],
         hover: (index, line) => setHover(index === null ? undefined : { index, line }),
         drag: (dragged) => {
-          const { zoom, place, lines } = latest.current;
-          if (zoom || shift.current) setSearch({ ...spanParams(dragged) });
-          else navigate(links.logs({ ...place, ...spikePlace(lines, dragged) }, dragged));
+          const { zoom, resource, lines } = latest.current;
+          if (zoom || shift.current) setSearchParams({ ...spanParams(dragged) });
+          else navigate(links.logs({ ...resource, ...spikeResource(lines, dragged) }, dragged));
         },
       },
     );
@@ -78,7 +79,7 @@ export function TimeChart(props: Props) {
   }, [styles, unit, height, bars, theme]);
   useEffect(() => {
     plot.current?.setData(data);
-  }, [data, span.start, span.end, marks, styles, unit, height, bars, theme]);
+  }, [data, span.start, span.end, annotations, styles, unit, height, bars, theme]);
 
   const hoveredTime = hover && data[0][hover.index];
   // Lines that stopped well before the end have no current value.
@@ -91,7 +92,7 @@ export function TimeChart(props: Props) {
     const time = spikeTime(lines, span);
     if (time === undefined) return undefined;
     const around = { start: time - 8 * step, end: time + 8 * step };
-    return { around, place: spikePlace(lines, around) };
+    return { around, resource: spikeResource(lines, around) };
   }, [lines, span, step]);
   return (
     <figure className="chart" aria-label={label}>
@@ -126,7 +127,7 @@ export function TimeChart(props: Props) {
           <Link
             className="chart-logs"
             aria-label={`Logs at the spike of ${label}`}
-            to={links.logs({ ...place, ...peak.place }, peak.around)}
+            to={links.logs({ ...resource, ...peak.resource }, peak.around)}
           >
             Logs at spike
           </Link>

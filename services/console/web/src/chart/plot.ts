@@ -2,18 +2,18 @@
 
 import uPlot from "uplot";
 
-import type { Span } from "../api/prometheus";
+import type { TimeSpan } from "../api/prometheus";
+import type { Resource } from "../api/resource";
 import { dateTime, quantity, type Unit } from "../format";
-import type { Place } from "../shell/links";
-import { colour } from "../shell/theme";
 import type { Tone } from "../ui/Badge";
+import { colour } from "../ui/theme";
 
 export interface Line {
   name: string;
   /** Milliseconds and value, oldest first. */
   points: [number, number][];
   /** Where it was measured, which decides whose logs a drag opens. */
-  place?: Place;
+  resource?: Resource;
   /** A background for the others, such as their median. */
   reference?: boolean;
   /** In place of the next colour of the palette. */
@@ -21,22 +21,22 @@ export interface Line {
 }
 
 /** Something that happened, drawn as a vertical line. */
-export interface Mark {
+export interface Annotation {
   time: number;
   tone: Tone;
 }
 
-export interface Look {
+export interface PlotOptions {
   unit: Unit;
   height: number;
   bars: boolean;
 }
 
-export interface Hooks {
-  span: () => Span;
-  marks: () => Mark[];
+export interface PlotHooks {
+  span: () => TimeSpan;
+  annotations: () => Annotation[];
   hover: (index: number | null, line: number | null) => void;
-  drag: (span: Span) => void;
+  drag: (span: TimeSpan) => void;
 }
 
 const COLOURS = 8;
@@ -66,12 +66,12 @@ export function align(lines: Line[], stepMs: number): uPlot.AlignedData {
   return [times, ...rows];
 }
 
-function drawMarks(plot: uPlot, marks: Mark[]) {
+function drawAnnotations(plot: uPlot, annotations: Annotation[]) {
   const { ctx, bbox } = plot;
   ctx.save();
   ctx.setLineDash([4 * devicePixelRatio, 3 * devicePixelRatio]);
   ctx.lineWidth = devicePixelRatio;
-  for (const { time, tone } of marks) {
+  for (const { time, tone } of annotations) {
     const x = Math.round(plot.valToPos(time, "x", true));
     if (x < bbox.left || x > bbox.left + bbox.width) continue;
     ctx.strokeStyle = colour(tone);
@@ -92,14 +92,14 @@ function timeLabels(_: uPlot, times: number[], _axis: number, _space: number, st
 }
 
 /** Lone samples get a dot, since a line needs two. */
-function lonePoints(plot: uPlot, line: number): number[] {
+function isolatedPoints(plot: uPlot, line: number): number[] {
   const values = Array.from(plot.data[line] ?? []);
   return values.flatMap((value, at) =>
     value != null && values[at - 1] == null && values[at + 1] == null ? [at] : [],
   );
 }
 
-export function createPlot(element: HTMLElement, lines: Line[], look: Look, hooks: Hooks): uPlot {
+export function createPlot(element: HTMLElement, lines: Line[], look: PlotOptions, hooks: PlotHooks): uPlot {
   const axis = { stroke: colour("muted"), font: FONT, ticks: { show: false } };
   let focused: number | null = null;
   const series = lines.map((line, index): uPlot.Series => {
@@ -113,7 +113,7 @@ export function createPlot(element: HTMLElement, lines: Line[], look: Look, hook
       width: 1.5,
       fill: lines.length === 1 ? `${stroke}1c` : undefined,
       dash: line.reference ? [3, 3] : DASHES[Math.floor(index / COLOURS) % DASHES.length],
-      points: { show: false, filter: lonePoints, size: 4, fill: stroke },
+      points: { show: false, filter: isolatedPoints, size: 4, fill: stroke },
     };
   });
   const options: uPlot.Options = {
@@ -143,7 +143,7 @@ export function createPlot(element: HTMLElement, lines: Line[], look: Look, hook
     ],
     series: [{}, ...series],
     hooks: {
-      draw: [(plot) => drawMarks(plot, hooks.marks())],
+      draw: [(plot) => drawAnnotations(plot, hooks.annotations())],
       setSeries: [
         (_, index) => {
           focused = index ? index - 1 : null;

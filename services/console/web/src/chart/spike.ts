@@ -1,9 +1,9 @@
-import type { Span } from "../api/prometheus";
-import type { Place } from "../shell/links";
+import type { TimeSpan } from "../api/prometheus";
+import type { Resource } from "../api/resource";
 import type { Line } from "./plot";
 
-/** A line stands out when it moves this many times as far as those of other places. */
-const STANDS_OUT = 2;
+/** A line stands out when it moves this many times as far as those of other resources. */
+const OUTLIER_FACTOR = 2;
 
 export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
@@ -12,7 +12,7 @@ export function median(values: number[]): number {
 }
 
 /** How far the line is from its own usual value, at each time within the span. */
-function deviations(line: Line, { start, end }: Span): Line["points"] {
+function deviations(line: Line, { start, end }: TimeSpan): Line["points"] {
   const points = line.points.filter(([, value]) => Number.isFinite(value));
   const usual = median(points.map(([, value]) => value));
   return points
@@ -21,13 +21,13 @@ function deviations(line: Line, { start, end }: Span): Line["points"] {
 }
 
 /** When any line is furthest from its usual value. */
-export function spikeTime(lines: Line[], span: Span): number | undefined {
+export function spikeTime(lines: Line[], span: TimeSpan): number | undefined {
   const all = lines.filter(({ reference }) => !reference).flatMap((line) => deviations(line, span));
   return all.length ? all.reduce((best, point) => (point[1] > best[1] ? point : best))[0] : undefined;
 }
 
-/** The place whose line moves most over the span. Lines that move together point at no node. */
-export function spikePlace(lines: Line[], span: Span): Place | undefined {
+/** The resource whose line moves most over the span. Lines that move together point at no node. */
+export function spikeResource(lines: Line[], span: TimeSpan): Resource | undefined {
   const moves = lines
     .map((line) => ({ ...line, points: deviations(line, span) }))
     .filter(({ points }) => points.length > 0)
@@ -36,9 +36,9 @@ export function spikePlace(lines: Line[], span: Span): Place | undefined {
     .sort((a, b) => b.size - a.size);
   const most = moves.find(({ reference }) => !reference);
   if (!most) return undefined;
-  const { cluster, node } = most.place ?? {};
-  const others = moves.filter(({ place }) => place?.cluster !== cluster || place?.node !== node);
-  if (others.length === 0 || most.size > STANDS_OUT * median(others.map(({ size }) => size)))
-    return most.place;
-  return cluster && others.every(({ place }) => place?.cluster === cluster) ? { cluster } : undefined;
+  const { cluster, node } = most.resource ?? {};
+  const others = moves.filter(({ resource }) => resource?.cluster !== cluster || resource?.node !== node);
+  if (others.length === 0 || most.size > OUTLIER_FACTOR * median(others.map(({ size }) => size)))
+    return most.resource;
+  return cluster && others.every(({ resource }) => resource?.cluster === cluster) ? { cluster } : undefined;
 }

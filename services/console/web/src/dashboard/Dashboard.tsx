@@ -2,42 +2,38 @@ import "./dashboard.css";
 
 import { useId, useState } from "react";
 
-import type { Incident } from "../api/incidents";
-import { useGet } from "../api/load";
-import type { Paged } from "../api/client";
-import { IncidentTable } from "../fleet/IncidentTable";
-import { type IncidentsPanel, type Panel, type Section, widthOf } from "../panels/panel";
-import { rangeParams } from "../shell/range";
+import { type Panel, type Section, widthOf } from "../panels/panel";
 import { Badge } from "../ui/Badge";
 import { Icon } from "../ui/Icon";
-import { Load } from "../ui/State";
-import { Chart } from "./Chart";
-import { type PanelProps, useVisible, type View } from "./reading";
-import { Rows } from "./Rows";
-import { Stat } from "./Stat";
-import { States } from "./States";
-import { Xids } from "./Xids";
+import { ChartView } from "./ChartView";
+import { IncidentsView } from "./IncidentsView";
+import { StateTimelineView } from "./StateTimelineView";
+import { StatView } from "./StatView";
+import { TableView } from "./TableView";
+import { useVisible } from "./useVisible";
+import type { DashboardView, PanelProps } from "./view";
+import { XidsView } from "./XidsView";
 
-export function Dashboard({ sections, view }: { sections: Section[]; view: View }) {
+export function Dashboard({ sections, view }: { sections: Section[]; view: DashboardView }) {
   return sections.map(({ title, panels }, index) => (
     <div key={title} className="stack">
       <h2 className={index === 0 ? "hidden" : "section-title"}>{title}</h2>
-      <Panels panels={panels} view={view} />
+      <PanelGrid panels={panels} view={view} />
     </div>
   ));
 }
 
-export function Panels({ panels, view }: { panels: Panel[]; view: View }) {
+export function PanelGrid({ panels, view }: { panels: Panel[]; view: DashboardView }) {
   return (
     <div className="panels">
       {panels.map((panel) => (
-        <Frame key={panel.title} panel={panel} view={view} />
+        <PanelFrame key={panel.title} panel={panel} view={view} />
       ))}
     </div>
   );
 }
 
-function Frame({ panel, view }: { panel: Panel; view: View }) {
+function PanelFrame({ panel, view }: { panel: Panel; view: DashboardView }) {
   const id = useId();
   const [element, visible] = useVisible<HTMLDivElement>();
   const [explained, setExplained] = useState(false);
@@ -65,42 +61,25 @@ function Frame({ panel, view }: { panel: Panel; view: View }) {
       </div>
       {explained && <p className="panel-about muted">{panel.about}</p>}
       <div className="panel-body">
-        <Body panel={panel} view={view} visible={visible} />
+        <PanelBody panel={panel} view={view} visible={visible} />
       </div>
     </div>
   );
 }
 
-function Body({ panel, ...rest }: PanelProps<Panel>) {
+function PanelBody({ panel, ...rest }: PanelProps<Panel>) {
   switch (panel.kind) {
     case "stat":
-      return <Stat panel={panel} {...rest} />;
+      return <StatView panel={panel} {...rest} />;
     case "chart":
-      return <Chart panel={panel} {...rest} />;
+      return <ChartView panel={panel} {...rest} />;
     case "states":
-      return <States panel={panel} {...rest} />;
+      return <StateTimelineView panel={panel} {...rest} />;
     case "table":
-      return <Rows panel={panel} {...rest} />;
+      return <TableView panel={panel} {...rest} />;
     case "xids":
-      return <Xids panel={panel} {...rest} />;
+      return <XidsView panel={panel} {...rest} />;
     case "incidents":
-      return <Incidents panel={panel} {...rest} />;
+      return <IncidentsView panel={panel} {...rest} />;
   }
-}
-
-function Incidents({ panel, view: { scope, span } }: PanelProps<IncidentsPanel>) {
-  const params = { cluster: scope.cluster, ...rangeParams(span), limit: 1000 };
-  const incidents = useGet<Paged<Incident>>("/api/incidents", params);
-  return (
-    <Load from={incidents}>
-      {({ items }) => (
-        <IncidentTable
-          label={panel.title}
-          incidents={items.filter(({ node }) => node && scope.nodes?.includes(node))}
-          empty={panel.none}
-          brief
-        />
-      )}
-    </Load>
-  );
 }

@@ -10,13 +10,13 @@ import {
   useState,
 } from "react";
 
-import type { Health, MapNode } from "../api/inventory";
+import type { Health, MapNode } from "../api/types";
 import { number, plural } from "../format";
-import { links } from "../shell/links";
-import { navigate } from "../shell/router";
-import { useTheme } from "../shell/theme";
+import { links } from "../router/links";
+import { navigate } from "../router/navigation";
+import { useTheme } from "../ui/theme";
 import { HEALTH, HEALTHS } from "./badges";
-import { cellAt, cellsOf, drawCell, drawMap, layOut, palette, type Spot } from "./map";
+import { cellAt, type CellIndex, cellsOf, drawCell, drawMap, layOut, palette } from "./healthMapCanvas";
 
 export function countGpus(nodes: MapNode[]): Record<Health, number> {
   const counts = { critical: 0, warning: 0, repair: 0, unknown: 0, healthy: 0 };
@@ -46,7 +46,7 @@ export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: Ma
   const frame = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const [width, setWidth] = useState(0);
-  const [spot, setSpot] = useState<Spot>();
+  const [selected, setSelected] = useState<CellIndex>();
   const theme = useTheme();
   const layout = layOut(nodes, cell, width);
   const counts = useMemo(() => describeCounts(nodes), [nodes]);
@@ -61,27 +61,27 @@ export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: Ma
   }, []);
   useLayoutEffect(() => {
     if (canvas.current && width)
-      drawMap(canvas.current, nodes, layOut(nodes, cell, width), palette(theme), spot);
-  }, [nodes, cell, width, spot, theme]);
+      drawMap(canvas.current, nodes, layOut(nodes, cell, width), palette(theme), selected);
+  }, [nodes, cell, width, selected, theme]);
 
   const pointedAt = ({ nativeEvent }: MouseEvent) =>
     cellAt(nodes, layout, nativeEvent.offsetX, nativeEvent.offsetY);
-  const open = (target: Spot | undefined) => {
+  const open = (target: CellIndex | undefined) => {
     const node = target && nodes[target.node];
     if (node) navigate(links.node(cluster, node.name));
   };
   const press = (event: KeyboardEvent) => {
-    const [move, from] = [MOVES[event.key], spot ?? { node: 0, gpu: 0 }];
+    const [move, from] = [MOVES[event.key], selected ?? { node: 0, gpu: 0 }];
     if (event.key === "Enter") open(from);
     if (!move) return;
     event.preventDefault();
     const node = Math.max(0, Math.min(nodes.length - 1, from.node + move[0]));
     const last = (nodes[node]?.gpus.length ?? 0) - 1;
-    setSpot({ node, gpu: Math.max(0, Math.min(last, from.gpu + move[1])) });
+    setSelected({ node, gpu: Math.max(0, Math.min(last, from.gpu + move[1])) });
   };
 
-  const node = spot && nodes[spot.node];
-  const [index, health] = (node && cellsOf(node)[spot.gpu]) ?? [];
+  const node = selected && nodes[selected.node];
+  const [index, health] = (node && cellsOf(node)[selected.gpu]) ?? [];
   return (
     <div ref={frame} className="map">
       <canvas
@@ -90,11 +90,11 @@ export function HealthMap({ cluster, nodes, cell }: { cluster: string; nodes: Ma
         tabIndex={0}
         role="application"
         aria-label={`GPUs of ${cluster}: ${counts}. Arrow keys move, and Enter opens the node.`}
-        onMouseMove={(event) => setSpot(pointedAt(event))}
-        onMouseLeave={() => setSpot(undefined)}
+        onMouseMove={(event) => setSelected(pointedAt(event))}
+        onMouseLeave={() => setSelected(undefined)}
         onClick={(event) => open(pointedAt(event))}
-        onFocus={() => setSpot(spot ?? { node: 0, gpu: 0 })}
-        onBlur={() => setSpot(undefined)}
+        onFocus={() => setSelected(selected ?? { node: 0, gpu: 0 })}
+        onBlur={() => setSelected(undefined)}
         onKeyDown={press}
       />
       <p className="map-tip" aria-live="polite">

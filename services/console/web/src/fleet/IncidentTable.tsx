@@ -2,10 +2,11 @@ import "./fleet.css";
 
 import type { ReactNode } from "react";
 
-import { headline, type Incident, type Severity } from "../api/incidents";
-import { words } from "../format";
-import { links } from "../shell/links";
-import { Link } from "../shell/router";
+import { headline } from "../api/incidents";
+import type { Incident, Severity } from "../api/types";
+import { humanize } from "../format";
+import { Link } from "../router/Link";
+import { links } from "../router/links";
 import { Badge } from "../ui/Badge";
 import { type Column, Table } from "../ui/Table";
 import { Time } from "../ui/Time";
@@ -20,7 +21,7 @@ const SUMMARY: Column<Incident> = {
       <Link to={links.incident(incident.id)}>{headline(incident)}</Link>{" "}
       {incident.test && <Badge>Test</Badge>}
       <small className="below">
-        #{incident.id} · {incident.state !== "open" && `${words(incident.state)} · `}
+        #{incident.id} · {incident.state !== "open" && `${humanize(incident.state)} · `}
         {incident.explanation}
       </small>
     </>
@@ -56,7 +57,7 @@ const DETAILS: Column<Incident>[] = [
       </>
     ),
   },
-  { title: "Action", minor: true, value: ({ action }) => words(action) },
+  { title: "Action", minor: true, value: ({ action }) => humanize(action) },
   {
     title: "State",
     minor: true,

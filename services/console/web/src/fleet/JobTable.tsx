@@ -1,8 +1,8 @@
 import type { ReactNode } from "react";
 
-import type { Job, JobName } from "../api/jobs";
-import { links } from "../shell/links";
-import { Link } from "../shell/router";
+import type { Job, JobName } from "../api/types";
+import { Link } from "../router/Link";
+import { links } from "../router/links";
 import { Badge } from "../ui/Badge";
 import { type Column, Table } from "../ui/Table";
 import { Time } from "../ui/Time";

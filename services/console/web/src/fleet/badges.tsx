@@ -1,7 +1,5 @@
-import type { Incident, Severity } from "../api/incidents";
-import type { Cluster, Health } from "../api/inventory";
-import type { Phase } from "../api/jobs";
-import { words } from "../format";
+import type { Cluster, Health, Incident, Phase, Severity } from "../api/types";
+import { humanize } from "../format";
 import { Badge, type Tone } from "../ui/Badge";
 
 /** The worst first. */
@@ -20,24 +18,24 @@ export function HealthBadge({ health }: { health: Health }) {
 }
 
 export function SeverityBadge({ severity }: { severity: Severity }) {
-  return <Badge tone={severity}>{words(severity)}</Badge>;
+  return <Badge tone={severity}>{humanize(severity)}</Badge>;
 }
 
 export function StateBadge({ state }: Pick<Incident, "state">) {
-  return <Badge tone={state === "resolved" ? "good" : undefined}>{words(state)}</Badge>;
+  return <Badge tone={state === "resolved" ? "good" : undefined}>{humanize(state)}</Badge>;
 }
 
 const PHASES: Partial<Record<Phase, Tone>> = { running: "good", failed: "critical", unknown: "unknown" };
 
 export function PhaseBadge({ phase }: { phase: Phase }) {
-  return <Badge tone={PHASES[phase]}>{words(phase)}</Badge>;
+  return <Badge tone={PHASES[phase]}>{humanize(phase)}</Badge>;
 }
 
-export function ClusterBadges({ cluster }: { cluster: Cluster }) {
+export function ClusterBadges({ cluster: { state = "live", simulated } }: { cluster: Cluster }) {
   return (
     <>
-      {cluster.state !== "live" && <Badge>{words(cluster.state)}</Badge>}
-      {cluster.simulated && <Badge>Simulated</Badge>}
+      {state !== "live" && <Badge>{humanize(state)}</Badge>}
+      {simulated && <Badge>Simulated</Badge>}
     </>
   );
 }

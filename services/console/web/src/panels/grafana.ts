@@ -5,7 +5,7 @@ import { cluster } from "./dashboards/cluster";
 import { job, owners } from "./dashboards/job";
 import { gpu, node, pod } from "./dashboards/node";
 import { type Dashboard, type Panel, type TablePanel, widthOf, type XidsPanel } from "./panel";
-import { CLUSTER, firstOf, GPU_RESOURCES, OF_POD, onNodes, where, withPool } from "./series";
+import { CLUSTER, firstOf, GPU_RESOURCES, OF_POD, onNodes, where, withPool } from "./selectors";
 import * as sources from "./sources";
 
 export const DASHBOARDS = [cluster, node, gpu, pod, job];

@@ -6,7 +6,7 @@
 import type { Unit } from "../format";
 
 /** Something that a cluster must send for a panel to have data. */
-export interface Source {
+export interface MetricSource {
   /** Any one of them is enough. */
   metrics: string[];
   fix: string;
@@ -14,18 +14,18 @@ export interface Source {
   nvidiaOnly?: boolean;
 }
 
-interface Common {
+interface BasePanel {
   title: string;
   about: string;
   /** In twelfths of the page. */
   width?: number;
-  needs: Source[];
+  needs: MetricSource[];
   /** What it means when the metrics arrive and the panel is still empty. */
   none?: string;
   estimate?: boolean;
 }
 
-export interface StatPanel extends Common {
+export interface StatPanel extends BasePanel {
   kind: "stat";
   query: string;
   unit?: Unit;
@@ -35,7 +35,7 @@ export interface StatPanel extends Common {
   label?: string;
 }
 
-export interface ChartPanel extends Common {
+export interface ChartPanel extends BasePanel {
   kind: "chart";
   unit: Unit;
   /** A legend holds labels as `{{node}}`. */
@@ -44,20 +44,20 @@ export interface ChartPanel extends Common {
   ranked?: boolean;
 }
 
-export interface State {
+export interface StateMapping {
   value: number;
   text: string;
   tone: "good" | "warning" | "critical" | "unknown";
 }
 
-export interface StatesPanel extends Common {
+export interface StateTimelinePanel extends BasePanel {
   kind: "states";
   query: string;
   legend: string;
-  states: State[];
+  states: StateMapping[];
 }
 
-export interface TablePanel extends Common {
+export interface TablePanel extends BasePanel {
   kind: "table";
   /** One series for each row. */
   rows: string;
@@ -69,18 +69,18 @@ export interface TablePanel extends Common {
 }
 
 /** Incidents are not metrics, so Grafana shows the log lines that match `logs` in their place. */
-export interface IncidentsPanel extends Common {
+export interface IncidentsPanel extends BasePanel {
   kind: "incidents";
   logs: string;
 }
 
 /** Counted from incidents, since a card that falls off the bus never reports its Xid as a metric. */
-export interface XidsPanel extends Common {
+export interface XidsPanel extends BasePanel {
   kind: "xids";
   inGrafana: TablePanel;
 }
 
-export type Panel = StatPanel | ChartPanel | StatesPanel | TablePanel | IncidentsPanel | XidsPanel;
+export type Panel = StatPanel | ChartPanel | StateTimelinePanel | TablePanel | IncidentsPanel | XidsPanel;
 
 export interface Section {
   title: string;
@@ -114,7 +114,7 @@ function anyOf(texts: string[] | string | undefined): string {
   return JSON.stringify(literals.join("|") || "/").slice(1, -1);
 }
 
-export function fill(query: string, scope: Scope, rangeMs: number, stepMs: number): string {
+export function interpolate(query: string, scope: Scope, rangeMs: number, stepMs: number): string {
   const values: Record<string, string> = {
     cluster: anyOf(scope.cluster),
     node: anyOf(scope.nodes),

@@ -1,11 +1,11 @@
 /** The metrics that panels read, and how to turn each on. */
 
-import type { Source } from "./panel";
+import type { MetricSource } from "./panel";
 
 /** AMD's exporter is found with and without this prefix. */
 const amd = (...names: string[]) => names.flatMap((name) => [name, `amd_${name}`]);
 
-const gpu = (field: string, ...amdFields: string[]): Source => ({
+const gpu = (field: string, ...amdFields: string[]): MetricSource => ({
   metrics: [field, ...amd(...amdFields)],
   fix: amdFields.length
     ? "Run dcgm-exporter, or AMD's device metrics exporter, and scrape it."
@@ -13,18 +13,18 @@ const gpu = (field: string, ...amdFields: string[]): Source => ({
   nvidiaOnly: amdFields.length === 0,
 });
 
-const optional = (field: string): Source => ({
+const optional = (field: string): MetricSource => ({
   metrics: [field],
   fix: `dcgm-exporter's default list lacks it: add the line "${field}, gauge," to its counters file.`,
   nvidiaOnly: true,
 });
 
-const kube = (metric: string): Source => ({
+const kube = (metric: string): MetricSource => ({
   metrics: [metric],
   fix: "Run kube-state-metrics and scrape it.",
 });
 
-const host = (metric: string, collector: string): Source => ({
+const host = (metric: string, collector: string): MetricSource => ({
   metrics: [metric],
   fix: `Run node-exporter with --collector.${collector} and scrape it.`,
 });
@@ -34,7 +34,7 @@ export const ENGINE = gpu("DCGM_FI_PROF_GR_ENGINE_ACTIVE");
 export const MEMORY_COPY = gpu("DCGM_FI_DEV_MEM_COPY_UTIL", "gpu_umc_activity");
 export const MEMORY_USED = gpu("DCGM_FI_DEV_FB_USED", "gpu_used_vram");
 /** These add up to a card's memory. */
-export const MEMORY_PARTS: Source = {
+export const MEMORY_PARTS: MetricSource = {
   ...MEMORY_USED,
   metrics: [
     "DCGM_FI_DEV_FB_USED",
@@ -46,14 +46,14 @@ export const MEMORY_PARTS: Source = {
 export const TEMPERATURE = gpu("DCGM_FI_DEV_GPU_TEMP", "gpu_junction_temperature");
 export const POWER = gpu("DCGM_FI_DEV_POWER_USAGE", "gpu_power_usage", "gpu_package_power");
 export const TENSOR = gpu("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE");
-export const LAST_XID: Source = {
+export const LAST_XID: MetricSource = {
   metrics: ["DCGM_FI_DEV_XID_ERRORS", "DCGM_FI_DEV_XID_ERROR"],
   fix: "Recent versions of dcgm-exporter send it only once a GPU has had an Xid.",
 };
 export const SM = optional("DCGM_FI_PROF_SM_ACTIVE");
 export const BAR1_USED = optional("DCGM_FI_DEV_BAR1_USED");
 export const BAR1_TOTAL = optional("DCGM_FI_DEV_BAR1_TOTAL");
-export const PROCESS_MEMORY: Source = {
+export const PROCESS_MEMORY: MetricSource = {
   metrics: ["DCGM_CUSTOM_PROCESS_MEM_USED"],
   fix: "Run Alibaba's GPU exporter and scrape it.",
 };

@@ -1,46 +1,51 @@
-import { Component, type ReactNode, Suspense, useEffect, useRef, useState } from "react";
+import { Suspense, useEffect, useRef } from "react";
+import { Router } from "wouter";
+import { usePathname } from "wouter/use-browser-location";
 
-import { ApiError, apiEvents, asError } from "../api/client";
-import { useGet } from "../api/load";
-import { Empty, Loading, Problem } from "../ui/State";
-import { Nav } from "./Nav";
-import { Page } from "./Page";
-import { Link, match, setSearch, usePath } from "./router";
+import { isUnauthorized } from "../api/errors";
+import { useGet } from "../api/query";
+import { SessionContext } from "../api/session";
+import { Link } from "../router/Link";
+import { goTo } from "../router/navigation";
+import { Routes } from "../router/Routes";
+import { setSearchParams } from "../router/searchParams";
+import { Page } from "../ui/Page";
+import { EmptyState, ErrorMessage, Loading } from "../ui/status";
+import { ErrorBoundary } from "./ErrorBoundary";
 import { ROUTES } from "./routes";
-import { type Session, SessionContext } from "./session";
+import { Sidebar } from "./Sidebar";
 import { SignIn } from "./SignIn";
 
+const followLink = (_: unknown, href: string) => goTo(href);
+
 export function App() {
-  const session = useGet<Session>("/api/session");
-  const [ended, setEnded] = useState(false);
-  useEffect(() => {
-    const end = () => setEnded(true);
-    apiEvents.addEventListener("signedout", end);
-    return () => apiEvents.removeEventListener("signedout", end);
-  }, []);
+  const session = useGet("/api/session");
   useEffect(() => {
     // A used sign-in link does not matter to somebody who is signed in.
     if (session.data && new URLSearchParams(location.search).has("signin"))
-      setSearch({ signin: null }, { replace: true });
+      setSearchParams({ signin: null }, { replace: true });
   }, [session.data]);
 
-  if (ended || (session.error instanceof ApiError && session.error.status === 401)) return <SignIn />;
-  if (!session.data) return <main>{session.error ? <Problem error={session.error} /> : <Loading />}</main>;
+  if (isUnauthorized(session.error)) return <SignIn />;
+  if (!session.data)
+    return <main>{session.error ? <ErrorMessage error={session.error} /> : <Loading />}</main>;
   return (
     <SessionContext value={session.data}>
       <a className="skip" href="#main">
         Skip to content
       </a>
-      <div className="shell">
-        <Nav />
-        <Main />
-      </div>
+      <Router aroundNav={followLink}>
+        <div className="shell">
+          <Sidebar />
+          <Main />
+        </div>
+      </Router>
     </SessionContext>
   );
 }
 
 function Main() {
-  const path = usePath();
+  const path = usePathname();
   const main = useRef<HTMLElement>(null);
   const shown = useRef(path);
   useEffect(() => {
@@ -50,43 +55,21 @@ function Main() {
   }, [path]);
   return (
     <main id="main" ref={main} tabIndex={-1}>
-      <Boundary key={path}>
+      <ErrorBoundary key={path}>
         <Suspense fallback={<Loading />}>
-          <Routed path={path} />
+          <Routes routes={ROUTES} notFound={<NotFound />} />
         </Suspense>
-      </Boundary>
+      </ErrorBoundary>
     </main>
   );
 }
 
-function Routed({ path }: { path: string }) {
-  for (const route of ROUTES) {
-    const params = match(route.path, path);
-    if (params) return <route.page params={params} />;
-  }
+function NotFound() {
   return (
     <Page title="Not found">
-      <Empty title="No page has this address">
+      <EmptyState title="No page has this address">
         <Link to="/">Go to the fleet</Link>
-      </Empty>
+      </EmptyState>
     </Page>
   );
-}
-
-/** Keeps the navigation when a page fails, as it does when an upgrade has replaced its files. */
-class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
-  state: { error?: Error } = {};
-
-  static getDerivedStateFromError(thrown: unknown) {
-    return { error: asError(thrown) };
-  }
-
-  render() {
-    if (!this.state.error) return this.props.children;
-    return (
-      <Page title="This page failed" actions={<button onClick={() => location.reload()}>Reload</button>}>
-        <Problem error={this.state.error} />
-      </Page>
-    );
-  }
 }

@@ -1,16 +1,17 @@
-import { request, url } from "../api/client";
-import { useGet } from "../api/load";
+import { client } from "../api/client";
+import { useGet } from "../api/query";
+import { useSearchParams } from "../router/searchParams";
 import { Notice } from "../ui/Badge";
 import { Field, Form, text } from "../ui/Form";
-import { useSearch } from "./router";
+import { url } from "../url";
 
 /** Drawn in place of any page, so that a link from a page to on-call still leads there after signing in. */
 export function SignIn() {
-  const options = useGet<{ sso: boolean }>("/api/signin-options");
-  const linkFailed = useSearch().get("signin") === "used";
+  const options = useGet("/api/signin-options");
+  const linkFailed = useSearchParams().get("signin") === "used";
   const next = location.pathname + location.search;
   const signIn = async (form: FormData) => {
-    await request("POST", "/api/session", { token: text(form, "token") });
+    await client.POST("/api/session", { body: { token: text(form, "token") } });
     location.reload();
   };
   return (

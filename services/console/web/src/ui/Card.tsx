@@ -33,11 +33,11 @@ export function Stat({ title, children, note }: { title: string; children: React
   );
 }
 
-/** Names and values. A fact with no value is left out. */
-export function Facts({ facts }: { facts: [string, ReactNode][] }) {
+/** Names and values. An item with no value is left out. */
+export function DescriptionList({ items }: { items: [string, ReactNode][] }) {
   return (
     <dl className="facts">
-      {facts
+      {items
         .filter(([, value]) => value != null && value !== false && value !== "")
         .map(([name, value]) => (
           <div key={name}>

@@ -1,6 +1,5 @@
 import { type ReactNode, useState } from "react";
 
-import { get } from "../api/client";
 import { FormDialog } from "./Dialog";
 import { ActionButton } from "./Form";
 
@@ -9,26 +8,26 @@ interface Props<T> {
   className?: string;
   title: string;
   wide?: boolean;
-  /** Where the server's copy is read. */
-  route: string;
+  /** Reads the server's copy. */
+  read: () => Promise<T>;
   /** `opened` is what the form began with. Where `current` differs from it, somebody else made a change. */
   onSave: (form: FormData, opened: T, current: T) => unknown;
   children: (opened: T) => ReactNode;
 }
 
 /** Opens a form on a fresh copy, since the page's own may be hours old. */
-export function EditButton<T>({ label, className, route, onSave, children, ...dialog }: Props<T>) {
+export function EditButton<T>({ label, className, read, onSave, children, ...dialog }: Props<T>) {
   const [opened, setOpened] = useState<T>();
   return (
     <>
-      <ActionButton className={className} action={async () => setOpened(await get<T>(route))}>
+      <ActionButton className={className} action={async () => setOpened(await read())}>
         {label}
       </ActionButton>
       {opened && (
         <FormDialog
           {...dialog}
           submit="Save"
-          onSubmit={async (form) => onSave(form, opened, await get<T>(route))}
+          onSubmit={async (form) => onSave(form, opened, await read())}
           onClose={() => setOpened(undefined)}
         >
           {children(opened)}
@@ -40,7 +39,7 @@ export function EditButton<T>({ label, className, route, onSave, children, ...di
 
 export const differ = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
-export const changedMeanwhile = (what: string): Error =>
+export const conflictError = (what: string): Error =>
   new Error(
     `somebody else has changed ${what}, so nothing was saved. Copy your changes, cancel, and edit again`,
   );

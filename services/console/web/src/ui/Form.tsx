@@ -1,32 +1,34 @@
-import { cloneElement, type ComponentProps, type ReactElement, type ReactNode, useId, useState } from "react";
+import { useMutation } from "@tanstack/react-query";
+import { cloneElement, type ComponentProps, type ReactElement, type ReactNode, useId } from "react";
 
-import { asError } from "../api/client";
-import { Problem } from "./State";
+import { ErrorMessage } from "./status";
 
 /** Runs something that may fail, and keeps its error for showing. */
 export function useAction() {
-  const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
-  const run = async (action: () => unknown) => {
-    setState({ busy: true });
-    try {
-      await action();
-      setState({ busy: false });
-    } catch (thrown) {
-      setState({ busy: false, error: asError(thrown) });
-    }
+  const { isPending, error, mutate } = useMutation({
+    mutationFn: async (action: () => unknown) => await action(),
+  });
+  const run = (action: () => unknown) => {
+    if (!isPending) mutate(action);
   };
-  return {
-    ...state,
-    run: (action: () => unknown) => {
-      if (!state.busy) void run(action);
-    },
-  };
+  return { busy: isPending, error, run };
 }
 
 /** A field's trimmed text. */
 export function text(form: FormData, name: string): string {
   const value = form.get(name);
   return typeof value === "string" ? value.trim() : "";
+}
+
+/** The value of a select that was given these options. */
+export function choice<Value extends string>(
+  form: FormData,
+  name: string,
+  options: readonly (readonly [Value, string])[],
+): Value {
+  const chosen = options.find(([value]) => value === text(form, name));
+  if (!chosen) throw new Error(`choose a ${name}`);
+  return chosen[0];
 }
 
 /** The lines of a field that are not blank. */
@@ -59,7 +61,7 @@ export function Form({ submit, danger, onSubmit, actions, children }: FormProps)
       }}
     >
       {children}
-      {error && <Problem error={error} />}
+      {error && <ErrorMessage error={error} />}
       <div className="row">
         <button className={danger ? "danger" : "primary"} aria-disabled={busy}>
           {submit}
@@ -138,7 +140,7 @@ export function ActionButton({ action, ...button }: { action: () => unknown } & 
   return (
     <>
       <button type="button" {...button} aria-disabled={busy} onClick={() => run(action)} />
-      {error && <Problem error={error} />}
+      {error && <ErrorMessage error={error} />}
     </>
   );
 }

@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
 
 import { byName, number } from "../format";
-import { useKept } from "../shell/visit";
+import { useHistoryState } from "../router/historyState";
 import { downloadCsv } from "./download";
-import { Empty } from "./State";
+import { EmptyState } from "./status";
 
 export interface Column<Row> {
   title: string;
@@ -52,9 +52,9 @@ function plain(value: string | number | null | undefined): string {
 
 /** Rows keep their order until a heading is pressed. */
 export function Table<Row>({ label, rows, columns, rowKey, empty, limit = 50, csv, stacked }: Props<Row>) {
-  const [sort, setSort] = useKept<Sort | undefined>(`sort of ${label}`, undefined);
-  const [shown, setShown] = useKept(`rows of ${label}`, limit);
-  if (rows.length === 0) return typeof empty === "string" ? <Empty title={empty} /> : empty;
+  const [sort, setSort] = useHistoryState<Sort | undefined>(`sort of ${label}`, undefined);
+  const [shown, setShown] = useHistoryState(`rows of ${label}`, limit);
+  if (rows.length === 0) return typeof empty === "string" ? <EmptyState title={empty} /> : empty;
 
   const sorting = columns.find(({ title }) => title === sort?.title);
   const by = sorting?.rank ?? sorting?.value;

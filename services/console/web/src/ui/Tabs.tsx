@@ -1,8 +1,10 @@
-import { Link, usePath } from "../shell/router";
+import { usePathname } from "wouter/use-browser-location";
+
+import { Link } from "../router/Link";
 
 /** Links between sibling pages, as title and address. */
 export function Tabs({ label, tabs }: { label: string; tabs: [string, string][] }) {
-  const path = usePath();
+  const path = usePathname();
   return (
     <nav className="tabs" aria-label={label}>
       {tabs.map(([title, to]) => (

@@ -32,13 +32,16 @@ export async function expectRows(page: Page, title: string, rows: (string | RegE
 }
 
 /** A recent time that is a chart's last step, and the address parameters of a range that ends there. */
-export function pinned(minutes = 20) {
+export function fixedRange(minutes = 20) {
   const end = Math.floor(Date.now() / 60_000 - 0.5) * 60_000;
   return { end, range: `from=${end - minutes * 60_000}&to=${end}` };
 }
 
 /** What was sent for a plain selector, with no arithmetic by the server. */
-export async function sent(selector: string, timeMs: number): Promise<{ labels: Labels; value: number }[]> {
+export async function storedSamples(
+  selector: string,
+  timeMs: number,
+): Promise<{ labels: Labels; value: number }[]> {
   const query = new URLSearchParams({ query: selector, time: String(timeMs / 1000) });
   const { data } = await api<{ data: { result: { metric: Labels; value: [number, string] }[] } }>(
     `/prometheus/api/v1/query?${query.toString()}`,

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 
 import { expect } from "@playwright/test";
 
-export function setting(name: string): string {
+export function env(name: string): string {
   const value = process.env[name];
   if (!value) throw new Error(`${name} is not set`);
   return value;
@@ -14,9 +14,9 @@ export function setting(name: string): string {
 
 /** Calls the API as an admin. The call must succeed. */
 export async function api<T>(path: string, body?: object, method = body ? "POST" : "GET"): Promise<T> {
-  const response = await fetch(setting("FLEETWATCH_URL") + path, {
+  const response = await fetch(env("FLEETWATCH_URL") + path, {
     method,
-    headers: { Authorization: `Bearer ${setting("FLEETWATCH_TOKEN")}`, "Content-Type": "application/json" },
+    headers: { Authorization: `Bearer ${env("FLEETWATCH_TOKEN")}`, "Content-Type": "application/json" },
     body: body && JSON.stringify(body),
   });
   const reply = await response.text();
@@ -34,7 +34,7 @@ type Signal = "metrics" | "logs" | "traces" | "loki";
 /** Sends OTLP or a Loki push as JSON from a loopback address of the test's choice, and gives the status. */
 export async function push(signal: Signal, body: object, from: string, headers = {}) {
   const path = signal === "loki" ? "/loki/api/v1/push" : `/v1/${signal}`;
-  const sent = request(setting("FLEETWATCH_TEST_INGEST_URL") + path, {
+  const sent = request(env("FLEETWATCH_TEST_INGEST_URL") + path, {
     method: "POST",
     localAddress: from,
     headers: { "Content-Type": "application/json", ...headers },
@@ -46,7 +46,7 @@ export async function push(signal: Signal, body: object, from: string, headers =
 
 /** The time before which everything acknowledged can be queried, in milliseconds. */
 async function storedUntil(): Promise<number> {
-  const metrics = await (await fetch(`${setting("FLEETWATCH_URL")}/metrics`)).text();
+  const metrics = await (await fetch(`${env("FLEETWATCH_URL")}/metrics`)).text();
   return Number(/^fleetwatch_writer_watermark_seconds\S* (\S+)$/m.exec(metrics)?.[1]) * 1000;
 }
 

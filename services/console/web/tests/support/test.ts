@@ -3,7 +3,7 @@
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Page } from "@playwright/test";
 
-import { api, setting } from "./server";
+import { api, env } from "./server";
 
 export { expect };
 
@@ -14,14 +14,14 @@ async function signInWith(page: Page, token: string) {
 
 export const test = base.extend({
   // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
-  baseURL: ({}, provide) => provide(setting("FLEETWATCH_URL")),
+  baseURL: ({}, provide) => provide(env("FLEETWATCH_URL")),
   page: async ({ page }, provide) => {
     const problems: string[] = [];
     page.on("pageerror", ({ message }) => problems.push(message));
     page.on("console", (message) => {
       if (message.text().includes("Content Security Policy")) problems.push(message.text());
     });
-    await signInWith(page, setting("FLEETWATCH_TOKEN"));
+    await signInWith(page, env("FLEETWATCH_TOKEN"));
     await provide(page);
     expect(problems).toEqual([]);
   },
@@ -38,7 +38,7 @@ export async function signInAs(page: Page, role: "viewer" | "operator" | "admin"
 }
 
 /** Scrolls through the page, since panels load only near the screen, until nothing is loading. */
-export async function settle(page: Page) {
+export async function waitForLoaded(page: Page) {
   await expect(page.getByRole("heading", { level: 1 })).toBeVisible();
   await expect
     .poll(
@@ -65,7 +65,7 @@ async function expectAccessible(page: Page) {
     .toEqual([]);
 }
 
-const LOOKS = [
+const DEVICES = [
   { look: "desktop", width: 1440, height: 900, colorScheme: "light" },
   { look: "phone", width: 390, height: 844, colorScheme: "dark" },
 ] as const;
@@ -74,11 +74,11 @@ const LOOKS = [
  * Checks the open page on a desktop in the light theme and on a phone in the dark one: it shows no error, is no wider
  * than the screen, and axe finds nothing serious. With `SCREENSHOTS=1` it saves both in build/screenshots.
  */
-export async function review(page: Page, name: string) {
-  for (const { look, width, height, colorScheme } of LOOKS) {
+export async function checkPage(page: Page, name: string) {
+  for (const { look, width, height, colorScheme } of DEVICES) {
     await page.setViewportSize({ width, height });
     await page.emulateMedia({ colorScheme });
-    await settle(page);
+    await waitForLoaded(page);
     if (process.env.SCREENSHOTS)
       await page.screenshot({ path: `build/screenshots/${name}-${look}.png`, fullPage: true });
     expect.soft(await page.getByRole("alert").allTextContents()).toEqual([]);
@@ -87,6 +87,6 @@ export async function review(page: Page, name: string) {
       .toBeLessThanOrEqual(width);
     await expectAccessible(page);
   }
-  await page.setViewportSize(LOOKS[0]);
-  await page.emulateMedia(LOOKS[0]);
+  await page.setViewportSize(DEVICES[0]);
+  await page.emulateMedia(DEVICES[0]);
 }

@@ -1,27 +1,19 @@
-import { useParam } from "../../shell/router";
+import type { AuditEntry } from "../../api/types";
+import { useSearchParam } from "../../router/searchParams";
 import { Card } from "../../ui/Card";
-import { useNewest } from "../../ui/More";
-import { Pairs } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
+import { KeyValueList } from "../../ui/KeyValueList";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { AdminPage } from "./AdminPage";
-
-interface Entry {
-  id: number;
-  at: string;
-  actor: string;
-  action: string;
-  subject: string;
-  detail: unknown;
-}
+import { usePagedList } from "../../ui/usePagedList";
+import { AdminLayout } from "./AdminLayout";
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** Each value under its dotted path. */
-function leaves(value: unknown, at: string[] = []): [string, string][] {
-  if (isObject(value)) return Object.entries(value).flatMap(([name, inner]) => leaves(inner, [...at, name]));
+function flatten(value: unknown, at: string[] = []): [string, string][] {
+  if (isObject(value)) return Object.entries(value).flatMap(([name, inner]) => flatten(inner, [...at, name]));
   return value == null
     ? []
     : [[at.join(".") || "value", typeof value === "string" ? value : JSON.stringify(value)]];
@@ -29,8 +21,8 @@ function leaves(value: unknown, at: string[] = []): [string, string][] {
 
 /** Of a change, only what changed. */
 function details(detail: unknown): Record<string, string> {
-  if (!isObject(detail) || !isObject(detail.after)) return Object.fromEntries(leaves(detail));
-  const [before, after] = [new Map(leaves(detail.before)), new Map(leaves(detail.after))];
+  if (!isObject(detail) || !isObject(detail.after)) return Object.fromEntries(flatten(detail));
+  const [before, after] = [new Map(flatten(detail.before)), new Map(flatten(detail.after))];
   if (before.size === 0) return Object.fromEntries(after);
   const changed = [...before.keys(), ...after.keys()].filter((name) => before.get(name) !== after.get(name));
   return Object.fromEntries(
@@ -38,7 +30,7 @@ function details(detail: unknown): Record<string, string> {
   );
 }
 
-const COLUMNS: Column<Entry>[] = [
+const COLUMNS: Column<AuditEntry>[] = [
   { title: "When", value: ({ at }) => at, cell: ({ at }) => <Time at={at} exact /> },
   { title: "Who", wrap: true, value: ({ actor }) => actor },
   {
@@ -50,16 +42,16 @@ const COLUMNS: Column<Entry>[] = [
         <summary>
           <code>{action}</code> {subject}
         </summary>
-        <Pairs pairs={{ time: at, ...details(detail) }} />
+        <KeyValueList pairs={{ time: at, ...details(detail) }} />
       </details>
     ),
   },
 ];
 
 export default function AuditPage() {
-  const [entries, more] = useNewest<Entry>("/api/audit");
-  const [wanted, setWanted] = useParam("contains");
-  const matches = ({ actor, action, subject }: Entry) =>
+  const [entries, more] = usePagedList("/api/audit");
+  const [wanted, setWanted] = useSearchParam("contains");
+  const matches = ({ actor, action, subject }: AuditEntry) =>
     `${actor} ${action} ${subject}`.toLowerCase().includes(wanted.trim().toLowerCase());
   const filter = (
     <input
@@ -71,9 +63,9 @@ export default function AuditPage() {
     />
   );
   return (
-    <AdminPage title="Audit log" actions={filter}>
+    <AdminLayout title="Audit log" actions={filter}>
       <Card title="Who changed what, newest first" flush>
-        <Load from={entries}>
+        <QueryBoundary query={entries}>
           {({ items }) => (
             <Table
               label="Audit log"
@@ -86,9 +78,9 @@ export default function AuditPage() {
               empty="No loaded entry matches."
             />
           )}
-        </Load>
+        </QueryBoundary>
         {more}
       </Card>
-    </AdminPage>
+    </AdminLayout>
   );
 }

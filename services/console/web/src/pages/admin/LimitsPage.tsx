@@ -1,45 +1,44 @@
-import { type Paged, path, send } from "../../api/client";
-import { useGet } from "../../api/load";
-import { type Customer, SIGNALS } from "../../api/settings";
-import { number, words } from "../../format";
-import { useMay } from "../../shell/session";
+import { client } from "../../api/client";
+import { SIGNALS } from "../../api/clusters";
+import { useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Customer } from "../../api/types";
+import { humanize, number } from "../../format";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
 import { Field, Options, text } from "../../ui/Form";
-import { Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
-import { AdminPage } from "./AdminPage";
+import { AdminLayout } from "./AdminLayout";
 
-const LIMITS = {
-  active_series: "Active series",
-  samples_per_second: "Samples a second",
-  log_bytes_per_second: "Log bytes a second",
-  spans_per_second: "Spans a second",
-  queries_per_minute: "Queries a minute",
-  kernel_lines_per_second: "Kernel lines a second",
-  health_samples_per_second: "Health samples a second",
-};
-const QUERY_LIMITS = {
-  timeout_seconds: "Seconds a query",
-  max_samples: "Samples a query",
-  max_series: "Series a query",
-  max_bytes: "Bytes a query",
-  concurrency: "Queries at once",
-};
+const LIMITS: [keyof Customer["limits"], string][] = [
+  ["active_series", "Active series"],
+  ["samples_per_second", "Samples a second"],
+  ["log_bytes_per_second", "Log bytes a second"],
+  ["spans_per_second", "Spans a second"],
+  ["queries_per_minute", "Queries a minute"],
+  ["kernel_lines_per_second", "Kernel lines a second"],
+  ["health_samples_per_second", "Health samples a second"],
+];
+const QUERY_LIMITS: [keyof Customer["query_limits"], string][] = [
+  ["timeout_seconds", "Seconds a query"],
+  ["max_samples", "Samples a query"],
+  ["max_series", "Series a query"],
+  ["max_bytes", "Bytes a query"],
+  ["concurrency", "Queries at once"],
+];
 const RETENTIONS = [7, 30, 90, 400].map((days) => [String(days), `${days} days`] as const);
 
 const COLUMNS: Column<Customer>[] = [
   { title: "Customer", value: ({ id }) => id },
-  ...Object.entries(LIMITS)
-    .slice(0, 5)
-    .map(([name, title], index): Column<Customer> => ({
-      title,
-      numeric: true,
-      minor: index > 0,
-      value: ({ limits }) => limits[name] ?? Infinity,
-      cell: ({ limits: { [name]: limit } }) =>
-        limit ? number(limit) : <span className="muted">No limit</span>,
-    })),
+  ...LIMITS.slice(0, 5).map(([name, title], index): Column<Customer> => ({
+    title,
+    numeric: true,
+    minor: index > 0,
+    value: ({ limits }) => limits[name] ?? Infinity,
+    cell: ({ limits: { [name]: limit } }) =>
+      limit ? number(limit) : <span className="muted">No limit</span>,
+  })),
   {
     title: "Kept for",
     minor: true,
@@ -51,17 +50,17 @@ const COLUMNS: Column<Customer>[] = [
 ];
 
 export default function LimitsPage() {
-  const customers = useGet<Paged<Customer>>("/api/customers");
-  const edit = { title: "Action", cell: (customer: Customer) => <Edit customer={customer} /> };
-  const columns = useMay("admin") ? [...COLUMNS, edit] : COLUMNS;
+  const customers = useGet("/api/customers");
+  const edit = { title: "Action", cell: (customer: Customer) => <EditLimits customer={customer} /> };
+  const columns = useHasAccess("admin") ? [...COLUMNS, edit] : COLUMNS;
   return (
-    <AdminPage title="Limits">
+    <AdminLayout title="Limits">
       <Card
         title="By customer"
         actions={<span className="muted">Past a rate, shippers keep their data and try again</span>}
         flush
       >
-        <Load from={customers}>
+        <QueryBoundary query={customers}>
           {({ items }) => (
             <Table
               label="Limits"
@@ -71,25 +70,31 @@ export default function LimitsPage() {
               empty="A customer is added with its first cluster."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-    </AdminPage>
+    </AdminLayout>
   );
 }
 
-function Edit({ customer: { id, limits, query_limits, retention } }: { customer: Customer }) {
+function EditLimits({ customer: { id, limits, query_limits, retention } }: { customer: Customer }) {
   const save = (form: FormData) => {
     const read = (names: readonly string[]) =>
       Object.fromEntries(names.map((name) => [name, text(form, name) ? Number(text(form, name)) : null]));
-    return send("PATCH", path`/api/customers/${id}`, {
-      limits: read(Object.keys(LIMITS)),
-      query_limits: read(Object.keys(QUERY_LIMITS)),
-      retention: read(SIGNALS),
+    return client.PATCH("/api/customers/{id}", {
+      params: { path: { id } },
+      body: {
+        limits: read(LIMITS.map(([name]) => name)),
+        query_limits: read(QUERY_LIMITS.map(([name]) => name)),
+        retention: read(SIGNALS),
+      },
     });
   };
-  const fields = (titles: Record<string, string>, values: Record<string, number | null | undefined>) => (
+  const fields = <Name extends string>(
+    titles: [Name, string][],
+    values: Partial<Record<Name, number | null>>,
+  ) => (
     <div className="fields">
-      {Object.entries(titles).map(([name, title]) => (
+      {titles.map(([name, title]) => (
         <Field key={name} label={title}>
           <input name={name} type="number" min={1} placeholder="Default" defaultValue={values[name] ?? ""} />
         </Field>
@@ -105,7 +110,7 @@ function Edit({ customer: { id, limits, query_limits, retention } }: { customer:
       <h3>Retention</h3>
       <div className="fields">
         {SIGNALS.map((signal) => (
-          <Field key={signal} label={words(signal)}>
+          <Field key={signal} label={humanize(signal)}>
             <select name={signal} defaultValue={retention[signal]}>
               <Options of={RETENTIONS} />
             </select>

@@ -1,19 +1,20 @@
 import { useState } from "react";
 
-import { type Paged, path, send } from "../../api/client";
-import { useGet } from "../../api/load";
-import { type Token, useClusterIds, useCustomerIds } from "../../api/settings";
-import { toMs, words } from "../../format";
-import { useParam } from "../../shell/router";
+import { client, dataOf } from "../../api/client";
+import { useClusterIds, useCustomerIds } from "../../api/clusters";
+import { useGet } from "../../api/query";
+import type { Token } from "../../api/types";
+import { humanize, toMs } from "../../format";
+import { useSearchParam } from "../../router/searchParams";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Checkbox, Field, Options, text } from "../../ui/Form";
-import { Secret } from "../../ui/Secret";
-import { Load } from "../../ui/State";
+import { Checkbox, choice, Field, Options, text } from "../../ui/Form";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { SecretDialog } from "../../ui/SecretDialog";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { AdminPage } from "./AdminPage";
+import { AdminLayout } from "./AdminLayout";
 
 const DAY_MS = 86_400_000;
 const GRANTS = [
@@ -28,21 +29,23 @@ const LIFETIMES = [
 ] as const;
 const KINDS = { api: "API", ingest: "Ingest", session: "Browser session", sign_in: "Sign-in link" };
 
-const works = ({ revoked_at, expires_at }: Token) =>
+const isActive = ({ revoked_at, expires_at }: Token) =>
   !revoked_at && (!expires_at || toMs(expires_at) > Date.now());
 
-const grant = ({ role, customer, cluster }: Token) =>
-  role ? words(role) + (customer ? ` of ${customer}` : "") : `Sends as ${cluster ?? ""}`;
+const grant = (token: Token) =>
+  token.kind === "ingest"
+    ? `Sends as ${token.cluster}`
+    : humanize(token.role) + (token.customer ? ` of ${token.customer}` : "");
 
-function Revoke({ token }: { token: Token }) {
-  if (!works(token)) return <Badge>{token.revoked_at ? "Revoked" : "Expired"}</Badge>;
+function RevokeButton({ token }: { token: Token }) {
+  if (!isActive(token)) return <Badge>{token.revoked_at ? "Revoked" : "Expired"}</Badge>;
   return (
     <DialogButton
       label="Revoke"
       title={`Revoke ${token.name}`}
       submit="Revoke"
       danger
-      onSubmit={() => send("DELETE", path`/api/tokens/${token.id}`)}
+      onSubmit={() => client.DELETE("/api/tokens/{id}", { params: { path: { id: token.id } } })}
     >
       <p>Whatever uses it is refused from now on. To rotate a token, put its successor in place first.</p>
     </DialogButton>
@@ -75,23 +78,24 @@ const COLUMNS: Column<Token>[] = [
     value: (token) => token.expires_at,
     cell: ({ expires_at }) => (expires_at ? <Time at={expires_at} /> : "Never"),
   },
-  { title: "Action", cell: (token) => <Revoke token={token} /> },
+  { title: "Action", cell: (token) => <RevokeButton token={token} /> },
 ];
 
 export default function TokensPage() {
-  const tokens = useGet<Paged<Token>>("/api/tokens");
-  const [all, setAll] = useParam("all");
+  const tokens = useGet("/api/tokens");
+  const [all, setAll] = useSearchParam("all");
   const [issued, setIssued] = useState<string>();
   const issue = async (form: FormData) => {
-    const [role, days] = [text(form, "grant"), Number(text(form, "days"))];
-    const { token } = await send<{ token: string }>("POST", "/api/tokens", {
+    const [role, days] = [choice(form, "grant", GRANTS), Number(text(form, "days"))];
+    const common = {
       name: text(form, "name"),
       expires_at: days ? new Date(Date.now() + days * DAY_MS).toISOString() : null,
-      ...(role === "ingest"
-        ? { kind: "ingest", cluster: text(form, "cluster") }
-        : { kind: "api", role, customer: text(form, "customer") || null }),
-    });
-    setIssued(token);
+    };
+    const body =
+      role === "ingest"
+        ? { ...common, kind: "ingest" as const, cluster: text(form, "cluster") }
+        : { ...common, kind: "api" as const, role, customer: text(form, "customer") || null };
+    setIssued((await dataOf(client.POST("/api/tokens", { body }))).token);
   };
   const add = (
     <DialogButton
@@ -101,7 +105,7 @@ export default function TokensPage() {
       submit="Issue"
       onSubmit={issue}
     >
-      <Fields />
+      <TokenFields />
     </DialogButton>
   );
   const toggle = (
@@ -112,27 +116,27 @@ export default function TokensPage() {
     />
   );
   return (
-    <AdminPage title="Tokens" actions={add}>
+    <AdminLayout title="Tokens" actions={add}>
       <Card title="Who has access" actions={toggle} flush>
-        <Load from={tokens}>
+        <QueryBoundary query={tokens}>
           {({ items }) => (
             <Table
               label="Tokens"
-              rows={all ? items : items.filter(works)}
+              rows={all ? items : items.filter(isActive)}
               columns={COLUMNS}
               rowKey={({ id }) => id}
               limit={25}
               empty="There is no token."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-      {issued && <Secret title="New token" secret={issued} onClose={() => setIssued(undefined)} />}
-    </AdminPage>
+      {issued && <SecretDialog title="New token" secret={issued} onClose={() => setIssued(undefined)} />}
+    </AdminLayout>
   );
 }
 
-function Fields() {
+function TokenFields() {
   const [role, setRole] = useState("viewer");
   const [customers, clusters] = [useCustomerIds(), useClusterIds()];
   return (

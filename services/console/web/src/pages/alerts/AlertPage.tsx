@@ -1,51 +1,58 @@
 import type { ReactNode } from "react";
 
-import type { Alert, Delivery, HistoryEntry, RuleFile } from "../../api/alerting";
-import { type Paged, path, send } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
-import { equals, placeOf } from "../../api/logs";
-import { toMs, words } from "../../format";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { Link } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
-import { useMay } from "../../shell/session";
+import { client } from "../../api/client";
+import { labelMatcher, resourceOf } from "../../api/logs";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Alert, AlertHistoryEntry } from "../../api/types";
+import { humanize, toMs } from "../../format";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
 import { Notice } from "../../ui/Badge";
-import { Card, Facts } from "../../ui/Card";
+import { Card, DescriptionList } from "../../ui/Card";
 import { ActionButton } from "../../ui/Form";
-import { useNewest } from "../../ui/More";
-import { Pairs } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
+import { KeyValueList } from "../../ui/KeyValueList";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
+import { usePagedList } from "../../ui/usePagedList";
 import { AlertSeverity, AlertState, summaryOf } from "./badges";
 import { DeliveryTable } from "./DeliveryTable";
 import { NewSilence } from "./NewSilence";
 
 const LOG_MARGIN_MS = 10 * 60_000;
 
-const HISTORY: Column<HistoryEntry>[] = [
+const HISTORY: Column<AlertHistoryEntry>[] = [
   { title: "When", cell: ({ at }) => <Time at={at} exact /> },
-  { title: "What", wrap: true, cell: ({ event, detail }) => words(event) + (detail && `: ${detail}`) },
+  { title: "What", wrap: true, cell: ({ event, detail }) => humanize(event) + (detail && `: ${detail}`) },
 ];
 
 export default function AlertPage({ params: { id } }: PageProps<"id">) {
-  const [isStaff, isOperator] = [useMay("staff"), useMay("operator")];
-  const route = path`/api/alerts/${id}`;
-  const loaded = useGet<Alert>(route, {}, LIVE_MS);
-  const [history, more] = useNewest<HistoryEntry>("/api/alert-history", { alert: id }, LIVE_MS);
-  const deliveries = useGet<Paged<Delivery>>(isStaff ? "/api/deliveries" : null, { alert: id }, LIVE_MS);
+  const [isStaff, isOperator] = [useHasAccess("staff"), useHasAccess("operator")];
+  const params = { path: { id } };
+  const loaded = useGet("/api/alerts/{id}", params, { pollMs: POLL_MS });
+  const [history, more] = usePagedList("/api/alert-history", { alert: id }, { pollMs: POLL_MS });
+  const deliveries = useGet(
+    "/api/deliveries",
+    { query: { alert: id } },
+    { enabled: isStaff, pollMs: POLL_MS },
+  );
   const alert = loaded.data;
   const actions = alert && isOperator && (
     <>
       {alert.state === "firing" && (
-        <ActionButton className="primary" action={() => send("POST", `${route}/acknowledge`)}>
+        <ActionButton
+          className="primary"
+          action={() => client.POST("/api/alerts/{id}/acknowledge", { params })}
+        >
           Acknowledge
         </ActionButton>
       )}
       <NewSilence
         label="Silence"
-        matchers={Object.entries(alert.labels).map(([name, value]) => equals(name, value))}
+        matchers={Object.entries(alert.labels).map(([name, value]) => labelMatcher(name, value))}
       />
     </>
   );
@@ -60,18 +67,18 @@ export default function AlertPage({ params: { id } }: PageProps<"id">) {
     : (alert?.labels.alertname ?? "Alert");
   return (
     <Page title={title} crumbs={[["Alerts", "/alerts"]]} badges={badges} actions={actions}>
-      <Load from={loaded}>
+      <QueryBoundary query={loaded}>
         {(found) => (
           <>
             {found.muted_by && <Notice tone="info">It pages nobody just now: {found.muted_by}.</Notice>}
             <div className="columns even">
-              <About alert={found} />
+              <AlertDetails alert={found} />
               <Card title="Labels">
-                <Pairs pairs={found.labels} />
+                <KeyValueList pairs={found.labels} />
               </Card>
             </div>
             <Card title="History" flush>
-              <Load from={history}>
+              <QueryBoundary query={history}>
                 {({ items }) => (
                   <Table
                     label="History"
@@ -81,19 +88,19 @@ export default function AlertPage({ params: { id } }: PageProps<"id">) {
                     empty="None is kept."
                   />
                 )}
-              </Load>
+              </QueryBoundary>
               {more}
             </Card>
             {isStaff && (
               <Card title="Deliveries" flush>
-                <Load from={deliveries}>
+                <QueryBoundary query={deliveries}>
                   {({ items }) => <DeliveryTable deliveries={items} empty="It has paged nobody." />}
-                </Load>
+                </QueryBoundary>
               </Card>
             )}
           </>
         )}
-      </Load>
+      </QueryBoundary>
     </Page>
   );
 }
@@ -108,16 +115,16 @@ const annotation = (value: string) =>
     value
   );
 
-function About({ alert }: { alert: Alert }) {
+function AlertDetails({ alert }: { alert: Alert }) {
   const { labels, annotations, incident, starts_at, ends_at } = alert;
-  const files = useGet<Paged<RuleFile>>(incident ? null : "/api/rules").data?.items ?? [];
+  const files = useGet("/api/rules", {}, { enabled: !incident }).data?.items ?? [];
   const rules = files
     .filter(({ customer }) => !customer || customer === labels.customer)
     .flatMap(({ name: file, groups }) =>
       groups.flatMap(({ rules }) => rules.map((rule) => ({ ...rule, file }))),
     )
     .filter(({ name, kind }) => kind === "alerting" && name === labels.alertname);
-  const { cluster, node, namespace } = placeOf(labels);
+  const { cluster, node, namespace } = resourceOf(labels);
   const began = toMs(starts_at);
   const around = { start: began - LOG_MARGIN_MS, end: began + LOG_MARGIN_MS };
   const notes = Object.entries(annotations).filter(([name]) => name !== "summary");
@@ -126,9 +133,9 @@ function About({ alert }: { alert: Alert }) {
     <Card title="What is wrong">
       <div className="stack">
         <strong>{summaryOf(alert)}</strong>
-        <Facts
-          facts={[
-            ...notes.map(([name, value]): [string, ReactNode] => [words(name), annotation(value)]),
+        <DescriptionList
+          items={[
+            ...notes.map(([name, value]): [string, ReactNode] => [humanize(name), annotation(value)]),
             ["Began", <Time at={starts_at} exact />],
             ["Ended", ends_at && <Time at={ends_at} exact />],
             ["Incident", incident && <Link to={links.incident(incident)}>#{incident}</Link>],

@@ -1,19 +1,20 @@
-import type { Alert } from "../../api/alerting";
-import { LIVE_MS } from "../../api/load";
-import { useClusterIds } from "../../api/settings";
-import { words } from "../../format";
-import { links } from "../../shell/links";
-import { Link, useParam } from "../../shell/router";
+import { useClusterIds } from "../../api/clusters";
+import { POLL_MS } from "../../api/query";
+import type { Alert } from "../../api/types";
+import { humanize } from "../../format";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { useSearchParam } from "../../router/searchParams";
 import { Card } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
-import { useNewest } from "../../ui/More";
-import { Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { AlertingPage } from "./AlertingPage";
+import { usePagedList } from "../../ui/usePagedList";
+import { AlertingLayout } from "./AlertingLayout";
 import { AlertSeverity, AlertState, summaryOf } from "./badges";
 
-const STATES = ["firing", "acknowledged", "resolved"].map((state) => [state, words(state)] as const);
+const STATES = ["firing", "acknowledged", "resolved"].map((state) => [state, humanize(state)] as const);
 
 const COLUMNS: Column<Alert>[] = [
   {
@@ -44,9 +45,9 @@ const COLUMNS: Column<Alert>[] = [
 
 export default function AlertsPage() {
   const clusters = useClusterIds();
-  const [cluster, setCluster] = useParam("cluster");
-  const [state, setState] = useParam("state");
-  const [alerts, more] = useNewest<Alert>("/api/alerts", { cluster, state }, LIVE_MS);
+  const [cluster, setCluster] = useSearchParam("cluster");
+  const [state, setState] = useSearchParam("state");
+  const [alerts, more] = usePagedList("/api/alerts", { cluster, state }, { pollMs: POLL_MS });
   const filters = (
     <>
       <Filter label="Cluster" all="All clusters" options={clusters} value={cluster} onChange={setCluster} />
@@ -54,9 +55,9 @@ export default function AlertsPage() {
     </>
   );
   return (
-    <AlertingPage title="Alerts" actions={filters}>
+    <AlertingLayout title="Alerts" actions={filters}>
       <Card title="From rules and incidents, newest first" flush>
-        <Load from={alerts}>
+        <QueryBoundary query={alerts}>
           {({ items }) => (
             <Table
               label="Alerts"
@@ -67,9 +68,9 @@ export default function AlertsPage() {
               empty="No alert matches."
             />
           )}
-        </Load>
+        </QueryBoundary>
         {more}
       </Card>
-    </AlertingPage>
+    </AlertingLayout>
   );
 }

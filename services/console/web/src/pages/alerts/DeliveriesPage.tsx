@@ -1,22 +1,20 @@
-import type { Delivery, Receiver } from "../../api/alerting";
-import type { Paged } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
-import { words } from "../../format";
-import { useParam } from "../../shell/router";
+import { POLL_MS, useGet } from "../../api/query";
+import { humanize } from "../../format";
+import { useSearchParam } from "../../router/searchParams";
 import { Card } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
-import { useNewest } from "../../ui/More";
-import { Load } from "../../ui/State";
-import { AlertingPage } from "./AlertingPage";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { usePagedList } from "../../ui/usePagedList";
+import { AlertingLayout } from "./AlertingLayout";
 import { DeliveryTable } from "./DeliveryTable";
 
-const STATES = ["pending", "delivered", "failed"].map((state) => [state, words(state)] as const);
+const STATES = ["pending", "delivered", "failed"].map((state) => [state, humanize(state)] as const);
 
 export default function DeliveriesPage() {
-  const [receiver, setReceiver] = useParam("receiver");
-  const [state, setState] = useParam("state");
-  const receivers = useGet<Paged<Receiver>>("/api/receivers").data?.items.map(({ name }) => name) ?? [];
-  const [deliveries, more] = useNewest<Delivery>("/api/deliveries", { receiver, state }, LIVE_MS);
+  const [receiver, setReceiver] = useSearchParam("receiver");
+  const [state, setState] = useSearchParam("state");
+  const receivers = useGet("/api/receivers").data?.items.map(({ name }) => name) ?? [];
+  const [deliveries, more] = usePagedList("/api/deliveries", { receiver, state }, { pollMs: POLL_MS });
   const filters = (
     <>
       <Filter
@@ -30,13 +28,13 @@ export default function DeliveriesPage() {
     </>
   );
   return (
-    <AlertingPage title="Deliveries" actions={filters}>
+    <AlertingLayout title="Deliveries" actions={filters}>
       <Card title="Newest first" flush>
-        <Load from={deliveries}>
+        <QueryBoundary query={deliveries}>
           {({ items }) => <DeliveryTable deliveries={items} empty="No delivery matches." />}
-        </Load>
+        </QueryBoundary>
         {more}
       </Card>
-    </AlertingPage>
+    </AlertingLayout>
   );
 }

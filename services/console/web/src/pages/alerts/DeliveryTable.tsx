@@ -1,31 +1,31 @@
 import { useState } from "react";
 
-import type { Delivery } from "../../api/alerting";
-import { path, send } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
-import { dateTime, words } from "../../format";
-import { useMay } from "../../shell/session";
+import { client } from "../../api/client";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Delivery } from "../../api/types";
+import { dateTime, humanize } from "../../format";
 import { Badge } from "../../ui/Badge";
-import { Facts } from "../../ui/Card";
+import { DescriptionList } from "../../ui/Card";
+import { CodeBlock } from "../../ui/CodeBlock";
 import { Dialog } from "../../ui/Dialog";
 import { ActionButton } from "../../ui/Form";
-import { Snippet } from "../../ui/Snippet";
-import { Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
 
 const TONES = { pending: "warning", delivered: "good", failed: "critical" } as const;
 
 export function DeliveryBadge({ state }: Pick<Delivery, "state">) {
-  return <Badge tone={TONES[state]}>{words(state)}</Badge>;
+  return <Badge tone={TONES[state]}>{humanize(state)}</Badge>;
 }
 
-const answer = ({ status, error }: Delivery["attempts"][number]) =>
+const describeAttempt = ({ status, error }: Delivery["attempts"][number]) =>
   [status && `HTTP ${status}`, error].filter(Boolean).join(": ");
 
 export function outcome({ attempts }: Delivery): string {
   const last = attempts.at(-1);
-  return last ? answer(last) : "not tried yet";
+  return last ? describeAttempt(last) : "not tried yet";
 }
 
 export function DeliveryTable({ deliveries, empty }: { deliveries: Delivery[]; empty: string }) {
@@ -34,7 +34,7 @@ export function DeliveryTable({ deliveries, empty }: { deliveries: Delivery[]; e
     <>
       {delivery.title}
       <p className="muted">
-        <DeliveryBadge state={delivery.state} /> {words(delivery.reason)}, to {delivery.receiver}:{" "}
+        <DeliveryBadge state={delivery.state} /> {humanize(delivery.reason)}, to {delivery.receiver}:{" "}
         {outcome(delivery)}
       </p>
     </>
@@ -60,43 +60,45 @@ export function DeliveryTable({ deliveries, empty }: { deliveries: Delivery[]; e
       />
       {opened !== undefined && (
         <Dialog title={`Delivery ${opened}`} wide onClose={() => setOpened(undefined)}>
-          <Details id={opened} />
+          <DeliveryDetails id={opened} />
         </Dialog>
       )}
     </>
   );
 }
 
-function Details({ id }: { id: number }) {
-  const isOperator = useMay("operator");
-  const route = path`/api/deliveries/${id}`;
-  const loaded = useGet<Delivery & { body: unknown }>(route, {}, LIVE_MS);
+function DeliveryDetails({ id }: { id: number }) {
+  const isOperator = useHasAccess("operator");
+  const params = { path: { id } };
+  const loaded = useGet("/api/deliveries/{id}", params, { pollMs: POLL_MS });
   return (
-    <Load from={loaded}>
+    <QueryBoundary query={loaded}>
       {({ state, receiver, queued_at, attempts, next_attempt_at, body }) => (
         <>
-          <Facts
-            facts={[
+          <DescriptionList
+            items={[
               ["State", <DeliveryBadge state={state} />],
               ["Receiver", receiver],
               ["Queued", dateTime(queued_at)],
               [
                 "Attempts",
                 attempts.map((attempt, index) => (
-                  <p key={index}>{`${dateTime(attempt.at)} ${answer(attempt)}`}</p>
+                  <p key={index}>{`${dateTime(attempt.at)} ${describeAttempt(attempt)}`}</p>
                 )),
               ],
               ["Next attempt", next_attempt_at && <Time at={next_attempt_at} />],
             ]}
           />
-          <Snippet label="body" text={JSON.stringify(body, null, 2)} />
+          <CodeBlock label="body" text={JSON.stringify(body, null, 2)} />
           {isOperator && state !== "pending" && (
             <div className="row">
-              <ActionButton action={() => send("POST", `${route}/resend`)}>Send again</ActionButton>
+              <ActionButton action={() => client.POST("/api/deliveries/{id}/resend", { params })}>
+                Send again
+              </ActionButton>
             </div>
           )}
         </>
       )}
-    </Load>
+    </QueryBoundary>
   );
 }

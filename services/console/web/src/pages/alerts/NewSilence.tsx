@@ -1,4 +1,4 @@
-import { send } from "../../api/client";
+import { client } from "../../api/client";
 import { DialogButton } from "../../ui/Dialog";
 import { Field, lines, text } from "../../ui/Form";
 
@@ -28,12 +28,13 @@ export function MatchersField({
 
 function create(form: FormData) {
   const start = text(form, "start");
-  return send("POST", "/api/silences", {
+  const body = {
     matchers: lines(form, "matchers"),
     starts_at: start ? new Date(start).toISOString() : null,
     duration: text(form, "duration"),
     comment: text(form, "comment"),
-  });
+  };
+  return client.POST("/api/silences", { body });
 }
 
 export function NewSilence({ label, matchers }: { label: string; matchers?: string[] }) {

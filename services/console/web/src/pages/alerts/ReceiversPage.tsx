@@ -1,23 +1,24 @@
 import { useState } from "react";
 
-import type { Receiver } from "../../api/alerting";
-import { type Paged, path, send, url } from "../../api/client";
-import { useGet } from "../../api/load";
-import { useCustomerIds } from "../../api/settings";
-import { Link } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { client, dataOf } from "../../api/client";
+import { useCustomerIds } from "../../api/clusters";
+import { useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Receiver } from "../../api/types";
+import { Link } from "../../router/Link";
 import { Badge, Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Checkbox, Field, lines, Options, text } from "../../ui/Form";
-import { Chips } from "../../ui/Pairs";
-import { Secret } from "../../ui/Secret";
-import { Load } from "../../ui/State";
+import { Checkbox, choice, Field, lines, Options, text } from "../../ui/Form";
+import { Chips } from "../../ui/KeyValueList";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { SecretDialog } from "../../ui/SecretDialog";
 import { type Column, Table } from "../../ui/Table";
-import { AlertingPage } from "./AlertingPage";
+import { url } from "../../url";
+import { AlertingLayout } from "./AlertingLayout";
 import { MatchersField } from "./NewSilence";
 
-const KINDS = new Map([
+const KINDS = new Map<Receiver["kind"], string>([
   ["webhook", "Webhook"],
   ["slack", "Slack"],
   ["pagerduty", "PagerDuty"],
@@ -43,24 +44,32 @@ const COLUMNS: Column<Receiver>[] = [
   { title: "Gets a copy of", minor: true, wrap: true, cell: ({ matchers }) => <Chips items={matchers} /> },
 ];
 
-function read(form: FormData) {
+function readReceiver(form: FormData, name: string, kind: Receiver["kind"]) {
   const optional = ["url", "customer", "secret", "routing_key", "bearer_token", "interval"];
   return {
-    name: text(form, "name"),
-    kind: text(form, "kind"),
+    name,
+    kind,
     default: form.has("default"),
     send_resolved: form.has("send_resolved"),
     matchers: lines(form, "matchers"),
-    ...Object.fromEntries(optional.map((name) => [name, text(form, name) || null])),
+    ...Object.fromEntries(optional.map((field) => [field, text(form, field) || null])),
   };
 }
 
 export default function ReceiversPage() {
-  const isAdmin = useMay("admin");
-  const receivers = useGet<Paged<Receiver>>("/api/receivers");
+  const isAdmin = useHasAccess("admin");
+  const receivers = useGet("/api/receivers");
   const [key, setKey] = useState<string>();
   const create = async (form: FormData) =>
-    setKey((await send<{ signing_key?: string }>("POST", "/api/receivers", read(form))).signing_key);
+    setKey(
+      (
+        await dataOf(
+          client.POST("/api/receivers", {
+            body: readReceiver(form, text(form, "name"), choice(form, "kind", [...KINDS])),
+          }),
+        )
+      ).signing_key ?? undefined,
+    );
   const add = (
     <DialogButton
       label="Add receiver"
@@ -69,21 +78,21 @@ export default function ReceiversPage() {
       submit="Save"
       onSubmit={create}
     >
-      <Fields />
+      <ReceiverFields />
     </DialogButton>
   );
   const columns = isAdmin
-    ? [...COLUMNS, { title: "Actions", cell: (old: Receiver) => <Change old={old} /> }]
+    ? [...COLUMNS, { title: "Actions", cell: (old: Receiver) => <ReceiverActions old={old} /> }]
     : COLUMNS;
   return (
-    <AlertingPage title="Receivers" actions={isAdmin && add}>
+    <AlertingLayout title="Receivers" actions={isAdmin && add}>
       {receivers.data?.items.every((receiver) => !receiver.default) && (
         <Notice tone="warning">
           No receiver is a default one, so an alert that no route sends anywhere pages nobody.
         </Notice>
       )}
       <Card title="Where pages go" flush>
-        <Load from={receivers}>
+        <QueryBoundary query={receivers}>
           {({ items }) => (
             <Table
               label="Receivers"
@@ -93,31 +102,33 @@ export default function ReceiversPage() {
               empty="There is no receiver yet."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-      {key && <Secret title="Signing key" secret={key} onClose={() => setKey(undefined)} />}
-    </AlertingPage>
+      {key && <SecretDialog title="Signing key" secret={key} onClose={() => setKey(undefined)} />}
+    </AlertingLayout>
   );
 }
 
-function Change({ old }: { old: Receiver }) {
-  const route = path`/api/receivers/${old.name}`;
+function ReceiverActions({ old }: { old: Receiver }) {
+  const params = { path: { name: old.name } };
   return (
     <div className="row">
       <DialogButton
         label="Edit"
         title={`Edit ${old.name}`}
         submit="Save"
-        onSubmit={(form) => send("PUT", route, { ...read(form), name: old.name, kind: old.kind })}
+        onSubmit={(form) =>
+          client.PUT("/api/receivers/{name}", { params, body: readReceiver(form, old.name, old.kind) })
+        }
       >
-        <Fields old={old} />
+        <ReceiverFields old={old} />
       </DialogButton>
       <DialogButton
         label="Delete"
         title={`Delete ${old.name}`}
         submit="Delete"
         danger
-        onSubmit={() => send("DELETE", route)}
+        onSubmit={() => client.DELETE("/api/receivers/{name}", { params })}
       >
         <p>Pages that are still queued for it will fail.</p>
       </DialogButton>
@@ -125,8 +136,8 @@ function Change({ old }: { old: Receiver }) {
   );
 }
 
-function Fields({ old }: { old?: Receiver }) {
-  const [kind, setKind] = useState(old?.kind ?? "webhook");
+function ReceiverFields({ old }: { old?: Receiver }) {
+  const [kind, setKind] = useState<string>(old?.kind ?? "webhook");
   const customers = useCustomerIds();
   const [customer, setCustomer] = useState(old?.customer ?? "");
   const secret = (name: string, label: string, hint?: string) => (

@@ -1,32 +1,36 @@
 import { stringify } from "yaml";
 
-import type { Route, Routing } from "../../api/alerting";
-import { send } from "../../api/client";
-import { useGet } from "../../api/load";
-import { useMay } from "../../shell/session";
+import { client, get, yamlBody } from "../../api/client";
+import { useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { InhibitRule, Route, Routing } from "../../api/types";
 import { Card } from "../../ui/Card";
-import { changedMeanwhile, differ, EditButton } from "../../ui/EditButton";
+import { conflictError, differ, EditButton } from "../../ui/EditButton";
 import { Field, text } from "../../ui/Form";
-import { Chips } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
+import { Chips } from "../../ui/KeyValueList";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
-import { AlertingPage } from "./AlertingPage";
+import { AlertingLayout } from "./AlertingLayout";
 
-interface Branch extends Route {
+interface RouteRow extends Route {
   /** Its index at each level below the root. */
   position: number[];
 }
 
 /** In the order in which they are tried, with what each inherits filled in. */
-function branches({ routes = [], ...own }: Route, above: Route = {}, position: number[] = []): Branch[] {
+function flattenRoutes(
+  { routes = [], ...own }: Route,
+  above: Route = {},
+  position: number[] = [],
+): RouteRow[] {
   const route = { ...above, matchers: [], continue: false, ...own };
   return [
     { ...route, position },
-    ...routes.flatMap((child, index) => branches(child, route, [...position, index])),
+    ...routes.flatMap((child, index) => flattenRoutes(child, route, [...position, index])),
   ];
 }
 
-function treatment(route: Route): string {
+function describeRoute(route: Route): string {
   return [
     ...(route.escalate ?? []).map(({ after, receiver }) => `after ${after}, ${receiver}`),
     route.group_by && `grouped by ${route.group_by.join(", ") || "nothing"}`,
@@ -37,7 +41,7 @@ function treatment(route: Route): string {
     .join("; ");
 }
 
-const ROUTES: Column<Branch>[] = [
+const ROUTES: Column<RouteRow>[] = [
   {
     title: "Matches",
     wrap: true,
@@ -54,16 +58,16 @@ const ROUTES: Column<Branch>[] = [
     cell: (route) => (
       <>
         {route.receiver === "null" ? "Nobody" : (route.receiver ?? "The default receivers")}
-        <p className="muted">{treatment(route)}</p>
+        <p className="muted">{describeRoute(route)}</p>
       </>
     ),
   },
 ];
 
-const INHIBITIONS: Column<Routing["inhibit_rules"][number]>[] = [
+const INHIBITIONS: Column<InhibitRule>[] = [
   { title: "While this fires", wrap: true, cell: (rule) => <Chips items={rule.source_matchers} /> },
   { title: "This is muted", wrap: true, cell: (rule) => <Chips items={rule.target_matchers} /> },
-  { title: "If they share", cell: (rule) => <Chips items={rule.equal} /> },
+  { title: "If they share", cell: (rule) => <Chips items={rule.equal ?? []} /> },
 ];
 
 const HINT = (
@@ -74,20 +78,20 @@ const HINT = (
 );
 
 function save(form: FormData, opened: Routing, current: Routing) {
-  if (differ(opened, current)) throw changedMeanwhile("the routes");
-  return send("PUT", "/api/routes", text(form, "yaml"));
+  if (differ(opened, current)) throw conflictError("the routes");
+  return client.PUT("/api/routes", yamlBody(text(form, "yaml")));
 }
 
 export default function RoutesPage() {
-  const isOperator = useMay("operator");
-  const routing = useGet<Routing>("/api/routes");
+  const isOperator = useHasAccess("operator");
+  const routing = useGet("/api/routes");
   const edit = routing.data && isOperator && (
     <EditButton
       label="Edit routes"
       className="primary"
       title="Edit the routes"
       wide
-      route="/api/routes"
+      read={() => get("/api/routes")}
       onSave={save}
     >
       {(opened) => (
@@ -105,14 +109,14 @@ export default function RoutesPage() {
     </EditButton>
   );
   return (
-    <AlertingPage title="Routes" actions={edit}>
-      <Load from={routing}>
-        {({ route, inhibit_rules }) => (
+    <AlertingLayout title="Routes" actions={edit}>
+      <QueryBoundary query={routing}>
+        {({ route, inhibit_rules = [] }) => (
           <>
             <Card title="An alert takes the deepest route that matches" flush>
               <Table
                 label="Routes"
-                rows={branches(route)}
+                rows={flattenRoutes(route)}
                 columns={ROUTES}
                 rowKey={({ position }) => position.join()}
                 empty=""
@@ -129,7 +133,7 @@ export default function RoutesPage() {
             </Card>
           </>
         )}
-      </Load>
-    </AlertingPage>
+      </QueryBoundary>
+    </AlertingLayout>
   );
 }

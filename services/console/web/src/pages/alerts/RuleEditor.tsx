@@ -1,21 +1,21 @@
 import { useState } from "react";
 
-import type { Preview, RuleFile } from "../../api/alerting";
-import { content, get, type Paged, path, request, send, url } from "../../api/client";
-import { describe } from "../../api/prometheus";
-import { useCustomerIds } from "../../api/settings";
-import { plural, words } from "../../format";
-import { links } from "../../shell/links";
-import { navigate } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { client, dataOf, get, yamlBody } from "../../api/client";
+import { useCustomerIds } from "../../api/clusters";
+import { formatLabels } from "../../api/prometheus";
+import { useHasAccess } from "../../api/session";
+import type { RuleFileWithText, RulePreview } from "../../api/types";
+import { humanize, plural } from "../../format";
+import { links } from "../../router/links";
+import { navigate } from "../../router/navigation";
 import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Field, Filter, Options, useAction } from "../../ui/Form";
-import { Loading, Problem } from "../../ui/State";
+import { ErrorMessage, Loading } from "../../ui/status";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
 import { summaryOf } from "./badges";
-import { Troubles } from "./Troubles";
+import { RuleProblems } from "./RuleProblems";
 
 const EXAMPLE = `groups:
   - name: gpus
@@ -36,30 +36,34 @@ const HOURS = [
 ] as const;
 
 /** Edits `file`, or without one writes a new file. */
-export function RuleEditor({ file }: { file?: RuleFile }) {
-  const isOperator = useMay("operator");
+export function RuleEditor({ file }: { file?: RuleFileWithText }) {
+  const isOperator = useHasAccess("operator");
   const customers = useCustomerIds();
   const [name, setName] = useState(file?.name ?? "");
   const [customer, setCustomer] = useState(file?.customer ?? "");
   const [draft, setDraft] = useState<{ yaml: string; revision?: number }>();
   const [hours, setHours] = useState("24");
-  const [preview, setPreview] = useState<{ of: string; result: Preview }>();
+  const [preview, setPreview] = useState<{ of: string; result: RulePreview }>();
   const { busy, error, run } = useAction();
   const yaml = draft?.yaml ?? file?.text ?? EXAMPLE;
   const inputs = JSON.stringify([yaml, customer, hours]);
 
-  const tryOut = async () => {
+  const runPreview = async () => {
     setPreview(undefined);
     const start = new Date(Date.now() - Number(hours) * 3_600_000).toISOString();
-    const reply = await request("POST", url("/api/rule-previews", { customer, start }), yaml);
-    setPreview({ of: inputs, result: await content<Preview>(reply) });
+    const params = { query: { customer, start } };
+    setPreview({
+      of: inputs,
+      result: await dataOf(client.POST("/api/rule-previews", { params, ...yamlBody(yaml) })),
+    });
   };
   const save = async () => {
     const id = name.trim();
     if (!id) throw new Error("give the file a name");
-    if (!file && (await get<Paged<RuleFile>>("/api/rules")).items.some((other) => other.name === id))
+    if (!file && (await get("/api/rules")).items.some((other) => other.name === id))
       throw new Error(`the rule file ${id} exists already: edit that one, or choose another name`);
-    const saved = await send<RuleFile>("PUT", url(path`/api/rules/${id}`, { customer }), yaml);
+    const params = { path: { name: id }, query: { customer } };
+    const saved = await dataOf(client.PUT("/api/rules/{name}", { params, ...yamlBody(yaml) }));
     setDraft({ yaml, revision: saved.revision });
     if (!file) navigate(links.ruleFile(id));
   };
@@ -97,14 +101,14 @@ export function RuleEditor({ file }: { file?: RuleFile }) {
               Somebody has saved a newer revision since you began. Saving replaces it.
             </Notice>
           )}
-          {error && <Problem error={error} />}
+          {error && <ErrorMessage error={error} />}
           <div className="row">
             {isOperator && (
               <button className="primary" aria-disabled={busy} onClick={() => run(save)}>
                 Save
               </button>
             )}
-            <button aria-disabled={busy} onClick={() => run(tryOut)}>
+            <button aria-disabled={busy} onClick={() => run(runPreview)}>
               Preview
             </button>
             <Filter label="Period of the preview" options={HOURS} value={hours} onChange={setHours} />
@@ -115,20 +119,20 @@ export function RuleEditor({ file }: { file?: RuleFile }) {
         </div>
       </Card>
       {busy && <Loading />}
-      {preview?.of === inputs && <Previewed preview={preview.result} />}
+      {preview?.of === inputs && <PreviewResult preview={preview.result} />}
     </>
   );
 }
 
-const PAGES: Column<Preview["pages"][number]>[] = [
+const PAGES: Column<RulePreview["pages"][number]>[] = [
   { title: "When", value: ({ at }) => at, cell: ({ at }) => <Time at={at} exact /> },
   { title: "Page", wrap: true, value: ({ title }) => title },
-  { title: "Why", minor: true, value: ({ reason }) => words(reason) },
+  { title: "Why", minor: true, value: ({ reason }) => humanize(reason) },
   { title: "Receiver", minor: true, value: ({ receiver }) => receiver },
   { title: "Alerts", minor: true, numeric: true, value: ({ alerts }) => alerts },
 ];
 
-const ALERTS: Column<Preview["alerts"][number]>[] = [
+const ALERTS: Column<RulePreview["alerts"][number]>[] = [
   {
     title: "From",
     value: ({ starts_at }) => starts_at,
@@ -141,7 +145,7 @@ const ALERTS: Column<Preview["alerts"][number]>[] = [
     cell: (alert) => (
       <div className="stack tight">
         {summaryOf(alert)}
-        <code className="muted minor">{describe(alert.labels)}</code>
+        <code className="muted minor">{formatLabels(alert.labels)}</code>
       </div>
     ),
   },
@@ -152,13 +156,13 @@ const ALERTS: Column<Preview["alerts"][number]>[] = [
   },
 ];
 
-function Previewed({ preview: { pages, alerts, troubles } }: { preview: Preview }) {
+function PreviewResult({ preview: { pages, alerts, troubles } }: { preview: RulePreview }) {
   return (
     <>
       {troubles.length > 0 && (
         <Card title="Troubles">
           <div className="stack tight">
-            <Troubles troubles={troubles} named />
+            <RuleProblems troubles={troubles} named />
           </div>
         </Card>
       )}

@@ -1,20 +1,21 @@
-import type { Rule, RuleFile } from "../../api/alerting";
-import { path, request } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
+import { client } from "../../api/client";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Rule } from "../../api/types";
 import { ago } from "../../format";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { Link, navigate } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
-import { useMay } from "../../shell/session";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { navigate } from "../../router/navigation";
+import type { PageProps } from "../../router/Routes";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
+import { CodeBlock } from "../../ui/CodeBlock";
 import { DialogButton } from "../../ui/Dialog";
-import { Snippet } from "../../ui/Snippet";
-import { Load } from "../../ui/State";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { RuleEditor } from "./RuleEditor";
-import { someOf, Troubles } from "./Troubles";
+import { clusterSummary, RuleProblems } from "./RuleProblems";
 
 const COLUMNS: Column<Rule>[] = [
   {
@@ -27,7 +28,7 @@ const COLUMNS: Column<Rule>[] = [
           <Link to={links.metrics(expr)}>{name}</Link> {kind === "recording" && <Badge>Recording</Badge>}
         </span>
         <code className="muted">{expr}</code>
-        <Troubles troubles={troubles} />
+        <RuleProblems troubles={troubles} />
       </div>
     ),
   },
@@ -36,11 +37,11 @@ const COLUMNS: Column<Rule>[] = [
 ];
 
 export default function RuleFilePage({ params: { name } }: PageProps<"name">) {
-  const [isStaff, isOperator] = [useMay("staff"), useMay("operator")];
-  const route = path`/api/rules/${name}`;
-  const loaded = useGet<RuleFile>(route, {}, 2 * LIVE_MS);
+  const [isStaff, isOperator] = [useHasAccess("staff"), useHasAccess("operator")];
+  const params = { path: { name } };
+  const loaded = useGet("/api/rules/{name}", params, { pollMs: 2 * POLL_MS });
   const remove = async () => {
-    await request("DELETE", route);
+    await client.DELETE("/api/rules/{name}", { params });
     navigate("/alerts/rules");
   };
   const { data } = loaded;
@@ -64,7 +65,7 @@ export default function RuleFilePage({ params: { name } }: PageProps<"name">) {
         )
       }
     >
-      <Load from={loaded}>
+      <QueryBoundary query={loaded}>
         {(file) => (
           <>
             {file.groups.map(({ name, interval, last_evaluation, waiting_for, rules }, index) => (
@@ -75,7 +76,7 @@ export default function RuleFilePage({ params: { name } }: PageProps<"name">) {
                 actions={
                   <span className="muted" title={waiting_for.join(", ")}>
                     Every {interval}, {last_evaluation ? `last ${ago(last_evaluation)}` : "not run yet"}
-                    {waiting_for.length > 0 && `. Waiting for samples from ${someOf(waiting_for)}`}
+                    {waiting_for.length > 0 && `. Waiting for samples from ${clusterSummary(waiting_for)}`}
                   </span>
                 }
               >
@@ -91,11 +92,11 @@ export default function RuleFilePage({ params: { name } }: PageProps<"name">) {
             {isStaff ? (
               <RuleEditor file={file} />
             ) : (
-              file.text && <Snippet label="rule file" text={file.text} />
+              file.text && <CodeBlock label="rule file" text={file.text} />
             )}
           </>
         )}
-      </Load>
+      </QueryBoundary>
     </Page>
   );
 }

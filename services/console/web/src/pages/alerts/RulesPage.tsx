@@ -1,14 +1,13 @@
-import type { RuleFile } from "../../api/alerting";
-import type { Paged } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
-import { links } from "../../shell/links";
-import { Link } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { RuleFile } from "../../api/types";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
 import { Card } from "../../ui/Card";
-import { Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { AlertingPage } from "./AlertingPage";
+import { AlertingLayout } from "./AlertingLayout";
 
 const rulesOf = ({ groups }: RuleFile) => groups.flatMap(({ rules }) => rules);
 
@@ -40,16 +39,16 @@ const COLUMNS: Column<RuleFile>[] = [
 ];
 
 export default function RulesPage() {
-  const files = useGet<Paged<RuleFile>>("/api/rules", {}, 5 * LIVE_MS);
-  const add = useMay("operator") && (
+  const files = useGet("/api/rules", {}, { pollMs: 5 * POLL_MS });
+  const add = useHasAccess("operator") && (
     <Link className="button primary" to="/alerts/new-rules">
       Add rule file
     </Link>
   );
   return (
-    <AlertingPage title="Rules" actions={add}>
+    <AlertingLayout title="Rules" actions={add}>
       <Card title="Rule files" flush>
-        <Load from={files}>
+        <QueryBoundary query={files}>
           {({ items }) => (
             <Table
               label="Rule files"
@@ -59,8 +58,8 @@ export default function RulesPage() {
               empty="There is no rule file."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-    </AlertingPage>
+    </AlertingLayout>
   );
 }

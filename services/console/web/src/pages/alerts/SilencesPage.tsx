@@ -1,21 +1,21 @@
-import type { MaintenanceWindow, Silence } from "../../api/alerting";
-import { type Paged, path, send } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
-import { ago, toMs, words } from "../../format";
-import { useParam } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { client } from "../../api/client";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { MaintenanceWindow, Silence } from "../../api/types";
+import { ago, humanize, toMs } from "../../format";
+import { useSearchParam } from "../../router/searchParams";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
 import { ActionButton, Checkbox, Field, lines, text } from "../../ui/Form";
-import { useNewest } from "../../ui/More";
-import { Chips } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
+import { Chips } from "../../ui/KeyValueList";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
-import { AlertingPage } from "./AlertingPage";
+import { usePagedList } from "../../ui/usePagedList";
+import { AlertingLayout } from "./AlertingLayout";
 import { MatchersField, NewSilence } from "./NewSilence";
 
-const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-const short = (weekday: string) => words(weekday.slice(0, 3));
+const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] as const;
+const short = (weekday: string) => humanize(weekday.slice(0, 3));
 const hasEnded = ({ ends_at }: Silence) => toMs(ends_at) <= Date.now();
 
 function when(silence: Silence): string {
@@ -43,7 +43,11 @@ const END: Column<Silence> = {
   title: "Action",
   cell: (silence) =>
     !hasEnded(silence) && (
-      <ActionButton action={() => send("DELETE", path`/api/silences/${silence.id}`)}>End now</ActionButton>
+      <ActionButton
+        action={() => client.DELETE("/api/silences/{id}", { params: { path: { id: silence.id } } })}
+      >
+        End now
+      </ActionButton>
     ),
 };
 
@@ -53,7 +57,7 @@ const WINDOWS: Column<MaintenanceWindow>[] = [
   {
     title: "When",
     wrap: true,
-    cell: ({ weekdays, start, time_zone, duration }) =>
+    cell: ({ weekdays = [], start, time_zone, duration }) =>
       `${weekdays.map(short).join(", ") || "Every day"} at ${start} ${time_zone ?? "UTC"}, for ${duration}`,
   },
   { title: "Owner", minor: true, value: ({ owner }) => owner },
@@ -68,7 +72,9 @@ const CHANGE: Column<MaintenanceWindow> = {
         title={`Delete ${weekly.name}`}
         submit="Delete"
         danger
-        onSubmit={() => send("DELETE", path`/api/maintenance-windows/${weekly.name}`)}
+        onSubmit={() =>
+          client.DELETE("/api/maintenance-windows/{name}", { params: { path: { name: weekly.name } } })
+        }
       >
         <p>What it mutes will page at those times again.</p>
       </DialogButton>
@@ -77,10 +83,14 @@ const CHANGE: Column<MaintenanceWindow> = {
 };
 
 export default function SilencesPage() {
-  const isOperator = useMay("operator");
-  const [expired, setExpired] = useParam("expired");
-  const [silences, more] = useNewest<Silence>("/api/silences", { expired: Boolean(expired) }, 5 * LIVE_MS);
-  const windows = useGet<Paged<MaintenanceWindow>>("/api/maintenance-windows");
+  const isOperator = useHasAccess("operator");
+  const [expired, setExpired] = useSearchParam("expired");
+  const [silences, more] = usePagedList(
+    "/api/silences",
+    { expired: Boolean(expired) },
+    { pollMs: 5 * POLL_MS },
+  );
+  const windows = useGet("/api/maintenance-windows");
   const actions = (
     <>
       <Checkbox
@@ -92,9 +102,9 @@ export default function SilencesPage() {
     </>
   );
   return (
-    <AlertingPage title="Silences">
+    <AlertingLayout title="Silences">
       <Card title="Once" actions={actions} flush>
-        <Load from={silences}>
+        <QueryBoundary query={silences}>
           {({ items }) => (
             <Table
               stacked
@@ -105,11 +115,11 @@ export default function SilencesPage() {
               empty="Nothing is silenced."
             />
           )}
-        </Load>
+        </QueryBoundary>
         {more}
       </Card>
       <Card title="Every week" actions={isOperator && <EditWindow />} flush>
-        <Load from={windows}>
+        <QueryBoundary query={windows}>
           {({ items }) => (
             <Table
               stacked
@@ -120,22 +130,24 @@ export default function SilencesPage() {
               empty="There is no maintenance window."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-    </AlertingPage>
+    </AlertingLayout>
   );
 }
 
 function EditWindow({ weekly }: { weekly?: MaintenanceWindow }) {
   const save = (form: FormData) =>
-    send("POST", "/api/maintenance-windows", {
-      name: text(form, "name"),
-      matchers: lines(form, "matchers"),
-      weekdays: form.getAll("weekdays"),
-      start: text(form, "start"),
-      duration: text(form, "duration"),
-      time_zone: text(form, "time_zone") || null,
-      owner: weekly?.owner,
+    client.POST("/api/maintenance-windows", {
+      body: {
+        name: text(form, "name"),
+        matchers: lines(form, "matchers"),
+        weekdays: WEEKDAYS.filter((day) => form.getAll("weekdays").includes(day)),
+        start: text(form, "start"),
+        duration: text(form, "duration"),
+        time_zone: text(form, "time_zone") || null,
+        owner: weekly?.owner,
+      },
     });
   const zone = weekly ? (weekly.time_zone ?? "UTC") : Intl.DateTimeFormat().resolvedOptions().timeZone;
   return (
@@ -156,7 +168,7 @@ function EditWindow({ weekly }: { weekly?: MaintenanceWindow }) {
             name="weekdays"
             value={day}
             label={short(day)}
-            defaultChecked={weekly?.weekdays.includes(day)}
+            defaultChecked={weekly?.weekdays?.includes(day)}
           />
         ))}
         <small>With none ticked, it is every day.</small>

@@ -1,5 +1,5 @@
-import type { Alert } from "../../api/alerting";
-import { words } from "../../format";
+import type { Alert } from "../../api/types";
+import { humanize } from "../../format";
 import { Badge } from "../../ui/Badge";
 
 export const summaryOf = ({ annotations, labels }: Pick<Alert, "annotations" | "labels">): string =>
@@ -9,14 +9,14 @@ export const summaryOf = ({ annotations, labels }: Pick<Alert, "annotations" | "
 export function AlertSeverity({ alert }: { alert: Alert }) {
   const { severity } = alert.labels;
   const tone = (["critical", "warning", "info"] as const).find((known) => known === severity);
-  return severity ? <Badge tone={tone}>{words(severity)}</Badge> : null;
+  return severity ? <Badge tone={tone}>{humanize(severity)}</Badge> : null;
 }
 
 export function AlertState({ alert: { state, muted_by } }: { alert: Alert }) {
   const muted = muted_by && state !== "resolved";
   return (
     <Badge tone={state === "resolved" ? "good" : undefined}>
-      {muted ? `${words(state)}, muted` : words(state)}
+      {muted ? `${humanize(state)}, muted` : humanize(state)}
     </Badge>
   );
 }

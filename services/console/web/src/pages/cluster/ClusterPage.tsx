@@ -1,31 +1,34 @@
-import { type Paged, path, url } from "../../api/client";
-import { type Incident, needsAttention, QUEUE } from "../../api/incidents";
-import type { Cluster, MapNode } from "../../api/inventory";
-import { LIVE_MS, useGet } from "../../api/load";
+import { customerOf } from "../../api/clusters";
+import { needsAttention, QUEUE_FILTER } from "../../api/incidents";
+import { POLL_MS, useGet } from "../../api/query";
+import type { MapNode } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
-import { useQueries } from "../../dashboard/reading";
+import { usePanelQueries } from "../../dashboard/usePanelQueries";
 import { ClusterBadges, HealthBadge, HEALTHS } from "../../fleet/badges";
 import { describeCounts, HealthMap, MapLegend } from "../../fleet/HealthMap";
 import { IncidentTable } from "../../fleet/IncidentTable";
 import { byName } from "../../format";
 import { cluster as dashboard } from "../../panels/dashboards/cluster";
-import { pools } from "../../panels/series";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { Link, useParam } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
+import { pools } from "../../panels/selectors";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
+import { useSearchParam } from "../../router/searchParams";
+import { useTimeRange } from "../../router/timeRange";
 import { Card } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
-import { Empty, Load } from "../../ui/State";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { EmptyState } from "../../ui/status";
+import { url } from "../../url";
 
-const UNWELL_SHOWN = 6;
+const UNHEALTHY_SHOWN = 6;
 
 export default function ClusterPage({ params: { cluster } }: PageProps<"cluster">) {
-  const range = useRange();
-  const [pool, setPool] = useParam("pool");
-  const spec = useGet<Cluster>(path`/api/clusters/${cluster}`);
-  const pooled = useQueries([pools], "at", { scope: { cluster }, span: range }, true).data?.[0];
+  const range = useTimeRange();
+  const [pool, setPool] = useSearchParam("pool");
+  const spec = useGet("/api/clusters/{id}", { path: { id: cluster } });
+  const pooled = usePanelQueries([pools], "instant", { scope: { cluster }, span: range }, true).data?.[0];
   const byPool = Map.groupBy(pooled ?? [], ({ labels }) => labels.pool ?? "");
   const nodes = pool ? (byPool.get(pool) ?? []).map(({ labels }) => labels.node ?? "") : undefined;
   const names = [...byPool.keys()].filter(Boolean).sort(byName);
@@ -54,53 +57,53 @@ export default function ClusterPage({ params: { cluster } }: PageProps<"cluster"
       title={cluster}
       crumbs={[["Clusters", "/clusters"]]}
       badges={spec.data && <ClusterBadges cluster={spec.data} />}
-      about={spec.data && `Customer ${spec.data.customer}`}
+      about={spec.data && `Customer ${customerOf(spec.data)}`}
       actions={actions}
       range={range}
     >
-      <Load from={spec}>
+      <QueryBoundary query={spec}>
         {() =>
           (!pool || pooled) && (
             <>
               <Dashboard sections={dashboard.sections.slice(0, 1)} view={view} />
-              <Health cluster={cluster} names={nodes} />
+              <ClusterHealth cluster={cluster} names={nodes} />
               <Dashboard sections={dashboard.sections.slice(1)} view={view} />
             </>
           )
         }
-      </Load>
+      </QueryBoundary>
     </Page>
   );
 }
 
-function Health({ cluster, names }: { cluster: string; names?: string[] }) {
-  const nodes = useGet<Paged<MapNode>>("/api/health-map", { cluster }, 2 * LIVE_MS);
-  const queue = useGet<Paged<Incident>>("/api/incidents", { ...QUEUE, cluster }, 2 * LIVE_MS);
+function ClusterHealth({ cluster, names }: { cluster: string; names?: string[] }) {
+  const nodes = useGet("/api/health-map", { query: { cluster } }, { pollMs: 2 * POLL_MS });
+  const queue = useGet("/api/incidents", { query: { ...QUEUE_FILTER, cluster } }, { pollMs: 2 * POLL_MS });
   const pool = names && new Set(names);
-  const inPool = (node: string | null) => !pool || !node || pool.has(node);
+  const inPool = (node?: string | null) => !pool || !node || pool.has(node);
   return (
     <div className="columns even">
       <Card title="GPU health" actions={<MapLegend />}>
-        <Load from={nodes}>
+        <QueryBoundary query={nodes}>
           {({ items }) => {
             const shown = items.filter(({ name }) => inPool(name));
-            if (shown.length === 0) return <Empty title="No node has reported." />;
+            if (shown.length === 0) return <EmptyState title="No node has reported." />;
             return (
               <div className="stack">
                 <HealthMap cluster={cluster} nodes={shown} cell={shown.length <= 32 ? 14 : 7} />
                 <small>{describeCounts(shown)}</small>
-                <Unwell nodes={shown} />
+                <UnhealthyNodes nodes={shown} />
               </div>
             );
           }}
-        </Load>
+        </QueryBoundary>
       </Card>
       <Card
         title="Open incidents"
         actions={<Link to={url("/incidents", { cluster })}>All incidents</Link>}
         flush
       >
-        <Load from={queue}>
+        <QueryBoundary query={queue}>
           {({ items }) => (
             <IncidentTable
               label="Open incidents"
@@ -110,25 +113,25 @@ function Health({ cluster, names }: { cluster: string; names?: string[] }) {
               brief
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
     </div>
   );
 }
 
-function Unwell({ nodes }: { nodes: MapNode[] }) {
-  const unwell = nodes
+function UnhealthyNodes({ nodes }: { nodes: MapNode[] }) {
+  const unhealthy = nodes
     .filter(({ health }) => health !== "healthy")
     .sort((a, b) => HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health));
-  if (unwell.length === 0) return null;
+  if (unhealthy.length === 0) return null;
   return (
     <div className="row">
-      {unwell.slice(0, UNWELL_SHOWN).map(({ cluster, name, health }) => (
+      {unhealthy.slice(0, UNHEALTHY_SHOWN).map(({ cluster, name, health }) => (
         <span key={name}>
           <HealthBadge health={health} /> <Link to={links.node(cluster, name)}>{name}</Link>
         </span>
       ))}
-      {unwell.length > UNWELL_SHOWN && <small>and {unwell.length - UNWELL_SHOWN} more</small>}
+      {unhealthy.length > UNHEALTHY_SHOWN && <small>and {unhealthy.length - UNHEALTHY_SHOWN} more</small>}
     </div>
   );
 }

@@ -1,24 +1,23 @@
 import { useMemo } from "react";
 
-import type { Paged } from "../../api/client";
-import type { Cluster, MapNode } from "../../api/inventory";
-import { LIVE_MS, useGet } from "../../api/load";
-import { Panels } from "../../dashboard/Dashboard";
+import { POLL_MS, useGet } from "../../api/query";
+import type { Cluster } from "../../api/types";
+import { PanelGrid } from "../../dashboard/Dashboard";
 import { ClusterBadges, HEALTH, HEALTHS } from "../../fleet/badges";
 import { countGpus } from "../../fleet/HealthMap";
 import { xids } from "../../panels/dashboards/shared";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { Link } from "../../shell/router";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { useTimeRange } from "../../router/timeRange";
 import { Card } from "../../ui/Card";
-import { Load } from "../../ui/State";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 
 export default function ClustersPage() {
-  const range = useRange();
-  const clusters = useGet<Paged<Cluster>>("/api/clusters", {}, 5 * LIVE_MS);
-  const nodes = useGet<Paged<MapNode>>("/api/health-map", {}, 5 * LIVE_MS);
+  const range = useTimeRange();
+  const clusters = useGet("/api/clusters", {}, { pollMs: 5 * POLL_MS });
+  const nodes = useGet("/api/health-map", {}, { pollMs: 5 * POLL_MS });
   const byCluster = useMemo(
     () => Map.groupBy(nodes.data?.items ?? [], ({ cluster }) => cluster),
     [nodes.data],
@@ -47,9 +46,9 @@ export default function ClustersPage() {
   return (
     <Page title="Clusters" range={range}>
       <Card title="Health now" flush>
-        <Load from={nodes}>
+        <QueryBoundary query={nodes}>
           {() => (
-            <Load from={clusters}>
+            <QueryBoundary query={clusters}>
               {({ items }) => (
                 <Table
                   label="Clusters"
@@ -60,11 +59,11 @@ export default function ClustersPage() {
                   empty="No cluster is registered yet."
                 />
               )}
-            </Load>
+            </QueryBoundary>
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-      <Panels panels={[xids]} view={{ scope: {}, span: range }} />
+      <PanelGrid panels={[xids]} view={{ scope: {}, span: range }} />
     </Page>
   );
 }

@@ -1,26 +1,29 @@
-import { path } from "../../api/client";
-import type { Trend } from "../../api/incidents";
-import type { NodeDetail } from "../../api/inventory";
-import { LIVE_MS, useGet } from "../../api/load";
+import { POLL_MS, useGet } from "../../api/query";
+import type { Trend } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { HealthBadge } from "../../fleet/badges";
-import { GpuPast } from "../../fleet/GpuPast";
+import { GpuHistoryCard } from "../../fleet/GpuHistoryCard";
 import { number } from "../../format";
 import { gpu as dashboard } from "../../panels/dashboards/node";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import type { PageProps } from "../../shell/routes";
-import { Card, Facts } from "../../ui/Card";
-import { Empty, Load } from "../../ui/State";
+import { links } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
+import { useTimeRange } from "../../router/timeRange";
+import { Card, DescriptionList } from "../../ui/Card";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { EmptyState } from "../../ui/status";
 import { Time } from "../../ui/Time";
 
-const growth = (trend: Trend | null) =>
+const growth = (trend?: Trend | null) =>
   trend && `${number(trend.day)} in a day, ${number(trend.week)} in a week, ${number(trend.total)} in all`;
 
 export default function GpuPage({ params: { cluster, node, gpu } }: PageProps<"cluster" | "node" | "gpu">) {
-  const range = useRange();
-  const detail = useGet<NodeDetail>(path`/api/clusters/${cluster}/nodes/${node}`, {}, 2 * LIVE_MS);
+  const range = useTimeRange();
+  const detail = useGet(
+    "/api/clusters/{id}/nodes/{node}",
+    { path: { id: cluster, node } },
+    { pollMs: 2 * POLL_MS },
+  );
   const card = detail.data?.gpus.find(({ index }) => index === gpu);
   return (
     <Page
@@ -33,13 +36,13 @@ export default function GpuPage({ params: { cluster, node, gpu } }: PageProps<"c
       badges={card && <HealthBadge health={card.health} />}
       range={range}
     >
-      <Load from={detail}>
+      <QueryBoundary query={detail}>
         {() =>
           card ? (
             <div className="columns even">
               <Card title="Hardware">
-                <Facts
-                  facts={[
+                <DescriptionList
+                  items={[
                     ["Model", card.model],
                     ["UUID", <code>{card.uuid}</code>],
                     ["Serial", card.serial],
@@ -51,13 +54,13 @@ export default function GpuPage({ params: { cluster, node, gpu } }: PageProps<"c
                   ]}
                 />
               </Card>
-              <GpuPast uuid={card.uuid} />
+              <GpuHistoryCard uuid={card.uuid} />
             </div>
           ) : (
-            <Empty title="This node has no such GPU now." />
+            <EmptyState title="This node has no such GPU now." />
           )
         }
-      </Load>
+      </QueryBoundary>
       <Dashboard
         sections={dashboard.sections}
         view={{ scope: { cluster, nodes: [node], gpu }, span: range }}

@@ -1,31 +1,33 @@
-import { type Paged, path } from "../../api/client";
-import type { Incident } from "../../api/incidents";
-import type { NodeDetail } from "../../api/inventory";
-import { LIVE_MS, useGet } from "../../api/load";
+import { POLL_MS, useGet } from "../../api/query";
+import type { NodeDetail } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { HealthBadge } from "../../fleet/badges";
 import { IncidentTable } from "../../fleet/IncidentTable";
-import { ago, toMs, words } from "../../format";
+import { ago, humanize, toMs } from "../../format";
 import { node as dashboard } from "../../panels/dashboards/node";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { Link } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
+import { useTimeRange } from "../../router/timeRange";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
-import { Load } from "../../ui/State";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Table } from "../../ui/Table";
 
 export default function NodePage({ params: { cluster, node } }: PageProps<"cluster" | "node">) {
-  const range = useRange();
-  const detail = useGet<NodeDetail>(path`/api/clusters/${cluster}/nodes/${node}`, {}, 2 * LIVE_MS);
-  const incidents = useGet<Paged<Incident>>("/api/incidents", { cluster, node }, 2 * LIVE_MS);
-  const marks = incidents.data?.items.map((each) => ({
+  const range = useTimeRange();
+  const detail = useGet(
+    "/api/clusters/{id}/nodes/{node}",
+    { path: { id: cluster, node } },
+    { pollMs: 2 * POLL_MS },
+  );
+  const incidents = useGet("/api/incidents", { query: { cluster, node } }, { pollMs: 2 * POLL_MS });
+  const annotations = incidents.data?.items.map((each) => ({
     time: toMs(each.first_seen_at),
     tone: each.severity,
   }));
-  const view = { scope: { cluster, nodes: [node] }, span: range, marks };
+  const view = { scope: { cluster, nodes: [node] }, span: range, annotations };
   const logs = (
     <Link className="button" to={links.logs({ cluster, node })}>
       Logs
@@ -45,10 +47,10 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
     >
       <div className="columns even">
         <Card title="GPUs" flush>
-          <Load from={detail}>{(found) => <Gpus node={found} />}</Load>
+          <QueryBoundary query={detail}>{(found) => <Gpus node={found} />}</QueryBoundary>
         </Card>
         <Card title="Incidents" flush>
-          <Load from={incidents}>
+          <QueryBoundary query={incidents}>
             {({ items }) => (
               <IncidentTable
                 label="Incidents"
@@ -58,7 +60,7 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
                 brief
               />
             )}
-          </Load>
+          </QueryBoundary>
         </Card>
       </div>
       <Dashboard sections={dashboard.sections} view={view} />
@@ -77,7 +79,7 @@ function Badges({ node: { health, repair, conditions } }: { node: NodeDetail }) 
       <HealthBadge health={health} />
       {repair && (
         <Badge tone={repair.overdue ? "warning" : undefined}>
-          {words(repair.state)}
+          {humanize(repair.state)}
           {repair.overdue && ", overdue"}
         </Badge>
       )}
@@ -101,7 +103,7 @@ function Gpus({ node: { cluster, name, gpus } }: { node: NodeDetail }) {
         {
           title: "GPU",
           cell: ({ index, uuid }) =>
-            index === null ? uuid : <Link to={links.gpu(cluster, name, index)}>GPU {index}</Link>,
+            index == null ? uuid : <Link to={links.gpu(cluster, name, index)}>GPU {index}</Link>,
         },
         {
           title: "Health",

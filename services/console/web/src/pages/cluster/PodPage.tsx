@@ -1,14 +1,14 @@
 import { Dashboard } from "../../dashboard/Dashboard";
 import { pod as dashboard } from "../../panels/dashboards/node";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { Link } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
+import { useTimeRange } from "../../router/timeRange";
+import { Page } from "../../ui/Page";
 
 export default function PodPage({ params }: PageProps<"cluster" | "namespace" | "pod">) {
   const { cluster, namespace, pod } = params;
-  const range = useRange();
+  const range = useTimeRange();
   const logs = (
     <Link className="button" to={links.logs(params)}>
       Logs

@@ -1,16 +1,23 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
 import { get } from "../../api/client";
-import { useLoad } from "../../api/load";
-import { equals, findLines, isTrouble, type LogLine, period, placeOf } from "../../api/logs";
+import {
+  findLines,
+  isWarningOrError,
+  labelMatcher,
+  type LogLine,
+  lokiRange,
+  resourceOf,
+} from "../../api/logs";
+import { useApiQuery } from "../../api/query";
 import { dateTime } from "../../format";
-import { links } from "../../shell/links";
-import { Link } from "../../shell/router";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
 import { Badge } from "../../ui/Badge";
 import { Dialog } from "../../ui/Dialog";
-import { Pairs } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
-import { literal } from "./logQuery";
+import { KeyValueList } from "../../ui/KeyValueList";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { escapeRegExp } from "./logQuery";
 
 const ROW_CHARACTERS = 600;
 const CONTEXT_LINES = 25;
@@ -41,16 +48,16 @@ export function LogLines({ label, lines, highlight = "", around }: Props) {
       </ol>
       {context && (
         <Dialog title="Context, oldest first" wide onClose={() => setContext(undefined)}>
-          <Context line={context} />
+          <LogContext line={context} />
         </Dialog>
       )}
     </>
   );
 }
 
-function marked(body: string, wanted: string): ReactNode {
+function highlighted(body: string, wanted: string): ReactNode {
   if (!wanted) return body;
-  const pattern = new RegExp(`(${literal(wanted)})`, "i");
+  const pattern = new RegExp(`(${escapeRegExp(wanted)})`, "i");
   return body.split(pattern).map((piece, index) => (index % 2 ? <mark key={index}>{piece}</mark> : piece));
 }
 
@@ -63,7 +70,7 @@ interface RowProps {
 function Row({ line, highlight, onContext }: RowProps) {
   const [open, setOpen] = useState(false);
   const { ms, labels } = line;
-  const { cluster, node, namespace, pod } = placeOf(labels);
+  const { cluster, node, namespace, pod } = resourceOf(labels);
   const level = labels.detected_level ?? "";
   const whole = line.body.replace(COLOUR_CODES, "");
   const body = open || whole.length <= ROW_CHARACTERS ? whole : `${whole.slice(0, ROW_CHARACTERS)}…`;
@@ -79,8 +86,10 @@ function Row({ line, highlight, onContext }: RowProps) {
           {source}
         </span>
         <span className="log-body">
-          {isTrouble(labels) && <Badge tone={/^warn/i.test(level) ? "warning" : "critical"}>{level}</Badge>}
-          {marked(body, highlight)}
+          {isWarningOrError(labels) && (
+            <Badge tone={/^warn/i.test(level) ? "warning" : "critical"}>{level}</Badge>
+          )}
+          {highlighted(body, highlight)}
         </span>
       </summary>
       {open && (
@@ -103,7 +112,7 @@ function Row({ line, highlight, onContext }: RowProps) {
               </Link>
             )}
           </div>
-          <Pairs pairs={labels} />
+          <KeyValueList pairs={labels} />
         </div>
       )}
     </details>
@@ -111,15 +120,15 @@ function Row({ line, highlight, onContext }: RowProps) {
 }
 
 /** The lines of the same stream, with no filter, up to an hour before and after. */
-async function neighbours({ ns, ms, labels }: LogLine, signal: AbortSignal): Promise<LogLine[]> {
+async function contextLines({ ns, ms, labels }: LogLine, signal: AbortSignal): Promise<LogLine[]> {
   // A line's labels include its metadata, which a selector cannot match.
-  const { data: names } = await get<{ data: string[] }>(
-    "/loki/api/v1/labels",
-    { query: `{${equals("cluster", labels.cluster ?? "")}}`, ...period({ start: ms - 1, end: ms + 1 }) },
-    signal,
-  );
+  const query = {
+    query: `{${labelMatcher("cluster", labels.cluster ?? "")}}`,
+    ...lokiRange({ start: ms - 1, end: ms + 1 }),
+  };
+  const { data: names = [] } = await get("/loki/api/v1/labels", { query }, signal);
   const own = Object.entries(labels).filter(([name]) => names.includes(name));
-  const selector = `{${own.map(([name, value]) => equals(name, value)).join(", ")}}`;
+  const selector = `{${own.map(([name, value]) => labelMatcher(name, value)).join(", ")}}`;
   const side = (start: bigint, end: bigint, direction: string, limit: number) =>
     findLines(selector, { start: String(start), end: String(end), direction, limit }, signal);
   const sides = await Promise.all([
@@ -131,15 +140,17 @@ async function neighbours({ ns, ms, labels }: LogLine, signal: AbortSignal): Pro
   return sides.flat().reverse();
 }
 
-function Context({ line }: { line: LogLine }) {
-  const found = useLoad(line.key, (signal) => neighbours(line, signal));
+function LogContext({ line }: { line: LogLine }) {
+  const found = useApiQuery(["log context", line.key], (signal) => contextLines(line, signal));
   const list = useRef<HTMLDivElement>(null);
   useEffect(() => {
     list.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
   }, [found.data]);
   return (
     <div ref={list}>
-      <Load from={found}>{(lines) => <LogLines label="Context" lines={lines} around={line} />}</Load>
+      <QueryBoundary query={found}>
+        {(lines) => <LogLines label="Context" lines={lines} around={line} />}
+      </QueryBoundary>
     </div>
   );
 }

@@ -1,21 +1,31 @@
 import { useMemo, useState } from "react";
 
-import { useLoad } from "../../api/load";
-import { countLines, findLines, isTrouble, type LogLine, period, placeOf, useTail } from "../../api/logs";
+import {
+  countLines,
+  findLines,
+  isWarningOrError,
+  type LogLine,
+  lokiRange,
+  resourceOf,
+  useTail,
+} from "../../api/logs";
 import type { Series } from "../../api/prometheus";
-import { type Line, TimeChart } from "../../chart/TimeChart";
+import { useApiQuery } from "../../api/query";
+import type { Line } from "../../chart/plot";
+import { TimeChart } from "../../chart/TimeChart";
 import { duration, number } from "../../format";
-import type { TimeRange } from "../../shell/range";
-import { Link } from "../../shell/router";
+import { Link } from "../../router/Link";
+import type { TimeRange } from "../../router/timeRange";
 import { Badge, Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { downloadCsv } from "../../ui/download";
-import { Empty, Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { EmptyState } from "../../ui/status";
 import { LogLines } from "./LogLines";
-import type { Kind } from "./logQuery";
+import type { LogKind } from "./logQuery";
 
 interface Props {
-  kind: Kind;
+  kind: LogKind;
   query: string;
   highlight: string;
 }
@@ -35,13 +45,15 @@ function total(series: Series[]): Line["points"] {
 export function Histogram({ kind, query, range }: Props & { range: TimeRange }) {
   const seconds = (range.end - range.start) / 1000;
   const step = 1000 * (STEPS_S.find((length) => seconds / length <= MAX_BARS) ?? 7 * 86_400);
-  const counts = useLoad(`${range.start} ${range.end}`, (signal) => countLines(query, range, step, signal));
+  const counts = useApiQuery(["log counts", query, range.start, range.end], (signal) =>
+    countLines(query, range, step, signal),
+  );
   const lines = useMemo((): Line[] => {
     const series = counts.data ?? [];
-    const troubles = total(series.filter(({ labels }) => isTrouble(labels)));
+    const warnings = total(series.filter(({ labels }) => isWarningOrError(labels)));
     const all = { name: `All ${kind}`, points: total(series) };
-    return troubles.length
-      ? [all, { name: "Warnings and errors", points: troubles, tone: "warning" }]
+    return warnings.length
+      ? [all, { name: "Warnings and errors", points: warnings, tone: "warning" }]
       : [all];
   }, [counts.data, kind]);
   if (counts.data?.length === 0) return null;
@@ -55,39 +67,39 @@ export function Histogram({ kind, query, range }: Props & { range: TimeRange }) 
       {counts.error ? (
         <p className="muted">They cannot be counted: {counts.error.message}</p>
       ) : (
-        <Load from={counts}>
+        <QueryBoundary query={counts}>
           {() => (
             <TimeChart label="Histogram" lines={lines} span={range} step={step} height={100} bars zoom />
           )}
-        </Load>
+        </QueryBoundary>
       )}
     </Card>
   );
 }
 
-function exportLines(kind: Kind, lines: LogLine[]) {
+function exportLines(kind: LogKind, lines: LogLine[]) {
   const rows = lines.map(({ ms, labels, body }) => {
-    const { cluster, node, namespace, pod } = placeOf(labels);
+    const { cluster, node, namespace, pod } = resourceOf(labels);
     return [new Date(ms).toISOString(), cluster, node, namespace, pod, labels.detected_level, body];
   });
   downloadCsv(kind, [["Time", "Cluster", "Node", "Namespace", "Pod", "Level", "Text"], ...rows]);
 }
 
-export function Found({ kind, query, highlight, range }: Props & { range: TimeRange }) {
+export function SearchResults({ kind, query, highlight, range }: Props & { range: TimeRange }) {
   const [limit, setLimit] = useState(FIRST_LINES);
-  const found = useLoad(`${range.start} ${range.end} ${limit}`, (signal) => {
+  const found = useApiQuery(["log lines", query, range.start, range.end, limit], (signal) => {
     const end = range.live ? Math.max(range.end, Date.now()) : range.end;
-    return findLines(query, { ...period({ start: range.start, end }), limit }, signal);
+    return findLines(query, { ...lokiRange({ start: range.start, end }), limit }, signal);
   });
   return (
     <Card title="Newest first" flush>
-      <Load from={found}>
+      <QueryBoundary query={found}>
         {(lines) =>
           lines.length === 0 ? (
-            <Empty title={`No ${kind} match in this range`}>
+            <EmptyState title={`No ${kind} match in this range`}>
               Only the kernel's log and the listed namespaces are shipped. See what arrives under{" "}
               <Link to="/onboarding">Onboarding</Link>.
-            </Empty>
+            </EmptyState>
           ) : (
             <>
               <LogLines label={`Matching ${kind}`} lines={lines} highlight={highlight} />
@@ -108,21 +120,23 @@ export function Found({ kind, query, highlight, range }: Props & { range: TimeRa
             </>
           )
         }
-      </Load>
+      </QueryBoundary>
     </Card>
   );
 }
 
 export function LiveTail({ kind, query, highlight }: Props) {
   const tail = useTail(query);
-  const [held, setHeld] = useState<LogLine[]>();
-  const lines = held ?? tail.lines;
+  const [paused, setPaused] = useState<LogLine[]>();
+  const lines = paused ?? tail.lines;
   const actions = (
     <>
-      <Badge tone={tail.connected && !held ? "good" : "unknown"}>
-        {held ? "Paused" : tail.connected ? "Following" : "Connecting"}
+      <Badge tone={tail.connected && !paused ? "good" : "unknown"}>
+        {paused ? "Paused" : tail.connected ? "Following" : "Connecting"}
       </Badge>
-      <button onClick={() => setHeld(held ? undefined : tail.lines)}>{held ? "Resume" : "Pause"}</button>
+      <button onClick={() => setPaused(paused ? undefined : tail.lines)}>
+        {paused ? "Resume" : "Pause"}
+      </button>
     </>
   );
   return (
@@ -134,7 +148,7 @@ export function LiveTail({ kind, query, highlight }: Props) {
       {lines.length ? (
         <LogLines label={`Matching ${kind}`} lines={lines} highlight={highlight} />
       ) : (
-        <Empty title={`Waiting for ${kind}`} />
+        <EmptyState title={`Waiting for ${kind}`} />
       )}
     </Card>
   );

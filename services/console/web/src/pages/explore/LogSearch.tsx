@@ -1,41 +1,41 @@
 import "./explore.css";
 
-import { type Part, useLogLabels } from "../../api/logs";
-import type { Span } from "../../api/prometheus";
-import { useClusterIds } from "../../api/settings";
-import { words } from "../../format";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { setSearch, useParam, useSearch } from "../../shell/router";
+import { useClusterIds } from "../../api/clusters";
+import { type ResourceField, useLogLabels } from "../../api/logs";
+import type { TimeSpan } from "../../api/prometheus";
+import { humanize } from "../../format";
+import { setSearchParams, useSearchParam, useSearchParams } from "../../router/searchParams";
+import { useTimeRange } from "../../router/timeRange";
 import { Checkbox, Filter } from "../../ui/Form";
-import { Load } from "../../ui/State";
-import { type Kind, logQuery, scopeOf, spellingsIn } from "./logQuery";
-import { Found, Histogram, LiveTail } from "./LogResults";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { aliasesIn, type LogKind, logQuery, scopeOf } from "./logQuery";
+import { Histogram, LiveTail, SearchResults } from "./LogResults";
 import { SearchBox } from "./SearchBox";
 
 /** Logs or events, chosen by filters or by a LogQL query that replaces them. */
-export function LogSearch({ kind }: { kind: Kind }) {
-  const range = useRange();
-  const search = useSearch();
+export function LogSearch({ kind }: { kind: LogKind }) {
+  const range = useTimeRange();
+  const search = useSearchParams();
   const clusters = useClusterIds();
-  const [cluster] = useParam("cluster");
-  const [written] = useParam("query");
-  const [contains] = useParam("contains");
+  const [cluster] = useSearchParam("cluster");
+  const [written] = useSearchParam("query");
+  const [contains] = useSearchParam("contains");
   const live = search.has("live");
   const scope = `{${scopeOf(kind, cluster).join(", ")}}`;
   const labels = useLogLabels(scope, range);
   const query = written || logQuery(kind, search, labels.data ?? []);
-  const parts: Part[] = ["node", "namespace", "pod"];
+  const fields: ResourceField[] = ["node", "namespace", "pod"];
 
   const flag = (name: string, label: string) => (
     <Checkbox
       label={label}
       checked={search.has(name)}
-      onChange={({ target }) => setSearch({ [name]: target.checked ? 1 : null }, { replace: true })}
+      onChange={({ target }) => setSearchParams({ [name]: target.checked ? 1 : null }, { replace: true })}
     />
   );
   const tail = (
-    <button aria-pressed={live} onClick={() => setSearch({ live: live ? null : 1 })}>
+    <button aria-pressed={live} onClick={() => setSearchParams({ live: live ? null : 1 })}>
       Live tail
     </button>
   );
@@ -46,9 +46,9 @@ export function LogSearch({ kind }: { kind: Kind }) {
           label={written ? "LogQL query" : "Text to find"}
           placeholder={`Text to find, such as ${kind === "events" ? "Evicted" : "Xid"}`}
           value={written || contains}
-          onSearch={(typed) => setSearch({ [written ? "query" : "contains"]: typed })}
+          onSearch={(typed) => setSearchParams({ [written ? "query" : "contains"]: typed })}
         >
-          <button type="button" onClick={() => setSearch({ query: written ? null : query })}>
+          <button type="button" onClick={() => setSearchParams({ query: written ? null : query })}>
             {written ? "Back to filters" : "Edit as LogQL"}
           </button>
         </SearchBox>
@@ -59,14 +59,14 @@ export function LogSearch({ kind }: { kind: Kind }) {
               all="All clusters"
               options={clusters}
               value={cluster}
-              onChange={(next) => setSearch({ cluster: next, node: null, namespace: null, pod: null })}
+              onChange={(next) => setSearchParams({ cluster: next, node: null, namespace: null, pod: null })}
             />
-            {parts.map((part) => (
-              <PartFilter
-                key={part}
-                part={part}
+            {fields.map((field) => (
+              <ResourceFilter
+                key={field}
+                field={field}
                 scope={cluster ? scope : null}
-                label={spellingsIn(labels.data ?? [], part)[0]}
+                label={aliasesIn(labels.data ?? [], field)[0]}
                 span={range}
               />
             ))}
@@ -75,35 +75,41 @@ export function LogSearch({ kind }: { kind: Kind }) {
           </div>
         )}
       </div>
-      <Load from={labels}>
+      <QueryBoundary query={labels}>
         {() => {
           const results = { kind, query, highlight: written ? "" : contains };
           if (live) return <LiveTail key={query} {...results} />;
           return (
             <div key={query} className="stack">
               <Histogram {...results} range={range} />
-              <Found {...results} range={range} />
+              <SearchResults {...results} range={range} />
             </div>
           );
         }}
-      </Load>
+      </QueryBoundary>
     </Page>
   );
 }
 
-interface PartProps {
-  part: Part;
+interface ResourceFilterProps {
+  field: ResourceField;
   /** Null for the whole fleet, which has too many values to list. */
   scope: string | null;
   label?: string;
-  span: Span;
+  span: TimeSpan;
 }
 
-function PartFilter({ part, scope, label, span }: PartProps) {
-  const [value, setValue] = useParam(part);
+function ResourceFilter({ field, scope, label, span }: ResourceFilterProps) {
+  const [value, setValue] = useSearchParam(field);
   const values = useLogLabels(label ? scope : null, span, label).data ?? [];
   if (!value && values.length === 0) return null;
   return (
-    <Filter label={words(part)} all={`All ${part}s`} options={values} value={value} onChange={setValue} />
+    <Filter
+      label={humanize(field)}
+      all={`All ${field}s`}
+      options={values}
+      value={value}
+      onChange={setValue}
+    />
   );
 }

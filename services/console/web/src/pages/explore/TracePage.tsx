@@ -2,25 +2,25 @@ import "./explore.css";
 
 import { useMemo, useState } from "react";
 
-import { path, url } from "../../api/client";
-import { useGet } from "../../api/load";
-import { type Trace, type TraceSpan, waterfall } from "../../api/traces";
+import { useGet } from "../../api/query";
+import { type TraceSpan, waterfall } from "../../api/traces";
 import { dateTime, duration, number, plural } from "../../format";
-import { links, spanParams } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { Link } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
+import { Link } from "../../router/Link";
+import { links, spanParams } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
 import { Badge } from "../../ui/Badge";
 import { Card, Stat } from "../../ui/Card";
-import { Pairs } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
+import { KeyValueList } from "../../ui/KeyValueList";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { url } from "../../url";
 
 const SPANS_AT_ONCE = 500;
 const MAX_INDENT = 12;
 const LOG_MARGIN_MS = 60_000;
 
 export default function TracePage({ params: { id } }: PageProps<"id">) {
-  const trace = useGet<Trace>(path`/tempo/api/traces/${id}`);
+  const trace = useGet("/tempo/api/traces/{id}", { path: { id } });
   const spans = useMemo(() => (trace.data ? waterfall(trace.data) : []), [trace.data]);
   return (
     <Page
@@ -28,7 +28,7 @@ export default function TracePage({ params: { id } }: PageProps<"id">) {
       about={<code>{id}</code>}
       crumbs={[["Traces", "/explore/traces"]]}
     >
-      <Load from={trace}>{() => <Waterfall id={id} spans={spans} />}</Load>
+      <QueryBoundary query={trace}>{() => <Waterfall id={id} spans={spans} />}</QueryBoundary>
     </Page>
   );
 }
@@ -101,20 +101,24 @@ function Waterfall({ id, spans }: { id: string; spans: TraceSpan[] }) {
 
 function SpanDetails({ span, traceStart }: { span: TraceSpan; traceStart: number }) {
   const { resource, start, ms } = span;
-  const place = { cluster: resource.cluster, node: resource["k8s.node.name"], pod: resource["k8s.pod.name"] };
+  const origin = {
+    cluster: resource.cluster,
+    node: resource["k8s.node.name"],
+    pod: resource["k8s.pod.name"],
+  };
   return (
     <div className="stack">
       <p>
         Starts after {duration(start - traceStart)}. {span.message && <strong>{span.message} </strong>}
-        <Link to={links.logs(place, { start: start - LOG_MARGIN_MS, end: start + ms + LOG_MARGIN_MS })}>
+        <Link to={links.logs(origin, { start: start - LOG_MARGIN_MS, end: start + ms + LOG_MARGIN_MS })}>
           Logs of that place and time
         </Link>
       </p>
-      <Pairs pairs={{ ...resource, ...span.attributes }} />
+      <KeyValueList pairs={{ ...resource, ...span.attributes }} />
       {span.events.map(({ time, name, attributes }, index) => (
         <div key={index}>
           <strong>{name}</strong> <span className="muted">after {duration(time - traceStart)}</span>
-          <Pairs pairs={attributes} />
+          <KeyValueList pairs={attributes} />
         </div>
       ))}
     </div>

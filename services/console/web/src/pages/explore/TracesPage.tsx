@@ -1,28 +1,32 @@
 import "./explore.css";
 
-import { useGet } from "../../api/load";
+import { useClusterIds } from "../../api/clusters";
+import type { TraceSummary } from "../../api/datasources";
 import { quoted } from "../../api/prometheus";
-import { useClusterIds } from "../../api/settings";
-import { type FoundTrace, nsToMs } from "../../api/traces";
+import { useGet } from "../../api/query";
+import { nsToMs } from "../../api/traces";
 import { dateTime, duration } from "../../format";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { Link, navigate, setSearch, useParam } from "../../shell/router";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { navigate } from "../../router/navigation";
+import { setSearchParams, useSearchParam } from "../../router/searchParams";
+import { useTimeRange } from "../../router/timeRange";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Checkbox, Filter } from "../../ui/Form";
-import { Empty, Load } from "../../ui/State";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { EmptyState } from "../../ui/status";
 import { type Column, Table } from "../../ui/Table";
 import { SearchBox } from "./SearchBox";
 
 const LIMIT = 200;
 const DURATIONS = ["100ms", "500ms", "1s", "5s", "30s"].map((least) => [least, `Over ${least}`] as const);
 
-const count = ({ serviceStats }: FoundTrace, what: "spanCount" | "errorCount") =>
+const count = ({ serviceStats }: TraceSummary, what: "spanCount" | "errorCount") =>
   Object.values(serviceStats).reduce((sum, stats) => sum + stats[what], 0);
 
-const COLUMNS: Column<FoundTrace>[] = [
+const COLUMNS: Column<TraceSummary>[] = [
   {
     title: "Trace",
     wrap: true,
@@ -46,29 +50,32 @@ const COLUMNS: Column<FoundTrace>[] = [
 ];
 
 export default function TracesPage() {
-  const range = useRange();
+  const range = useTimeRange();
   const clusters = useClusterIds();
-  const [written] = useParam("query");
-  const [cluster, setCluster] = useParam("cluster");
-  const [service, setService] = useParam("service");
-  const [longer, setLonger] = useParam("longer");
-  const [failed, setFailed] = useParam("failed");
+  const [written] = useSearchParam("query");
+  const [cluster, setCluster] = useSearchParam("cluster");
+  const [service, setService] = useSearchParam("service");
+  const [longer, setLonger] = useSearchParam("longer");
+  const [failed, setFailed] = useSearchParam("failed");
   const period = { start: Math.floor(range.start / 1000), end: Math.ceil(range.end / 1000) };
-  const services = useGet<{ tagValues: string[] }>("/tempo/api/search/tag/service.name/values", period);
+  const services = useGet("/tempo/api/search/tag/{tag}/values", {
+    path: { tag: "service.name" },
+    query: period,
+  });
   const conditions = [
     cluster && `resource.cluster = ${quoted(cluster)}`,
     service && `resource.service.name = ${quoted(service)}`,
     failed && "status = error",
   ];
   const q = written || `{ ${conditions.filter(Boolean).join(" && ")} }`;
-  const params = { q, minDuration: written ? null : longer, ...period, limit: LIMIT, spss: 1 };
-  const found = useGet<{ traces: FoundTrace[] }>("/tempo/api/search", params);
+  const query = { q, minDuration: written ? null : longer, ...period, limit: LIMIT, spss: 1 };
+  const found = useGet("/tempo/api/search", { query });
   const search = (typed: string) =>
-    /^[\da-f]{16,32}$/i.test(typed) ? navigate(links.trace(typed)) : setSearch({ query: typed });
+    /^[\da-f]{16,32}$/i.test(typed) ? navigate(links.trace(typed)) : setSearchParams({ query: typed });
   const none = (
-    <Empty title="No trace matches in this range">
+    <EmptyState title="No trace matches in this range">
       Applications send them by OTLP, to <code>/v1/traces</code> on the ingest port.
-    </Empty>
+    </EmptyState>
   );
   return (
     <Page title="Traces" range={range}>
@@ -111,11 +118,11 @@ export default function TracesPage() {
         )}
       </div>
       <Card title={found.data?.traces.length === LIMIT ? `The newest ${LIMIT}` : "Newest first"} flush>
-        <Load from={found}>
+        <QueryBoundary query={found}>
           {({ traces }) => (
             <Table label="Traces" rows={traces} columns={COLUMNS} rowKey={(t) => t.traceID} empty={none} />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
     </Page>
   );

@@ -1,34 +1,36 @@
 import { type CSSProperties, useMemo } from "react";
 
-import type { Paged } from "../../api/client";
-import { type Incident, needsAttention } from "../../api/incidents";
-import type { Cluster, MapNode } from "../../api/inventory";
-import { LIVE_MS, useGet } from "../../api/load";
+import { customerOf } from "../../api/clusters";
+import { needsAttention } from "../../api/incidents";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Cluster, MapNode } from "../../api/types";
 import { HEALTH, HEALTHS } from "../../fleet/badges";
 import { countGpus, describeCounts, HealthMap, MapLegend } from "../../fleet/HealthMap";
 import { IncidentTable } from "../../fleet/IncidentTable";
-import { byName, number, plural, words } from "../../format";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { Link, useParam } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { byName, humanize, number, plural } from "../../format";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { useSearchParam } from "../../router/searchParams";
 import { Badge } from "../../ui/Badge";
 import { Card, Stat } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
 import { Icon } from "../../ui/Icon";
-import { Empty, Load } from "../../ui/State";
-import { fleetAddresses } from "./addresses";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { EmptyState } from "../../ui/status";
+import { fleetParams } from "./params";
 
 export default function FleetPage() {
-  const [customer, setCustomer] = useParam("customer");
-  const addresses = fleetAddresses(customer);
-  const clusters = useGet<Paged<Cluster>>(addresses.clusters, {}, 5 * LIVE_MS);
-  const nodes = useGet<Paged<MapNode>>(addresses.nodes, {}, 2 * LIVE_MS);
-  const queue = useGet<Paged<Incident>>(addresses.queue, {}, LIVE_MS);
+  const [customer, setCustomer] = useSearchParam("customer");
+  const params = fleetParams(customer);
+  const clusters = useGet("/api/clusters", {}, { pollMs: 5 * POLL_MS });
+  const nodes = useGet("/api/health-map", params.nodes, { pollMs: 2 * POLL_MS });
+  const queue = useGet("/api/incidents", params.queue, { pollMs: POLL_MS });
 
   const active = clusters.data?.items.filter(({ state }) => state !== "retired") ?? [];
-  const customers = [...new Set(active.map((cluster) => cluster.customer))].sort();
-  const shown = active.filter((cluster) => !customer || cluster.customer === customer);
+  const customers = [...new Set(active.map(customerOf))].sort();
+  const shown = active.filter((cluster) => !customer || customerOf(cluster) === customer);
   const filter = (customers.length > 1 || customer) && (
     <Filter
       label="Customer"
@@ -46,7 +48,7 @@ export default function FleetPage() {
     >
       <Totals nodes={nodes.data?.items} clusters={shown.length} />
       <Card title="Incident queue" actions={<Link to="/incidents">All incidents</Link>} flush>
-        <Load from={queue}>
+        <QueryBoundary query={queue}>
           {({ items }) => (
             <IncidentTable
               label="Incident queue"
@@ -55,16 +57,16 @@ export default function FleetPage() {
               empty="No incident needs attention."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
       <Card title="GPU health" actions={<MapLegend />}>
-        <Load from={clusters}>
+        <QueryBoundary query={clusters}>
           {() => (
-            <Load from={nodes}>
+            <QueryBoundary query={nodes}>
               {({ items }) => <Maps clusters={shown} nodes={items} customer={customer} />}
-            </Load>
+            </QueryBoundary>
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
     </Page>
   );
@@ -91,28 +93,28 @@ function Totals({ nodes, clusters }: { nodes?: MapNode[]; clusters: number }) {
 }
 
 function Maps({ clusters, nodes, customer }: { clusters: Cluster[]; nodes: MapNode[]; customer: string }) {
-  const isAdmin = useMay("admin");
+  const isAdmin = useHasAccess("admin");
   const byCluster = useMemo(() => Map.groupBy(nodes, ({ cluster }) => cluster), [nodes]);
   if (clusters.length === 0 && customer) {
     return (
-      <Empty title={`The customer "${customer}" has no cluster here`}>
+      <EmptyState title={`The customer "${customer}" has no cluster here`}>
         <Link to="/">Show the whole fleet</Link>
-      </Empty>
+      </EmptyState>
     );
   }
   if (clusters.length === 0) {
     return (
-      <Empty title="No cluster is registered yet">
+      <EmptyState title="No cluster is registered yet">
         {isAdmin && <Link to="/onboarding">Add a cluster</Link>}
-      </Empty>
+      </EmptyState>
     );
   }
   const largest = Math.max(...[...byCluster.values()].map(({ length }) => length));
   const [cell, tile] = largest <= 11 ? [10, "138px"] : largest <= 32 ? [8, "290px"] : [6, "340px"];
-  const sorted = clusters.toSorted((a, b) => byName(a.customer, b.customer) || byName(a.id, b.id));
+  const sorted = clusters.toSorted((a, b) => byName(customerOf(a), customerOf(b)) || byName(a.id, b.id));
   return (
     <ul className="maps" style={{ "--tile": tile } as CSSProperties}>
-      {sorted.map(({ id, customer, state }) => {
+      {sorted.map(({ id, customer, state = "live" }) => {
         const own = byCluster.get(id);
         return (
           <li key={id}>
@@ -121,7 +123,7 @@ function Maps({ clusters, nodes, customer }: { clusters: Cluster[]; nodes: MapNo
                 <h3>
                   <Link to={links.cluster(id)}>{id}</Link>
                 </h3>
-                {state !== "live" && <Badge>{words(state)}</Badge>}
+                {state !== "live" && <Badge>{humanize(state)}</Badge>}
               </div>
               <small>{customer}</small>
             </div>

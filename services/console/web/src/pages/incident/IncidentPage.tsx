@@ -1,58 +1,57 @@
-import { type Paged, path } from "../../api/client";
-import { headline, type Incident, type IncidentDetail } from "../../api/incidents";
-import type { Job } from "../../api/jobs";
-import { LIVE_MS, useGet } from "../../api/load";
-import { Panels } from "../../dashboard/Dashboard";
+import { headline } from "../../api/incidents";
+import { useStalledJobs } from "../../api/jobs";
+import { POLL_MS, useGet } from "../../api/query";
+import type { Incident, IncidentDetail } from "../../api/types";
+import { PanelGrid } from "../../dashboard/Dashboard";
 import { SeverityBadge, StateBadge } from "../../fleet/badges";
-import { GpuPast } from "../../fleet/GpuPast";
+import { GpuHistoryCard } from "../../fleet/GpuHistoryCard";
 import { IncidentTable } from "../../fleet/IncidentTable";
 import { JobTable } from "../../fleet/JobTable";
-import { useStalled } from "../../fleet/stalls";
-import { number, plural, toMs, words } from "../../format";
-import { cardCharts } from "../../panels/dashboards/node";
-import { onNodes } from "../../panels/series";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { useRange } from "../../shell/range";
-import { Link } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
+import { humanize, number, plural, toMs } from "../../format";
+import { gpuCharts } from "../../panels/dashboards/node";
+import { onNodes } from "../../panels/selectors";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
+import { useTimeRange } from "../../router/timeRange";
 import { Badge } from "../../ui/Badge";
-import { Card, Facts } from "../../ui/Card";
-import { Load } from "../../ui/State";
+import { Card, DescriptionList } from "../../ui/Card";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Time } from "../../ui/Time";
-import { Actions } from "./Actions";
-import { Silenced } from "./Silenced";
-import { Timeline, useEntries } from "./Timeline";
+import { IncidentActions } from "./IncidentActions";
+import { MutedBadge } from "./MutedBadge";
+import { Timeline, useTimeline } from "./Timeline";
 
 const MARGIN_MS = 30 * 60_000;
-const CHARTS = cardCharts(onNodes)
+const CHARTS = gpuCharts(onNodes)
   .filter(({ title }) => title !== "Memory Copy Utilization")
   .map((panel) => ({ ...panel, width: 6 }));
 
 export default function IncidentPage({ params: { id } }: PageProps<"id">) {
-  const incident = useGet<IncidentDetail>(path`/api/incidents/${id}`, {}, LIVE_MS);
-  if (incident.data) return <Found incident={incident.data} error={incident.error} />;
+  const incident = useGet("/api/incidents/{id}", { path: { id } }, { pollMs: POLL_MS });
+  if (incident.data) return <IncidentView incident={incident.data} error={incident.error} />;
   return (
     <Page title={`Incident #${id}`}>
-      <Load from={incident}>{() => null}</Load>
+      <QueryBoundary query={incident}>{() => null}</QueryBoundary>
     </Page>
   );
 }
 
-function Found({ incident, error }: { incident: IncidentDetail; error?: Error }) {
+function IncidentView({ incident, error }: { incident: IncidentDetail; error?: Error }) {
   const { id, cluster, node, gpu, severity, state, resolved_at } = incident;
   const until = resolved_at && toMs(resolved_at) + MARGIN_MS;
-  const range = useRange(
+  const range = useTimeRange(
     String(toMs(incident.first_seen_at) - MARGIN_MS),
     until && until < Date.now() ? String(until) : "now",
   );
-  const { entries, error: unread } = useEntries(incident, range);
-  const marks = entries.flatMap(({ time, tone }) => (tone ? [{ time, tone }] : []));
+  const { entries, error: unread } = useTimeline(incident, range);
+  const annotations = entries.flatMap(({ time, tone }) => (tone ? [{ time, tone }] : []));
   const badges = (
     <>
       <SeverityBadge severity={severity} />
       <StateBadge state={state} />
-      <Silenced incident={incident} />
+      <MutedBadge incident={incident} />
       {incident.test && <Badge>Test</Badge>}
     </>
   );
@@ -61,44 +60,44 @@ function Found({ incident, error }: { incident: IncidentDetail; error?: Error })
       title={headline(incident)}
       crumbs={[["Incidents", "/incidents"]]}
       badges={badges}
-      actions={<Actions incident={incident} />}
+      actions={<IncidentActions incident={incident} />}
       range={range}
     >
-      <Load from={{ data: incident, error, loading: false }}>
+      <QueryBoundary query={{ data: incident, error, loading: false }}>
         {() => (
           <div className="split">
             <div className="stack">
               <Verdict incident={incident} />
-              {!node && <Grouped parent={id} />}
+              {!node && <ChildIncidents parent={id} />}
               <Timeline incident={incident} entries={entries} error={unread} span={range} />
             </div>
             <div className="stack aside">
-              <Where incident={incident} />
+              <IncidentDetails incident={incident} />
               {cluster && <AffectedJobs id={id} cluster={cluster} />}
-              {gpu && <GpuPast uuid={gpu} except={id} />}
+              {gpu && <GpuHistoryCard uuid={gpu} except={id} />}
             </div>
             {cluster && node && (
-              <Panels
+              <PanelGrid
                 panels={CHARTS}
                 view={{
                   scope: { cluster, nodes: [node], gpu: incident.hardware?.index ?? undefined },
                   span: range,
-                  marks,
+                  annotations,
                 }}
               />
             )}
           </div>
         )}
-      </Load>
+      </QueryBoundary>
     </Page>
   );
 }
 
 /** Whether on-call may be about to cordon the node. A health check's own next step already warns of that. */
 const mayCordon = ({ node, state, repair, action, rule }: Incident): boolean =>
-  node !== null &&
+  node != null &&
   state !== "resolved" &&
-  (repair === null || repair.state === "restored") &&
+  (repair == null || repair.state === "restored") &&
   ["inspect", "reset_gpu", "reboot_node", "rma"].includes(action) &&
   rule !== "condition.may_cordon";
 
@@ -111,7 +110,7 @@ function Verdict({ incident }: { incident: Incident }) {
       data-tone={incident.state === "resolved" ? "good" : incident.severity}
     >
       <div className="row">
-        <h2>{action === "none" ? "No action needed" : words(action)}</h2>
+        <h2>{action === "none" ? "No action needed" : humanize(action)}</h2>
         <Badge>Cause: {blame}</Badge>
       </div>
       {resolution && <p>Resolved: {resolution}</p>}
@@ -139,13 +138,13 @@ function Verdict({ incident }: { incident: Incident }) {
   );
 }
 
-function Where({ incident }: { incident: Incident }) {
+function IncidentDetails({ incident }: { incident: Incident }) {
   const { cluster, node, hardware, blocks, repair, trend, parent } = incident;
   const index = hardware?.index;
   return (
     <Card title={`Incident #${incident.id}`}>
-      <Facts
-        facts={[
+      <DescriptionList
+        items={[
           ["Customer", incident.customer],
           ["Cluster", cluster && <Link to={links.cluster(cluster)}>{cluster}</Link>],
           ["Node", cluster && node && <Link to={links.node(cluster, node)}>{node}</Link>],
@@ -159,9 +158,9 @@ function Where({ incident }: { incident: Incident }) {
           ["Last seen", <Time at={incident.last_seen_at} />],
           ["Acknowledged by", incident.acknowledged_by],
           ["Assignee", incident.assignee],
-          ["Repair", repair && `${words(repair.state)}${repair.overdue ? ", overdue" : ""}`],
+          ["Repair", repair && `${humanize(repair.state)}${repair.overdue ? ", overdue" : ""}`],
           ["Reopened", incident.reopened > 0 && plural(incident.reopened, "time")],
-          ["Part of", parent !== null && <Link to={links.incident(parent)}>Incident #{parent}</Link>],
+          ["Part of", parent != null && <Link to={links.incident(parent)}>Incident #{parent}</Link>],
           ["Errors", trend && `${number(trend.day)} in a day, ${number(trend.week)} in a week`],
           ["Model", hardware?.model],
           ["Driver", hardware?.driver],
@@ -175,21 +174,21 @@ function Where({ incident }: { incident: Incident }) {
 }
 
 function AffectedJobs({ id, cluster }: { id: number; cluster: string }) {
-  const jobs = useGet<Paged<Job>>(path`/api/incidents/${id}/jobs`, {}, 5 * LIVE_MS);
-  const stalled = useStalled(cluster);
+  const jobs = useGet("/api/incidents/{id}/jobs", { path: { id } }, { pollMs: 5 * POLL_MS });
+  const stalled = useStalledJobs(cluster);
   return (
     <Card title="Affected jobs" flush>
-      <Load from={jobs}>
+      <QueryBoundary query={jobs}>
         {({ items }) => (
           <JobTable label="Affected jobs" jobs={items} stalled={stalled} empty="No job ran there." brief />
         )}
-      </Load>
+      </QueryBoundary>
     </Card>
   );
 }
 
-function Grouped({ parent }: { parent: number }) {
-  const incidents = useGet<Paged<Incident>>("/api/incidents", { parent, limit: 1000 }, 5 * LIVE_MS).data
+function ChildIncidents({ parent }: { parent: number }) {
+  const incidents = useGet("/api/incidents", { query: { parent, limit: 1000 } }, { pollMs: 5 * POLL_MS }).data
     ?.items;
   if (!incidents?.length) return null;
   return (

@@ -1,40 +1,27 @@
 import { useState } from "react";
 
-import { type Paged, path, send } from "../../api/client";
-import type { IncidentDetail } from "../../api/incidents";
-import { LIVE_MS, useGet } from "../../api/load";
-import type { Span } from "../../api/prometheus";
-import { byName, clock, toMs, words } from "../../format";
-import { links } from "../../shell/links";
-import { rangeParams } from "../../shell/range";
-import { Link } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { client } from "../../api/client";
+import type { TimeSpan } from "../../api/prometheus";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { IncidentDetail } from "../../api/types";
+import { byName, clock, humanize, toMs } from "../../format";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { rangeParams } from "../../router/timeRange";
 import { Badge, type Tone } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Field, Form, text } from "../../ui/Form";
-import { Problem } from "../../ui/State";
+import { ErrorMessage } from "../../ui/status";
 import { Time } from "../../ui/Time";
 
-export interface Entry {
+export interface TimelineEntry {
   time: number;
   source: string;
   tone?: Tone;
   text: string;
   /** As a machine wrote it. */
   raw?: boolean;
-}
-
-interface AlertChange {
-  at: string;
-  event: string;
-  detail: string;
-}
-
-interface KubernetesEvent {
-  time: string;
-  reason: string;
-  message: string;
-  object_name: string;
 }
 
 /** The incident's own history already tells of the alert's other changes. */
@@ -46,22 +33,24 @@ const PAGING: Record<string, string> = {
 };
 
 /** Evidence, the node's Kubernetes events, pages and people's actions, oldest first. */
-export function useEntries(incident: IncidentDetail, span: Span): { entries: Entry[]; error?: Error } {
+export function useTimeline(
+  incident: IncidentDetail,
+  span: TimeSpan,
+): { entries: TimelineEntry[]; error?: Error } {
   const { alert, cluster, node } = incident;
-  const paging = useGet<Paged<AlertChange>>(alert ? "/api/alert-history" : null, { alert }, LIVE_MS);
-  const events = useGet<Paged<KubernetesEvent>>(node && "/api/events", {
-    cluster,
-    node,
-    ...rangeParams(span),
-    limit: 30,
-  });
+  const paging = useGet("/api/alert-history", { query: { alert } }, { pollMs: POLL_MS });
+  const events = useGet(
+    "/api/events",
+    { query: { cluster, node, ...rangeParams(span), limit: 30 } },
+    { enabled: Boolean(node) },
+  );
 
   // Kernel lines of one millisecond keep their order through the uptime that they start with.
   const evidence = incident.evidence
     .toSorted((a, b) => byName(a.text, b.text))
     .map(({ at, last_at, source, text, count }) => ({
       time: toMs(at),
-      source: words(source),
+      source: humanize(source),
       tone: incident.severity,
       text: count > 1 ? `${text} (${count} times, until ${clock(last_at)})` : text,
       raw: true,
@@ -70,7 +59,7 @@ export function useEntries(incident: IncidentDetail, span: Span): { entries: Ent
     const source = PAGING[event];
     return source ? [{ time: toMs(at), source, tone: "info" as const, text: detail }] : [];
   });
-  const happenings = (events.data?.items ?? [])
+  const nodeEvents = (events.data?.items ?? [])
     .filter(({ message }) => !evidence.some(({ text }) => text.includes(message)))
     .map(({ time, reason, message, object_name }) => ({
       time: toMs(time),
@@ -80,23 +69,26 @@ export function useEntries(incident: IncidentDetail, span: Span): { entries: Ent
     }));
   const history = incident.timeline.map(({ at, actor, event, text }) => ({
     time: toMs(at),
-    source: words(event),
+    source: humanize(event),
     text: [actor, text].filter(Boolean).join(": "),
   }));
-  const entries = [...evidence, ...happenings, ...history, ...pages].sort((a, b) => a.time - b.time);
+  const entries = [...evidence, ...nodeEvents, ...history, ...pages].sort((a, b) => a.time - b.time);
   return { entries, error: paging.error ?? events.error };
 }
 
-interface Props extends ReturnType<typeof useEntries> {
+interface Props extends ReturnType<typeof useTimeline> {
   incident: IncidentDetail;
-  span: Span;
+  span: TimeSpan;
 }
 
 export function Timeline({ incident, entries, error, span }: Props) {
-  const mayAct = useMay("operator");
+  const mayAct = useHasAccess("operator");
   const [notes, setNotes] = useState(0);
   const addNote = async (form: FormData) => {
-    await send("POST", path`/api/incidents/${incident.id}/notes`, { text: text(form, "text") });
+    await client.POST("/api/incidents/{id}/notes", {
+      params: { path: { id: incident.id } },
+      body: { text: text(form, "text") },
+    });
     setNotes(notes + 1);
   };
   return (
@@ -105,7 +97,7 @@ export function Timeline({ incident, entries, error, span }: Props) {
       actions={incident.node && <Link to={links.logs(incident, span)}>Logs of this node</Link>}
     >
       <div className="stack">
-        {error && <Problem error={error} />}
+        {error && <ErrorMessage error={error} />}
         <ol className="timeline">
           {entries.map(({ time, source, tone, text, raw }, index) => (
             <li key={index}>

@@ -1,20 +1,20 @@
 import "../../fleet/fleet.css";
 
-import { url } from "../../api/client";
-import type { JobDetail, Stall } from "../../api/jobs";
-import { useGet } from "../../api/load";
+import { useGet } from "../../api/query";
+import type { Job } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { PhaseBadge } from "../../fleet/badges";
 import { ago, plural, toMs } from "../../format";
 import { job as dashboard } from "../../panels/dashboards/job";
-import { links, spanParams } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { rangeParams, useRange } from "../../shell/range";
-import { Link } from "../../shell/router";
-import type { PageProps } from "../../shell/routes";
+import { Link } from "../../router/Link";
+import { links, spanParams } from "../../router/links";
+import type { PageProps } from "../../router/Routes";
+import { rangeParams, useTimeRange } from "../../router/timeRange";
 import { Notice } from "../../ui/Badge";
-import { Load } from "../../ui/State";
-import { hasEnded, lifetime, ran } from "./lifetime";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { url } from "../../url";
+import { hasEnded, lifetime, runSpan } from "./lifetime";
 import { StallVerdict } from "./StallVerdict";
 
 const DAY_MS = 86_400_000;
@@ -23,13 +23,13 @@ const distinct = (names: string[]) => [...new Set(names)].filter(Boolean).sort()
 
 export default function JobPage({ params }: PageProps<"cluster" | "namespace" | "name">) {
   const { cluster, namespace, name } = params;
-  const range = useRange();
+  const range = useTimeRange();
   // A day back at least, so that a link to a job that has ended still finds it.
   const searched = rangeParams({ start: Math.min(range.start, range.end - DAY_MS), end: range.end });
-  const job = useGet<JobDetail>("/api/jobs/detail", { ...params, ...searched });
-  const stall = useGet<Stall>("/api/jobs/stall", { ...params, time: searched.end });
+  const job = useGet("/api/jobs/detail", { query: { cluster, namespace, name, ...searched } });
+  const stall = useGet("/api/jobs/stall", { query: { cluster, namespace, name, time: searched.end } });
   const began = stall.data?.began_at;
-  const marks = began ? [{ time: toMs(began), tone: "critical" as const }] : [];
+  const annotations = began ? [{ time: toMs(began), tone: "critical" as const }] : [];
 
   // A live range shows something else tomorrow, and evidence must not.
   const fixed = url(links.job(cluster, namespace, name), spanParams(range));
@@ -53,7 +53,7 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
       actions={share}
       range={range}
     >
-      <Load from={job}>
+      <QueryBoundary query={job}>
         {(found) => {
           const placed = found.pods ?? [];
           const [pods, nodes] = [
@@ -63,27 +63,29 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
           const time = lifetime(found, range);
           return (
             <>
-              {hasEnded(found) && <Ended job={found} shown={time.at !== undefined} />}
-              <Load from={stall}>{(verdict) => <StallVerdict cluster={cluster} stall={verdict} />}</Load>
+              {hasEnded(found) && <EndedNotice job={found} shown={time.at !== undefined} />}
+              <QueryBoundary query={stall}>
+                {(verdict) => <StallVerdict cluster={cluster} stall={verdict} />}
+              </QueryBoundary>
               <Dashboard
                 sections={dashboard.sections}
                 view={{
                   scope: { cluster, namespace, pods, nodes },
                   ...time,
-                  marks,
+                  annotations,
                   suspect: stall.data?.node,
                 }}
               />
             </>
           );
         }}
-      </Load>
+      </QueryBoundary>
     </Page>
   );
 }
 
-function Ended({ job, shown }: { job: JobDetail; shown: boolean }) {
-  const { start, end } = ran(job);
+function EndedNotice({ job, shown }: { job: Job; shown: boolean }) {
+  const { start, end } = runSpan(job);
   const run = url(links.job(job.cluster, job.namespace, job.name), spanParams({ start, end }));
   return (
     <Notice tone="info">

@@ -1,46 +1,41 @@
 import { useEffect, useState } from "react";
 
-import type { Paged } from "../../api/client";
-import type { Cluster } from "../../api/inventory";
-import type { Job } from "../../api/jobs";
-import { useGet } from "../../api/load";
+import { useClusterIds } from "../../api/clusters";
+import { useStalledJobs } from "../../api/jobs";
+import { useGet } from "../../api/query";
 import { JobTable } from "../../fleet/JobTable";
-import { useStalled } from "../../fleet/stalls";
-import { Page } from "../../shell/Page";
-import { rangeParams, useRange } from "../../shell/range";
-import { useParam } from "../../shell/router";
+import { useSearchParam } from "../../router/searchParams";
+import { rangeParams, useTimeRange } from "../../router/timeRange";
 import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
-import { Empty, Load } from "../../ui/State";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { EmptyState } from "../../ui/status";
 
 const LIMIT = 1000;
-const TYPING_MS = 250;
+const DEBOUNCE_MS = 250;
 
 /** The table shows `namespace/name`, which the API takes apart. */
-function named(text: string): { namespace?: string; contains: string } {
+function parseSearch(text: string): { namespace?: string; contains: string } {
   const [first = "", name] = text.trim().split("/");
   return name === undefined ? { contains: first } : { namespace: first, contains: name };
 }
 
 export default function JobsPage() {
-  const range = useRange("now-6h");
-  const [cluster, setCluster] = useParam("cluster");
-  const [typed, setTyped] = useParam("contains");
+  const range = useTimeRange("now-6h");
+  const [cluster, setCluster] = useSearchParam("cluster");
+  const [typed, setTyped] = useSearchParam("contains");
   const [contains, setContains] = useState(typed);
   useEffect(() => {
-    const timer = setTimeout(() => setContains(typed), TYPING_MS);
+    const timer = setTimeout(() => setContains(typed), DEBOUNCE_MS);
     return () => clearTimeout(timer);
   }, [typed]);
 
-  const clusters = useGet<Paged<Cluster>>("/api/clusters").data?.items.map(({ id }) => id) ?? [];
-  const jobs = useGet<Paged<Job>>("/api/jobs", {
-    cluster,
-    ...named(contains),
-    ...rangeParams(range),
-    limit: LIMIT,
-  });
-  const stalled = useStalled(cluster);
+  const clusters = useClusterIds();
+  const query = { cluster, ...parseSearch(contains), ...rangeParams(range), limit: LIMIT };
+  const jobs = useGet("/api/jobs", { query });
+  const stalled = useStalledJobs(cluster);
   const filters = (
     <>
       <input
@@ -54,9 +49,9 @@ export default function JobsPage() {
     </>
   );
   const empty = (
-    <Empty title="No job matches">
+    <EmptyState title="No job matches">
       Jobs come from kube-state-metrics, or from the GPU exporter's pod labels.
-    </Empty>
+    </EmptyState>
   );
   return (
     <Page title="Jobs" actions={filters} range={range}>
@@ -64,9 +59,9 @@ export default function JobsPage() {
         <Notice tone="info">These are the first {LIMIT}. Search by name for others.</Notice>
       )}
       <Card title="Stalled and running first" flush>
-        <Load from={jobs}>
+        <QueryBoundary query={jobs}>
           {({ items }) => <JobTable label="Jobs" jobs={items} stalled={stalled} csv="jobs" empty={empty} />}
-        </Load>
+        </QueryBoundary>
       </Card>
     </Page>
   );

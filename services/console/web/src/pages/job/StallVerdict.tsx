@@ -1,10 +1,10 @@
-import type { Stall } from "../../api/jobs";
-import { number, quantity, words } from "../../format";
-import { links } from "../../shell/links";
-import { Link } from "../../shell/router";
+import type { Stall } from "../../api/types";
+import { humanize, number, quantity } from "../../format";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
 import { Badge, type Tone } from "../../ui/Badge";
-import { Card, Facts } from "../../ui/Card";
-import { Snippet } from "../../ui/Snippet";
+import { Card, DescriptionList } from "../../ui/Card";
+import { CodeBlock } from "../../ui/CodeBlock";
 import { Time } from "../../ui/Time";
 
 const CAUSES: Record<Stall["verdict"], string> = {
@@ -20,9 +20,9 @@ function headline({ stalled, state, verdict }: Stall): [string, Tone] {
   if (!stalled)
     return isBlind
       ? ["Too little data to judge", "unknown"]
-      : [words(state), state === "running" ? "good" : "info"];
+      : [humanize(state), state === "running" ? "good" : "info"];
   return [
-    `${words(state)}${isBlind || verdict === "no_evidence" ? ":" : " by"} ${CAUSES[verdict]}`,
+    `${humanize(state)}${isBlind || verdict === "no_evidence" ? ":" : " by"} ${CAUSES[verdict]}`,
     "critical",
   ];
 }
@@ -43,8 +43,7 @@ export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall
                 <Time at={time} exact />
                 {node ? nodeLink(node) : <Badge>Whole job</Badge>}
                 <p>
-                  {text}{" "}
-                  {incident !== null && <Link to={links.incident(incident)}>Incident #{incident}</Link>}
+                  {text} {incident != null && <Link to={links.incident(incident)}>Incident #{incident}</Link>}
                 </p>
               </li>
             ))}
@@ -55,8 +54,8 @@ export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall
             {stragglers.map(({ node, gpu, since, speed }) => (
               <li key={`${node} ${gpu ?? ""}`}>
                 {node}
-                {gpu !== null && ` GPU ${gpu}`} fell behind <Time at={since} />
-                {speed !== null && `, at ${quantity(speed, "ratio")} of its peers' clock`}
+                {gpu != null && ` GPU ${gpu}`} fell behind <Time at={since} />
+                {speed != null && `, at ${quantity(speed, "ratio")} of its peers' clock`}
               </li>
             ))}
           </ul>
@@ -68,26 +67,26 @@ export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall
       {stall.stalled && (
         <Card title="The stall">
           <div className="stack">
-            <Facts
-              facts={[
+            <DescriptionList
+              items={[
                 [
                   "First to deviate",
                   node && (
                     <>
                       {nodeLink(node)}
-                      {gpu !== null && ` GPU ${gpu}`}
+                      {gpu != null && ` GPU ${gpu}`}
                     </>
                   ),
                 ],
                 ["Began", began_at && <Time at={began_at} />],
-                ["Pace", progress !== null && `${quantity(progress, "ratio")} of its usual`],
+                ["Pace", progress != null && `${quantity(progress, "ratio")} of its usual`],
                 ["Lost GPU-hours", number(stall.lost_gpu_hours)],
               ]}
             />
             {stall.exclude_snippet && (
               <details>
                 <summary>Restart without this node</summary>
-                <Snippet label="Node exclusion for the pod template" text={stall.exclude_snippet} />
+                <CodeBlock label="Node exclusion for the pod template" text={stall.exclude_snippet} />
               </details>
             )}
           </div>

@@ -1,6 +1,6 @@
-import type { Job, JobDetail } from "../../api/jobs";
-import type { Span } from "../../api/prometheus";
-import type { View } from "../../dashboard/reading";
+import type { TimeSpan } from "../../api/prometheus";
+import type { Job } from "../../api/types";
+import type { DashboardView } from "../../dashboard/view";
 import { toMs } from "../../format";
 
 /** A job's series may stop a few scrapes before it is last seen, which is itself known only to a minute. */
@@ -11,14 +11,14 @@ const ROUND_MS = 5 * 60_000;
 export const hasEnded = ({ phase }: Job): boolean => !["running", "pending"].includes(phase);
 
 /** The time in which an ended job's series can be relied on. */
-export const ran = (job: Job): Span => ({
+export const runSpan = (job: Job): TimeSpan => ({
   start: toMs(job.started_at),
   end: toMs(job.last_seen_at) - LAST_SCRAPES_MS,
 });
 
 /** The part of the range in which the job existed. The steps of a much longer range would miss the job. */
-export function lifetime(job: JobDetail, range: Span): Pick<View, "span" | "at"> {
-  const run = ran(job);
+export function lifetime(job: Job, range: TimeSpan): Pick<DashboardView, "span" | "at"> {
+  const run = runSpan(job);
   // `started_at` is that of its latest run, and the earlier ones belong to it too.
   const first = (job.pods ?? []).reduce((time, { from }) => Math.min(time, toMs(from)), run.start);
   const end = hasEnded(job) ? Math.min(range.end, toMs(job.last_seen_at) + LAST_SCRAPES_MS) : range.end;

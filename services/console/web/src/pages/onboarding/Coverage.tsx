@@ -1,21 +1,21 @@
 import { useState } from "react";
 
-import type { Check, ClusterStatus } from "../../api/settings";
-import { words } from "../../format";
+import type { ClusterStatus, CoverageCheck } from "../../api/types";
+import { humanize } from "../../format";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
+import { CodeBlock } from "../../ui/CodeBlock";
 import { Checkbox } from "../../ui/Form";
-import { Snippet } from "../../ui/Snippet";
 import { type Column, Table } from "../../ui/Table";
-import { Advice } from "./Refusals";
+import { TextWithCode } from "./RefusalTable";
 
 const TONES = { covered: "good", partial: "warning", missing: "critical" } as const;
 
-const COLUMNS: Column<Check>[] = [
+const COLUMNS: Column<CoverageCheck>[] = [
   {
     title: "State",
     value: ({ state }) => state,
-    cell: ({ state }) => <Badge tone={TONES[state]}>{words(state)}</Badge>,
+    cell: ({ state }) => <Badge tone={TONES[state]}>{humanize(state)}</Badge>,
   },
   {
     title: "Detects",
@@ -23,10 +23,10 @@ const COLUMNS: Column<Check>[] = [
     value: ({ detects }) => detects,
     cell: ({ detects, fix }) => (
       <>
-        {words(detects)}
+        {humanize(detects)}
         {fix && (
           <p className="muted">
-            <Advice text={fix} />
+            <TextWithCode text={fix} />
           </p>
         )}
       </>
@@ -65,7 +65,7 @@ export function Coverage({ coverage: { checks, dcgm_counters } }: Pick<ClusterSt
       {dcgm_counters && (
         <details className="card-body">
           <summary>The merged field list for dcgm-exporter</summary>
-          <Snippet label="dcgm-exporter's fields" text={dcgm_counters} />
+          <CodeBlock label="dcgm-exporter's fields" text={dcgm_counters} />
         </details>
       )}
     </Card>

@@ -1,22 +1,22 @@
 import { useState } from "react";
 
-import { type Paged, path, request, send, url } from "../../api/client";
-import { useGet } from "../../api/load";
-import { useParam } from "../../shell/router";
-import { useMay } from "../../shell/session";
-import { Card, Facts } from "../../ui/Card";
+import { client, dataOf } from "../../api/client";
+import { useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import { useSearchParam } from "../../router/searchParams";
+import { Card, DescriptionList } from "../../ui/Card";
+import { CodeBlock } from "../../ui/CodeBlock";
 import { download } from "../../ui/download";
 import { ActionButton, Filter } from "../../ui/Form";
-import { Secret } from "../../ui/Secret";
-import { Snippet } from "../../ui/Snippet";
-import { Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
+import { SecretDialog } from "../../ui/SecretDialog";
 
 const VENDORS = [
   ["nvidia", "NVIDIA GPUs"],
   ["amd", "AMD GPUs"],
 ] as const;
 
-const LEAVES: [string, string][] = [
+const DATA_SENT: [string, string][] = [
   ["Metrics", "From the listed namespaces and the GPU exporter. They name the pods of every namespace."],
   ["Logs, events", "Of the listed namespaces only, and events about nodes."],
   ["Kernel log", "From every node. Its dmesg pod is privileged, to read /dev/kmsg, and has no API access."],
@@ -24,19 +24,22 @@ const LEAVES: [string, string][] = [
 ];
 
 export function Install({ cluster }: { cluster: string }) {
-  const isAdmin = useMay("admin");
-  const [vendor, setVendor] = useParam("vendor", "nvidia");
-  const [shipper, setShipper] = useParam("shipper", "vmagent");
+  const isAdmin = useHasAccess("admin");
+  const [vendor, setVendor] = useSearchParam("vendor", "nvidia");
+  const [shipper, setShipper] = useSearchParam("shipper", "vmagent");
   const [token, setToken] = useState<string>();
-  const route = path`/api/clusters/${cluster}`;
-  const snippets = useGet<Paged<{ name: string; title: string; text: string }>>(`${route}/snippets`);
+  const snippets = useGet("/api/clusters/{id}/snippets", { path: { id: cluster } });
   const name = `fleetwatch-${cluster}`;
   const downloadBundle = async () => {
-    const reply = await request("POST", url(`${route}/bundle`, { gpu_vendor: vendor }));
-    download(`${name}.tar.gz`, "application/gzip", await reply.blob());
+    const params = {
+      path: { id: cluster },
+      query: { gpu_vendor: VENDORS.find(([value]) => value === vendor)?.[0] },
+    };
+    const bundle = await dataOf(client.POST("/api/clusters/{id}/bundle", { params, parseAs: "blob" }));
+    download(`${name}.tar.gz`, "application/gzip", bundle);
   };
   const issueToken = async () =>
-    setToken((await send<{ token: string }>("POST", "/api/tokens", { kind: "ingest", cluster })).token);
+    setToken((await dataOf(client.POST("/api/tokens", { body: { kind: "ingest", cluster } }))).token);
   return (
     <Card title="2. Install">
       <div className="columns">
@@ -55,7 +58,7 @@ export function Install({ cluster }: { cluster: string }) {
               </ActionButton>
             </div>
           )}
-          <Snippet
+          <CodeBlock
             label="install commands"
             text={`tar xzf ${name}.tar.gz\ncd ${name}\n./install.sh --dry-run\n./install.sh\n./install.sh --verify`}
           />
@@ -63,7 +66,7 @@ export function Install({ cluster }: { cluster: string }) {
             <summary>What leaves the cluster, for a security review</summary>
             <div className="stack">
               <small>The bundle's WHAT-LEAVES.md has the whole list, with each workload's rights.</small>
-              <Facts facts={LEAVES} />
+              <DescriptionList items={DATA_SENT} />
             </div>
           </details>
         </div>
@@ -72,7 +75,7 @@ export function Install({ cluster }: { cluster: string }) {
             <h3>Or with shippers that it already runs</h3>
             <p className="muted">Add these settings. That shipper then decides what leaves the cluster.</p>
           </div>
-          <Load from={snippets}>
+          <QueryBoundary query={snippets}>
             {({ items }) => (
               <>
                 <div className="row">
@@ -84,16 +87,16 @@ export function Install({ cluster }: { cluster: string }) {
                   />
                   {isAdmin && <ActionButton action={issueToken}>Issue token</ActionButton>}
                 </div>
-                <Snippet
+                <CodeBlock
                   label="shipper settings"
                   text={items.find(({ name }) => name === shipper)?.text ?? ""}
                 />
               </>
             )}
-          </Load>
+          </QueryBoundary>
         </div>
       </div>
-      {token && <Secret title="Ingest token" secret={token} onClose={() => setToken(undefined)} />}
+      {token && <SecretDialog title="Ingest token" secret={token} onClose={() => setToken(undefined)} />}
     </Card>
   );
 }

@@ -1,29 +1,25 @@
-import { type Paged, path, send } from "../../api/client";
-import { LIVE_MS, useGet } from "../../api/load";
-import {
-  type ClusterSettings,
-  type ClusterStatus,
-  type Refusal,
-  SIGNALS,
-  useCustomerIds,
-} from "../../api/settings";
+import { client } from "../../api/client";
+import { SIGNALS, useCustomerIds } from "../../api/clusters";
+import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
+import type { Cluster, Refusal } from "../../api/types";
 import { ClusterBadges } from "../../fleet/badges";
-import { links } from "../../shell/links";
-import { Page } from "../../shell/Page";
-import { Link, navigate } from "../../shell/router";
-import { useMay } from "../../shell/session";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
+import { navigate } from "../../router/navigation";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
 import { Field, Options, text } from "../../ui/Form";
-import { Chips } from "../../ui/Pairs";
-import { Load } from "../../ui/State";
+import { Chips } from "../../ui/KeyValueList";
+import { Page } from "../../ui/Page";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { allow, isUnlisted, Refusals } from "./Refusals";
-import { readSettings, SettingsFields } from "./settings";
+import { allowAddress, isUnlisted, RefusalTable } from "./RefusalTable";
+import { readSettings, SettingsFields } from "./SettingsFields";
 
-const COLUMNS: Column<ClusterSettings>[] = [
+const COLUMNS: Column<Cluster>[] = [
   {
     title: "Cluster",
     wrap: true,
@@ -40,21 +36,21 @@ const COLUMNS: Column<ClusterSettings>[] = [
     title: "Allowed from",
     minor: true,
     wrap: true,
-    cell: ({ allow }) => <Chips items={allow} none="Nowhere yet" />,
+    cell: ({ allow = [] }) => <Chips items={allow} none="Nowhere yet" />,
   },
   { title: "Last data", cell: ({ id }) => <LastData cluster={id} /> },
 ];
 
 export default function OnboardingPage() {
-  const [isStaff, isAdmin] = [useMay("staff"), useMay("admin")];
-  const clusters = useGet<Paged<ClusterSettings>>("/api/clusters");
-  const strangers = useGet<Paged<Refusal>>(isStaff ? "/api/refusals" : null, {}, LIVE_MS);
+  const [isStaff, isAdmin] = [useHasAccess("staff"), useHasAccess("admin")];
+  const clusters = useGet("/api/clusters");
+  const unknownSenders = useGet("/api/refusals", {}, { enabled: isStaff, pollMs: POLL_MS });
   const ids = clusters.data?.items.map(({ id }) => id) ?? [];
-  const adopt = (refusal: Refusal) => {
+  const allowButton = (refusal: Refusal) => {
     const { address } = refusal;
     if (!isAdmin || !address || !isUnlisted(refusal) || ids.length === 0) return null;
     const submit = async (form: FormData) => {
-      await allow(text(form, "cluster"), address);
+      await allowAddress(text(form, "cluster"), address);
       navigate(links.onboarding(text(form, "cluster")));
     };
     return (
@@ -77,7 +73,7 @@ export default function OnboardingPage() {
       actions={isAdmin && <AddCluster />}
     >
       <Card title="Clusters" flush>
-        <Load from={clusters}>
+        <QueryBoundary query={clusters}>
           {({ items }) => (
             <Table
               label="Clusters"
@@ -87,13 +83,15 @@ export default function OnboardingPage() {
               empty="No cluster is registered yet."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
       {isStaff && (
         <Card title="Senders that name no registered cluster" flush>
-          <Load from={strangers}>
-            {({ items }) => <Refusals refusals={items} empty="None has been refused." action={adopt} />}
-          </Load>
+          <QueryBoundary query={unknownSenders}>
+            {({ items }) => (
+              <RefusalTable refusals={items} empty="None has been refused." action={allowButton} />
+            )}
+          </QueryBoundary>
         </Card>
       )}
     </Page>
@@ -101,7 +99,11 @@ export default function OnboardingPage() {
 }
 
 function LastData({ cluster }: { cluster: string }) {
-  const { data, error } = useGet<ClusterStatus>(path`/api/clusters/${cluster}/status`, {}, 20 * LIVE_MS);
+  const { data, error } = useGet(
+    "/api/clusters/{id}/status",
+    { path: { id: cluster } },
+    { pollMs: 20 * POLL_MS },
+  );
   if (!data) return <span className="muted">{error ? "Cannot be read" : "…"}</span>;
   const times = SIGNALS.flatMap((signal) => data.accepted[signal]?.last_at ?? []).map(Date.parse);
   if (times.length) return <Time at={Math.max(...times)} />;
@@ -116,11 +118,8 @@ function AddCluster() {
   const customers = useCustomerIds();
   const add = async (form: FormData) => {
     const id = text(form, "id").toLowerCase();
-    await send("POST", "/api/clusters", {
-      id,
-      customer: text(form, "customer").toLowerCase() || id,
-      ...readSettings(form),
-    });
+    const customer = text(form, "customer").toLowerCase() || id;
+    await client.POST("/api/clusters", { body: { id, customer, ...readSettings(form) } });
     navigate(links.onboarding(id));
   };
   return (

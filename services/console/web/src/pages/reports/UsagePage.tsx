@@ -1,13 +1,13 @@
-import type { Paged } from "../../api/client";
-import { useGet } from "../../api/load";
-import { useCustomerIds } from "../../api/settings";
+import { useCustomerIds } from "../../api/clusters";
+import { useGet } from "../../api/query";
+import type { Usage } from "../../api/types";
 import { quantity } from "../../format";
-import { useParam } from "../../shell/router";
+import { useSearchParam } from "../../router/searchParams";
 import { Card } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
-import { Load } from "../../ui/State";
+import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
-import { recentMonths, ReportPage, useMonth } from "./ReportPage";
+import { recentMonths, ReportsLayout, useMonth } from "./ReportsLayout";
 
 const COUNTS = {
   samples: "Samples",
@@ -20,7 +20,7 @@ const COUNTS = {
   throttled_requests: "Throttled",
 };
 type Count = keyof typeof COUNTS;
-type Usage = Record<Count, number> & { customer: string; day: string };
+
 /** A customer or a day, and its rows. */
 type Group = [string, Usage[]];
 
@@ -47,9 +47,9 @@ function lastDay(month: string): string {
 
 export default function UsagePage() {
   const customers = useCustomerIds();
-  const [customer, setCustomer] = useParam("customer");
+  const [customer, setCustomer] = useSearchParam("customer");
   const [month, setMonth] = useMonth();
-  const usage = useGet<Paged<Usage>>("/api/usage", { customer, start: `${month}-01`, end: lastDay(month) });
+  const usage = useGet("/api/usage", { query: { customer, start: `${month}-01`, end: lastDay(month) } });
   const filters = (
     <>
       <Filter
@@ -63,10 +63,10 @@ export default function UsagePage() {
     </>
   );
   return (
-    <ReportPage title="Usage" actions={filters}>
+    <ReportsLayout title="Usage" actions={filters}>
       <Card title={customer ? "By day, in UTC" : "By customer"} flush>
-        <Load from={usage.loading ? { loading: true } : usage}>
-          {({ items }: Paged<Usage>) => (
+        <QueryBoundary query={usage.loading ? { ...usage, data: undefined, error: undefined } : usage}>
+          {({ items }) => (
             <Table
               label="Usage"
               rows={[...Map.groupBy(items, (row) => (customer ? row.day : row.customer))]}
@@ -76,8 +76,8 @@ export default function UsagePage() {
               empty="Nothing was sent or asked in this month."
             />
           )}
-        </Load>
+        </QueryBoundary>
       </Card>
-    </ReportPage>
+    </ReportsLayout>
   );
 }

@@ -1,6 +1,6 @@
-import * as cards from "../cards";
+import * as gpuQueries from "../gpuQueries";
 import type { Dashboard } from "../panel";
-import { onNodes } from "../series";
+import { onNodes } from "../selectors";
 import * as sources from "../sources";
 import * as shared from "./shared";
 
@@ -15,7 +15,7 @@ export const cluster: Dashboard = {
           kind: "stat",
           title: "Total GPU Nodes",
           about: "The nodes that offer a GPU resource.",
-          query: `count(group by (node) (${cards.capacity()}))`,
+          query: `count(group by (node) (${gpuQueries.capacity()}))`,
           needs: [sources.CAPACITY],
           none: "No node offers a GPU resource. Is the device plugin running?",
         },
@@ -27,7 +27,7 @@ export const cluster: Dashboard = {
           kind: "stat",
           title: "Memory Copy Utilization",
           about: "The share of time in which memory was read or written, as the mean over all cards.",
-          query: `avg(${cards.memoryCopy(onNodes)})`,
+          query: `avg(${gpuQueries.memoryCopy(onNodes)})`,
           unit: "percent",
           needs: [sources.MEMORY_COPY],
         },
@@ -42,8 +42,8 @@ export const cluster: Dashboard = {
           about: "Busy is the sum of the cards' utilisation. The gap up to allocated is held but idle.",
           unit: "count",
           lines: [
-            { query: `sum(${cards.allocatedGpus})`, legend: "Allocated" },
-            { query: `sum(${cards.utilisation(onNodes)}) / 100`, legend: "Busy" },
+            { query: `sum(${gpuQueries.allocatedGpus})`, legend: "Allocated" },
+            { query: `sum(${gpuQueries.utilisation(onNodes)}) / 100`, legend: "Busy" },
           ],
           needs: [sources.UTILISATION],
         },
@@ -53,7 +53,7 @@ export const cluster: Dashboard = {
           about: "The mean over each node's cards.",
           unit: "percent",
           ranked: true,
-          lines: [{ query: `avg by (node) (${cards.utilisation(onNodes)})`, legend: "{{node}}" }],
+          lines: [{ query: `avg by (node) (${gpuQueries.utilisation(onNodes)})`, legend: "{{node}}" }],
           needs: [sources.UTILISATION],
         },
       ],
@@ -67,15 +67,15 @@ export const cluster: Dashboard = {
           kind: "table",
           title: "GPU Node Details",
           about: "Every card that reports.",
-          rows: cards.identities(onNodes),
+          rows: gpuQueries.identities(onNodes),
           labels: { node: "Node", gpu: "GPU", model: "Model" },
           key: ["node", "gpu"],
           columns: [
-            { title: "Utilization", query: cards.utilisation(onNodes), unit: "percent" },
-            { title: "Memory copy", query: cards.memoryCopy(onNodes), unit: "percent" },
-            { title: "Used memory", query: cards.memoryUsed(onNodes), unit: "bytes" },
-            { title: "Power", query: cards.power(onNodes), unit: "watts" },
-            { title: "Temperature", query: cards.temperature(onNodes), unit: "celsius" },
+            { title: "Utilization", query: gpuQueries.utilisation(onNodes), unit: "percent" },
+            { title: "Memory copy", query: gpuQueries.memoryCopy(onNodes), unit: "percent" },
+            { title: "Used memory", query: gpuQueries.memoryUsed(onNodes), unit: "bytes" },
+            { title: "Power", query: gpuQueries.power(onNodes), unit: "watts" },
+            { title: "Temperature", query: gpuQueries.temperature(onNodes), unit: "celsius" },
           ],
           needs: [sources.MEMORY_USED],
         },

@@ -1,7 +1,7 @@
 /** The fabric and storage of a job's nodes, from node-exporter. */
 
-import type { Panel, Section, Source } from "../panel";
-import { hostChange } from "../series";
+import type { MetricSource, Panel, Section } from "../panel";
+import { hostChange } from "../selectors";
 import * as sources from "../sources";
 
 /** Partitions and mapped devices would count their disks' bytes again. */
@@ -29,7 +29,7 @@ const lines = (counters: Counters, aggregate: "sum" | "avg", change: "rate" | "i
     query: `${aggregate}(sum by (node) (${hostChange(change, ...counter)}))`,
   }));
 
-function traffic(name: string, counters: Counters, source: Source): Panel[] {
+function traffic(name: string, counters: Counters, source: MetricSource): Panel[] {
   const common = { kind: "chart" as const, width: 4, needs: [source, sources.UNAME, sources.POD_INFO] };
   return [
     {

@@ -1,11 +1,11 @@
 /** A training job: its pods, their GPUs, and the fabric and storage of their nodes. */
 
-import * as cards from "../cards";
+import * as gpuQueries from "../gpuQueries";
 import type { Dashboard, Panel } from "../panel";
-import { CLUSTER, OF_POD, ofPods, ON_NODE, podsOnNodes, relabel, select, unfinished } from "../series";
+import { CLUSTER, OF_POD, ofPods, ON_NODE, podsOnNodes, relabel, select, unfinished } from "../selectors";
 import * as sources from "../sources";
 import { fabricAndStorage } from "./job-io";
-import { perCard } from "./shared";
+import { perGpu } from "./shared";
 
 /** Each pod's owner, or that owner's own where it is a Job or a ReplicaSet that has one. */
 export function owners(pods = OF_POD): string {
@@ -57,7 +57,7 @@ const badConditions = [
   conditions('condition!="Ready", status="true"'),
 ];
 
-const working = `(${cards.memoryCopy(ofPods)} > bool 0)[$__range:$__interval]`;
+const working = `(${gpuQueries.memoryCopy(ofPods)} > bool 0)[$__range:$__interval]`;
 
 const fp8 = {
   about: "Tensor activity times the card's dense FP8 peak. The cards do not report which precision ran.",
@@ -97,8 +97,8 @@ const summary: Panel[] = [
     title: "Active GPUs",
     about: "Its GPUs whose utilisation is above zero.",
     width: 3,
-    query: `sum(${cards.utilisation(ofPods)} > bool 0)`,
-    of: `count(${cards.memoryUsed(ofPods)})`,
+    query: `sum(${gpuQueries.utilisation(ofPods)} > bool 0)`,
+    of: `count(${gpuQueries.memoryUsed(ofPods)})`,
     needs: [sources.UTILISATION],
   },
   {
@@ -111,34 +111,34 @@ const summary: Panel[] = [
     unit: "ratio",
     needs: [sources.MEMORY_COPY],
   },
-  { kind: "stat", title: "Current FP8 FLOPS", width: 3, query: cards.fp8Flops(ofPods), ...fp8 },
+  { kind: "stat", title: "Current FP8 FLOPS", width: 3, query: gpuQueries.fp8Flops(ofPods), ...fp8 },
   {
     kind: "stat",
     title: "GPU Temperatures Running Jobs",
     about: "The hottest of its GPUs.",
     width: 3,
-    query: `max(${cards.temperature(ofPods)})`,
+    query: `max(${gpuQueries.temperature(ofPods)})`,
     unit: "celsius",
     needs: [sources.TEMPERATURE],
   },
 ];
 
 const gpus: Panel[] = [
-  perCard({
+  perGpu({
     title: "GPU Core Utilization",
     about: "It can stay at 100% through a stall. Compare it with power and tensor activity.",
     unit: "percent",
-    query: cards.utilisation(ofPods),
+    query: gpuQueries.utilisation(ofPods),
     needs: sources.UTILISATION,
   }),
-  perCard({
+  perGpu({
     title: "GPUs Power Usage",
     about: "A GPU that only waits draws little.",
     unit: "watts",
-    query: cards.power(ofPods),
+    query: gpuQueries.power(ofPods),
     needs: sources.POWER,
   }),
-  perCard({
+  perGpu({
     title: "Tensor Core Util",
     about: "The share of cycles in which the tensor pipe was active.",
     unit: "ratio",
@@ -148,31 +148,31 @@ const gpus: Panel[] = [
   {
     kind: "chart",
     title: "Current FP8",
-    lines: [{ query: cards.fp8Flops(ofPods), legend: "Whole job" }],
+    lines: [{ query: gpuQueries.fp8Flops(ofPods), legend: "Whole job" }],
     ...fp8,
   },
-  perCard({
+  perGpu({
     title: "GPUs Temperature",
     about: "A GPU that runs hot slows down, and the others wait for it.",
     unit: "celsius",
-    query: cards.temperature(ofPods),
+    query: gpuQueries.temperature(ofPods),
     needs: sources.TEMPERATURE,
   }),
-  perCard({
+  perGpu({
     title: "GPU Mem Copy",
     about: "The share of time in which memory was read or written.",
     unit: "percent",
-    query: cards.memoryCopy(ofPods),
+    query: gpuQueries.memoryCopy(ofPods),
     needs: sources.MEMORY_COPY,
   }),
-  perCard({
+  perGpu({
     title: "VRAM Usage",
     about: "Used memory as a share of the card's.",
     unit: "ratio",
-    query: `${cards.memoryUsed(ofPods)} / ${cards.memory(ofPods)}`,
+    query: `${gpuQueries.memoryUsed(ofPods)} / ${gpuQueries.memory(ofPods)}`,
     needs: sources.MEMORY_USED,
   }),
-  perCard({
+  perGpu({
     title: "SM Utilization",
     about: "The share of cycles in which a multiprocessor had work.",
     unit: "ratio",

@@ -1,56 +1,56 @@
 /** A node, one of its cards, and a pod. */
 
-import * as cards from "../cards";
-import type { Dashboard, Panel, Source } from "../panel";
-import { limits, MIB, ofPods, onNodes, type Reader, where } from "../series";
+import * as gpuQueries from "../gpuQueries";
+import type { Dashboard, MetricSource, Panel } from "../panel";
+import { type GpuSelector, limits, MIB, ofPods, onNodes, where } from "../selectors";
 import * as sources from "../sources";
 import * as shared from "./shared";
 
-const perCard: typeof shared.perCard = (panel) => shared.perCard({ width: 4, ...panel }, "GPU {{gpu}}");
+const perGpu: typeof shared.perGpu = (panel) => shared.perGpu({ width: 4, ...panel }, "GPU {{gpu}}");
 
-export const cardCharts = (read: Reader): Panel[] => [
-  perCard({
+export const gpuCharts = (read: GpuSelector): Panel[] => [
+  perGpu({
     title: "GPU Utilization",
     about:
       "The share of time in which a kernel ran. Under MIG, the instances' activity weighted by their memory.",
     unit: "percent",
-    query: cards.utilisation(read),
+    query: gpuQueries.utilisation(read),
     needs: sources.UTILISATION,
   }),
-  perCard({
+  perGpu({
     title: "Memory Copy Utilization",
     about: "The share of time in which memory was read or written.",
     unit: "percent",
-    query: cards.memoryCopy(read),
+    query: gpuQueries.memoryCopy(read),
     needs: sources.MEMORY_COPY,
   }),
-  perCard({
+  perGpu({
     title: "Memory Used",
     about: "What each card reports as in use.",
     unit: "bytes",
-    query: cards.memoryUsed(read),
+    query: gpuQueries.memoryUsed(read),
     needs: sources.MEMORY_USED,
   }),
-  perCard({
+  perGpu({
     title: "Power",
     about: "A truer sign of work than utilisation: a GPU that only waits draws little.",
     unit: "watts",
     width: 6,
-    query: cards.power(read),
+    query: gpuQueries.power(read),
     needs: sources.POWER,
   }),
-  perCard({
+  perGpu({
     title: "Temperature",
     about: "The core's temperature.",
     unit: "celsius",
     width: 6,
-    query: cards.temperature(read),
+    query: gpuQueries.temperature(read),
     needs: sources.TEMPERATURE,
   }),
 ];
 
-const bar1 = (title: string, needs: Source) =>
-  perCard({
+const bar1 = (title: string, needs: MetricSource) =>
+  perGpu({
     title,
     about: "BAR1 maps a card's memory for the CPU and for other devices.",
     unit: "bytes",
@@ -75,13 +75,17 @@ const memoryDetails: Panel = {
   kind: "table",
   title: "GPU Memory Details",
   about: "Total is used, free and reserved memory together.",
-  rows: cards.identities(onNodes),
+  rows: gpuQueries.identities(onNodes),
   labels: { gpu: "GPU", uuid: "UUID", model: "Model" },
   key: ["node", "gpu"],
   columns: [
-    { title: "Used", query: cards.memoryUsed(onNodes), unit: "bytes" },
-    { title: "Total", query: cards.memory(onNodes), unit: "bytes" },
-    { title: "Share used", query: `${cards.memoryUsed(onNodes)} / ${cards.memory(onNodes)}`, unit: "ratio" },
+    { title: "Used", query: gpuQueries.memoryUsed(onNodes), unit: "bytes" },
+    { title: "Total", query: gpuQueries.memory(onNodes), unit: "bytes" },
+    {
+      title: "Share used",
+      query: `${gpuQueries.memoryUsed(onNodes)} / ${gpuQueries.memory(onNodes)}`,
+      unit: "ratio",
+    },
   ],
   needs: [sources.MEMORY_USED],
 };
@@ -90,10 +94,13 @@ const utilisationDetails: Panel = {
   kind: "table",
   title: "Utilization over the Range",
   about: "The least, mean and greatest value of each card.",
-  rows: overRange("count", cards.memoryUsed(onNodes)),
+  rows: overRange("count", gpuQueries.memoryUsed(onNodes)),
   labels: { gpu: "GPU" },
   key: ["node", "gpu"],
-  columns: [...spread("GPU", cards.utilisation(onNodes)), ...spread("Copy", cards.memoryCopy(onNodes))],
+  columns: [
+    ...spread("GPU", gpuQueries.utilisation(onNodes)),
+    ...spread("Copy", gpuQueries.memoryCopy(onNodes)),
+  ],
   needs: [sources.UTILISATION],
 };
 
@@ -109,7 +116,7 @@ export const node: Dashboard = {
           title: "GPU Mode",
           about: "How pods get this node's cards.",
           width: 4,
-          query: cards.modes(),
+          query: gpuQueries.modes(),
           label: "mode",
           needs: [sources.CAPACITY],
           none: "This node offers no GPU resource.",
@@ -119,7 +126,7 @@ export const node: Dashboard = {
           title: "NVIDIA Driver Version",
           about: "As the GPU exporter reports it. On AMD nodes, AMD's driver.",
           width: 4,
-          query: `group by (driver) (${where(cards.identities(onNodes), ["driver", ".+"])})`,
+          query: `group by (driver) (${where(gpuQueries.identities(onNodes), ["driver", ".+"])})`,
           label: "driver",
           needs: [sources.MEMORY_USED],
           none: 'Add the line "DCGM_FI_DRIVER_VERSION, label," to dcgm-exporter\'s counters file.',
@@ -129,8 +136,8 @@ export const node: Dashboard = {
           title: "Allocated Computing Power",
           about: "The aliyun.com/gpu-core.percentage that pods hold. Each card offers 100%.",
           width: 4,
-          query: `sum(${limits(cards.COMPUTE)}) or 0 * sum(${cards.capacity(cards.COMPUTE)})`,
-          of: `sum(${cards.capacity(cards.COMPUTE)})`,
+          query: `sum(${limits(gpuQueries.COMPUTE)}) or 0 * sum(${gpuQueries.capacity(gpuQueries.COMPUTE)})`,
+          of: `sum(${gpuQueries.capacity(gpuQueries.COMPUTE)})`,
           unit: "percent",
           needs: [sources.CAPACITY],
           none: "This node does not share compute.",
@@ -143,7 +150,7 @@ export const node: Dashboard = {
         ].map((panel) => ({ ...panel, width: 3 })),
       ],
     },
-    { title: "Cards", panels: [...cardCharts(onNodes), ...bar1Charts] },
+    { title: "Cards", panels: [...gpuCharts(onNodes), ...bar1Charts] },
     {
       title: "Details",
       panels: [memoryDetails, utilisationDetails, shared.podDetails, shared.processDetails],
@@ -155,7 +162,7 @@ export const gpu: Dashboard = {
   id: "gpu",
   title: "GPU",
   sections: [
-    { title: "Card", panels: [...cardCharts(onNodes), ...bar1Charts] },
+    { title: "Card", panels: [...gpuCharts(onNodes), ...bar1Charts] },
     { title: "Details", panels: [memoryDetails, utilisationDetails, shared.processDetails] },
   ],
 };
@@ -165,7 +172,7 @@ export const pod: Dashboard = {
   title: "GPU pod",
   sections: [
     { title: "Summary", panels: [shared.podDetails] },
-    { title: "Its cards", panels: cardCharts(ofPods) },
+    { title: "Its cards", panels: gpuCharts(ofPods) },
     { title: "Details", panels: [shared.processDetails] },
   ],
 };

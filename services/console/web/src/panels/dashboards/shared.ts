@@ -1,15 +1,15 @@
 /** Panels that several dashboards show, each within its own scope. */
 
-import * as cards from "../cards";
-import type { ChartPanel, Panel, Source, TablePanel, XidsPanel } from "../panel";
-import { byPod, limits, MIB, onNodes, podsOnNodes, withPool } from "../series";
+import * as gpuQueries from "../gpuQueries";
+import type { ChartPanel, MetricSource, Panel, TablePanel, XidsPanel } from "../panel";
+import { byPod, limits, MIB, onNodes, podsOnNodes, withPool } from "../selectors";
 import * as sources from "../sources";
 
-export const CARD = "{{node}} GPU {{gpu}}";
+export const GPU_LEGEND = "{{node}} GPU {{gpu}}";
 
-type PerCard = Pick<ChartPanel, "title" | "about" | "unit" | "width"> & { query: string; needs: Source };
+type PerGpu = Pick<ChartPanel, "title" | "about" | "unit" | "width"> & { query: string; needs: MetricSource };
 
-export const perCard = ({ query, needs, ...panel }: PerCard, legend = CARD): ChartPanel => ({
+export const perGpu = ({ query, needs, ...panel }: PerGpu, legend = GPU_LEGEND): ChartPanel => ({
   kind: "chart",
   ranked: true,
   needs: [needs],
@@ -25,8 +25,8 @@ export const allocatedGpus: Panel = {
   title: "Allocated GPUs",
   about:
     "What the limits of scheduled, unfinished pods hold, used or not. A share counts as its part of a card.",
-  query: orZero(cards.allocatedGpus, cards.capacity()),
-  of: `sum(${cards.offeredGpus})`,
+  query: orZero(gpuQueries.allocatedGpus, gpuQueries.capacity()),
+  of: `sum(${gpuQueries.offeredGpus})`,
   needs: [sources.CAPACITY, sources.LIMITS],
 };
 
@@ -34,9 +34,12 @@ export const allocatedMemory: Panel = {
   kind: "stat",
   title: "Allocated GPU Memory",
   about: "The memory of the allocated cards and shares, used or not.",
-  query: orZero(cards.allocatedMemory, `${cards.capacity()} and on (node) ${cards.memoryUsed(onNodes)}`),
+  query: orZero(
+    gpuQueries.allocatedMemory,
+    `${gpuQueries.capacity()} and on (node) ${gpuQueries.memoryUsed(onNodes)}`,
+  ),
   // A card that has fallen off the bus is still offered and allocated, and no longer reports its memory.
-  of: `sum(${cards.offeredMemory})`,
+  of: `sum(${gpuQueries.offeredMemory})`,
   unit: "bytes",
   needs: [sources.CAPACITY, sources.LIMITS, sources.MEMORY_USED],
 };
@@ -45,8 +48,8 @@ export const usedMemory: Panel = {
   kind: "stat",
   title: "Used GPU Memory",
   about: "What the cards report as in use.",
-  query: `sum(${cards.memoryUsed(onNodes)})`,
-  of: `sum(${cards.memory(onNodes)})`,
+  query: `sum(${gpuQueries.memoryUsed(onNodes)})`,
+  of: `sum(${gpuQueries.memory(onNodes)})`,
   unit: "bytes",
   needs: [sources.MEMORY_USED],
 };
@@ -55,7 +58,7 @@ export const meanUtilisation = (title: string): Panel => ({
   kind: "stat",
   title,
   about: "The mean over all cards. A GPU that waits for its peers can still read 100%.",
-  query: `avg(${cards.utilisation(onNodes)})`,
+  query: `avg(${gpuQueries.utilisation(onNodes)})`,
   unit: "percent",
   needs: [sources.UTILISATION],
 });
@@ -88,10 +91,10 @@ export const podDetails: Panel = {
   labels: { pod: "Pod", namespace: "Namespace", node: "Node" },
   key: POD.split(", "),
   columns: [
-    { title: "Allocated GPUs", query: cards.allocatedGpus, unit: "count" },
-    { title: "Allocated memory", query: cards.allocatedMemory, unit: "bytes" },
+    { title: "Allocated GPUs", query: gpuQueries.allocatedGpus, unit: "count" },
+    { title: "Allocated memory", query: gpuQueries.allocatedMemory, unit: "bytes" },
     { title: "Used memory", query: usedBy(POD), unit: "bytes" },
-    { title: "Allocated compute", query: `sum by (${POD}) (${limits(cards.COMPUTE)})`, unit: "percent" },
+    { title: "Allocated compute", query: `sum by (${POD}) (${limits(gpuQueries.COMPUTE)})`, unit: "percent" },
   ],
   needs: [sources.POD_INFO, sources.LIMITS],
   none: "No pod holds a GPU.",

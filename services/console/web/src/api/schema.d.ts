@@ -1,0 +1,3494 @@
+export interface paths {
+    "/api/alert-history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    alert?: string | null;
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    cursor?: string | null;
+                    end?: components["schemas"]["Time"] | null;
+                    limit?: number | null;
+                    start?: components["schemas"]["Time"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_HistoryEntry"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    cursor?: string | null;
+                    limit?: number | null;
+                    state?: components["schemas"]["AlertState"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_AlertView"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["AlertView"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts/{id}/acknowledge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["AlertView"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cursor?: string | null;
+                    limit?: number | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_AuditEntry"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_ClusterSpec"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["ClusterSpec"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["ClusterSpec"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["ClusterSpec"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": Record<string, unknown>;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["ClusterSpec"];
+                    };
+                };
+            };
+        };
+        trace?: never;
+    };
+    "/api/clusters/{id}/bundle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: {
+                    gpu_vendor?: "nvidia" | "amd";
+                };
+                header?: never;
+                path: {
+                    id: components["schemas"]["ClusterId"];
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/gzip": unknown;
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/nodes/{node}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: components["schemas"]["ClusterId"];
+                    node: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["NodeDetail"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/snippets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Snippet"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["ClusterStatus"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/test-fault": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: {
+                content: {
+                    "application/json": components["schemas"]["TestFault"] | null;
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Incident"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/customers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Customer"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/customers/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": Record<string, unknown>;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Customer"];
+                    };
+                };
+            };
+        };
+        trace?: never;
+    };
+    "/api/customers/{id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    format?: "json" | "csv" | "html";
+                    month?: string | null;
+                };
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Report"];
+                        "text/csv": string;
+                        "text/html": string;
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    alert?: string | null;
+                    cursor?: string | null;
+                    incident?: number | null;
+                    limit?: number | null;
+                    receiver?: string | null;
+                    state?: components["schemas"]["DeliveryState"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Delivery"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/deliveries/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["DeliveryWithBody"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/deliveries/{id}/resend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Delivery"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    contains?: string;
+                    cursor?: string | null;
+                    end?: string;
+                    limit?: number | null;
+                    namespace?: string;
+                    node?: string;
+                    object_kind?: string;
+                    object_name?: string;
+                    reason?: string;
+                    start?: string;
+                    type?: string;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_EventItem"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/fault-rules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_FaultRule"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gpus/{uuid}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    uuid: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["GpuHistory"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/health-map": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_MapNode"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    cursor?: string | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                    end?: components["schemas"]["Time"] | null;
+                    gpu?: string | null;
+                    kind?: components["schemas"]["Kind"] | null;
+                    limit?: number | null;
+                    node?: string | null;
+                    order?: components["schemas"]["IncidentOrder"] | null;
+                    parent?: number | null;
+                    severity?: components["schemas"]["Severity"] | null;
+                    start?: components["schemas"]["Time"] | null;
+                    state?: components["schemas"]["IncidentStateFilter"] | null;
+                    top_level?: boolean | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Incident"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/acknowledge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/assign": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["Assignment"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentExport"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/jobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Job"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/notes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["IncidentNote"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/reopen": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/incidents/{id}/resolve": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: {
+                content: {
+                    "application/json": components["schemas"]["Resolution"] | null;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/jobs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"];
+                    contains?: string;
+                    cursor?: string | null;
+                    end?: components["schemas"]["Time"];
+                    kind?: string;
+                    limit?: number | null;
+                    namespace?: string;
+                    node?: string;
+                    phase?: components["schemas"]["Phase"];
+                    start?: components["schemas"]["Time"];
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Job"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/jobs/detail": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query: {
+                    cluster: components["schemas"]["ClusterId"];
+                    end?: components["schemas"]["Time"] | null;
+                    name: string;
+                    namespace: string;
+                    start?: components["schemas"]["Time"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Job"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/jobs/stall": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query: {
+                    cluster: components["schemas"]["ClusterId"];
+                    name: string;
+                    namespace: string;
+                    time?: components["schemas"]["Time"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Stall"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/jobs/stalls": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    cursor?: string | null;
+                    limit?: number | null;
+                    ongoing?: boolean | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_StallRecord"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    contains?: string;
+                    cursor?: string | null;
+                    end?: string;
+                    limit?: number | null;
+                    query?: string;
+                    start?: string;
+                    word?: string;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_LogItem"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/maintenance-windows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_MaintenanceWindow"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["MaintenanceWindow"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["MaintenanceWindow"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/maintenance-windows/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                    health?: components["schemas"]["Health"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_NodeHealth"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/offboardings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Offboarding"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["OffboardingRequest"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Offboarding"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/offboardings/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Offboarding"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/offboardings/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Offboarding"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/receivers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_ReceiverView"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["Receiver"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SavedReceiver"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/receivers/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["ReceiverView"];
+                    };
+                };
+            };
+        };
+        put: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["Receiver"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SavedReceiver"];
+                    };
+                };
+            };
+        };
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/refusals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Refusal"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/routes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Routing"];
+                    };
+                };
+            };
+        };
+        put: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["Routing"];
+                    "application/yaml": string;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Routing"];
+                    };
+                };
+            };
+        };
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/rule-previews": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                    end?: components["schemas"]["Time"] | null;
+                    start?: components["schemas"]["Time"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/yaml": string;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Preview"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/rules": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_RuleFileView"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/rules/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["RuleFileWithText"];
+                    };
+                };
+            };
+        };
+        put: {
+            parameters: {
+                query?: {
+                    customer?: components["schemas"]["CustomerId"] | null;
+                    owner?: string | null;
+                };
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/yaml": string;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["RuleFileView"];
+                    };
+                };
+            };
+        };
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/session": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Session"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["Presented"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Session"];
+                    };
+                };
+            };
+        };
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/signin-options": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SignInOptions"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/silences": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cursor?: string | null;
+                    expired?: boolean;
+                    limit?: number | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Silence"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["NewSilence"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Silence"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/silences/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Silence"];
+                    };
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Token"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IssuedToken"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/tokens/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    customer?: components["schemas"]["CustomerId"];
+                    end?: string;
+                    start?: string;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Usage"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/worst": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                    days?: number | null;
+                    limit?: number | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Worst"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        Acceptance: {
+            address: string;
+            last_at: components["schemas"]["Time"];
+            newest_record_at: components["schemas"]["Time"];
+            records: number;
+        };
+        Action: "none" | "monitor" | "restart_app" | "reset_gpu" | "reboot_node" | "inspect" | "rma";
+        AddressRange: string;
+        AlertState: "firing" | "acknowledged" | "resolved";
+        AlertView: {
+            annotations: {
+                [key: string]: string;
+            };
+            ends_at?: components["schemas"]["Time"] | null;
+            id: string;
+            incident?: number | null;
+            labels: components["schemas"]["Labels"];
+            muted_by?: string | null;
+            starts_at: components["schemas"]["Time"];
+            state: components["schemas"]["AlertState"];
+        };
+        Assignment: {
+            assignee?: string | null;
+        };
+        Attempt: {
+            at: components["schemas"]["Time"];
+            error?: string | null;
+            status?: number | null;
+        };
+        AuditEntry: {
+            action: string;
+            actor: string;
+            at: components["schemas"]["Time"];
+            detail: unknown;
+            id: number;
+            subject: string;
+        };
+        Blame: "hardware" | "software" | "application" | "informational" | "configuration" | "unknown";
+        Blocked: {
+            gpus: number;
+            pods: components["schemas"]["PodName"][];
+            whole_node: boolean;
+        };
+        Check: "kernel_log" | "gpu_metrics" | "ecc" | "row_remapping" | "pending_remaps" | "xid_counts" | "throttling" | "pcie_replays" | "nvlink" | "gpu_addresses" | "pods" | "boots" | "fabric" | "conditions" | "cordons" | "node_events";
+        CheckCoverage: {
+            covered: number;
+            detects: string;
+            expected: number;
+            fix?: string | null;
+            id: components["schemas"]["Check"];
+            state: components["schemas"]["CoverageState"];
+        };
+        ClusterId: string;
+        ClusterSpec: {
+            accepted_claims?: string[];
+            allow?: components["schemas"]["AddressRange"][];
+            customer?: components["schemas"]["CustomerId"] | null;
+            id: components["schemas"]["ClusterId"];
+            require_token?: boolean;
+            simulated?: boolean;
+            state?: components["schemas"]["ClusterState"];
+            triage?: components["schemas"]["TriageSettings"];
+        };
+        ClusterState: "live" | "observing" | "paused" | "retired";
+        ClusterStatus: components["schemas"]["IngestStatus"] & {
+            coverage: components["schemas"]["Coverage"];
+        };
+        Code: number | string;
+        Coverage: {
+            checks: components["schemas"]["CheckCoverage"][];
+            dcgm_counters?: string | null;
+        };
+        CoverageState: "covered" | "partial" | "missing";
+        Customer: {
+            id: components["schemas"]["CustomerId"];
+            limits: components["schemas"]["CustomerLimits"];
+            query_limits: components["schemas"]["QueryLimits"];
+            retention: components["schemas"]["Retention"];
+            severities?: {
+                [key: string]: components["schemas"]["Severity"];
+            };
+        };
+        CustomerId: string;
+        CustomerLimits: {
+            active_series?: number;
+            health_samples_per_second?: number;
+            kernel_lines_per_second?: number;
+            log_bytes_per_second?: number | null;
+            queries_per_minute?: number | null;
+            samples_per_second?: number | null;
+            spans_per_second?: number | null;
+        };
+        Delivery: {
+            attempt_count: number;
+            attempts: components["schemas"]["Attempt"][];
+            id: number;
+            key: string;
+            next_attempt_at?: components["schemas"]["Time"] | null;
+            queued_at: components["schemas"]["Time"];
+            reason: components["schemas"]["Reason"];
+            receiver: string;
+            state: components["schemas"]["DeliveryState"];
+            title: string;
+        };
+        DeliveryState: "pending" | "delivered" | "failed";
+        DeliveryWithBody: components["schemas"]["Delivery"] & {
+            body: unknown;
+        };
+        Durations: {
+            incidents: number;
+            mean_seconds?: number | null;
+            median_seconds?: number | null;
+        };
+        Escalation: {
+            after: components["schemas"]["Period"];
+            receiver: string;
+        };
+        EventItem: {
+            cluster: string;
+            count: number;
+            customer: string;
+            message: string;
+            namespace: string;
+            node: string;
+            object_kind: string;
+            object_name: string;
+            object_uid: string;
+            reason: string;
+            resource_version: string;
+            source: string;
+            time: string;
+            type: string;
+            uid: string;
+        };
+        EventKind: "firing" | "acknowledged" | "resolved" | "muted" | "unmuted" | "notified" | "escalated";
+        EvidenceSource: "kernel" | "metric" | "condition" | "event" | "ingest";
+        FaultRule: {
+            action: components["schemas"]["Action"];
+            blame: components["schemas"]["Blame"];
+            explanation: string;
+            id: string;
+            kind: components["schemas"]["Kind"];
+            next_step: string;
+            severity?: components["schemas"]["Severity"] | null;
+            xids: number[];
+        };
+        Figures: {
+            availability?: number | null;
+            gpu_hours: components["schemas"]["GpuHours"];
+            incidents_by_blame: {
+                [key: string]: number;
+            };
+            lost_gpu_hours_by_blame: {
+                [key: string]: number;
+            };
+            stalled_gpu_hours_by_verdict: {
+                [key: string]: number;
+            };
+            time_to_acknowledge: components["schemas"]["Durations"];
+            time_to_repair: components["schemas"]["Durations"];
+            usage?: components["schemas"]["ReportUsage"] | null;
+        };
+        GpuDetail: components["schemas"]["GpuFacts"] & {
+            health: components["schemas"]["Health"];
+        };
+        GpuFacts: components["schemas"]["Hardware"] & {
+            corrected_errors?: components["schemas"]["Trend"] | null;
+            first_seen_at?: components["schemas"]["Time"] | null;
+            last_seen_at?: components["schemas"]["Time"] | null;
+            pci?: components["schemas"]["Pci"] | null;
+            pods: components["schemas"]["PodName"][];
+            remapped_rows?: components["schemas"]["Trend"] | null;
+            uuid: string;
+        };
+        GpuFault: {
+            action: components["schemas"]["Action"];
+            at: components["schemas"]["Time"];
+            blame: components["schemas"]["Blame"];
+            cluster?: components["schemas"]["ClusterId"] | null;
+            code?: components["schemas"]["Code"] | null;
+            customer?: components["schemas"]["CustomerId"] | null;
+            incident?: number | null;
+            kind: components["schemas"]["Kind"];
+            node?: string | null;
+            severity: components["schemas"]["Severity"];
+        };
+        GpuHealth: {
+            health: components["schemas"]["Health"];
+            index?: string | null;
+            uuid: string;
+        };
+        GpuHistory: {
+            faults: components["schemas"]["GpuFault"][];
+            model?: string | null;
+            placements: components["schemas"]["GpuPlacement"][];
+            serial?: string | null;
+            uuid: string;
+        };
+        GpuHours: {
+            allocated: number;
+            allocated_idle: number;
+            available: number;
+            total: number;
+            unavailable: number;
+            unknown: number;
+        };
+        GpuPlacement: {
+            cluster?: components["schemas"]["ClusterId"] | null;
+            customer?: components["schemas"]["CustomerId"] | null;
+            first_seen_at: components["schemas"]["Time"];
+            last_seen_at: components["schemas"]["Time"];
+            node?: string | null;
+            pci?: components["schemas"]["Pci"] | null;
+        };
+        Grant: {
+            customer?: components["schemas"]["CustomerId"] | null;
+            kind: "api";
+            role: components["schemas"]["Role"];
+        } | {
+            cluster: components["schemas"]["ClusterId"];
+            kind: "ingest";
+        } | {
+            customer?: components["schemas"]["CustomerId"] | null;
+            kind: "session";
+            role: components["schemas"]["Role"];
+        } | {
+            customer?: components["schemas"]["CustomerId"] | null;
+            kind: "sign_in";
+            role: components["schemas"]["Role"];
+        };
+        GroupReport: {
+            evaluation_seconds?: number | null;
+            interval: string;
+            last_evaluation?: components["schemas"]["Time"] | null;
+            name: string;
+            rules: components["schemas"]["RuleReport"][];
+            waiting_for: components["schemas"]["ClusterId"][];
+        };
+        Hardware: {
+            driver?: string | null;
+            index?: string | null;
+            model?: string | null;
+            serial?: string | null;
+        };
+        Health: "healthy" | "unknown" | "warning" | "critical" | "repair";
+        HistoryEntry: {
+            alert: string;
+            at: components["schemas"]["Time"];
+            detail: string;
+            event: components["schemas"]["EventKind"];
+            id: number;
+            labels: components["schemas"]["Labels"];
+            summary?: string | null;
+        };
+        Incident: components["schemas"]["IncidentVerdict"] & {
+            acknowledged_at?: components["schemas"]["Time"] | null;
+            acknowledged_by?: string | null;
+            assignee?: string | null;
+            cluster?: components["schemas"]["ClusterId"] | null;
+            customer?: components["schemas"]["CustomerId"] | null;
+            id: number;
+            opened_at: components["schemas"]["Time"];
+            parent?: number | null;
+            reopened: number;
+            resolution?: string | null;
+            resolved_at?: components["schemas"]["Time"] | null;
+            state: components["schemas"]["IncidentState"];
+        };
+        IncidentDetail: components["schemas"]["Incident"] & {
+            alert: string;
+            timeline: components["schemas"]["TimelineEntry"][];
+        };
+        IncidentEvidence: {
+            at: components["schemas"]["Time"];
+            count: number;
+            last_at: components["schemas"]["Time"];
+            rule: string;
+            source: components["schemas"]["EvidenceSource"];
+            text: string;
+        };
+        IncidentExport: {
+            catalog: string;
+            exported_at: components["schemas"]["Time"];
+            gpu?: components["schemas"]["GpuHistory"] | null;
+            incident: components["schemas"]["IncidentDetail"];
+            node?: components["schemas"]["NodeDetail"] | null;
+            other_incidents: components["schemas"]["Incident"][];
+        };
+        IncidentNote: {
+            text: string;
+        };
+        IncidentOrder: string;
+        IncidentState: "open" | "acknowledged" | "resolved";
+        IncidentStateFilter: string;
+        IncidentVerdict: {
+            action: components["schemas"]["Action"];
+            blame: components["schemas"]["Blame"];
+            blocks: components["schemas"]["Blocked"];
+            code?: components["schemas"]["Code"] | null;
+            evidence: components["schemas"]["IncidentEvidence"][];
+            explanation: string;
+            first_seen_at: components["schemas"]["Time"];
+            gpu?: string | null;
+            hardware?: components["schemas"]["Hardware"] | null;
+            kind: components["schemas"]["Kind"];
+            last_seen_at: components["schemas"]["Time"];
+            next_step: string;
+            node?: string | null;
+            nodes: string[];
+            part?: string | null;
+            pci?: components["schemas"]["Pci"] | null;
+            reasons: string[];
+            repair?: components["schemas"]["Repair"] | null;
+            rule: string;
+            severity: components["schemas"]["Severity"];
+            summary: string;
+            test: boolean;
+            trend?: components["schemas"]["Trend"] | null;
+        };
+        IngestStatus: {
+            accepted: {
+                [key: string]: components["schemas"]["Acceptance"];
+            };
+            cluster: components["schemas"]["ClusterId"];
+            customer: components["schemas"]["CustomerId"];
+            refusals: components["schemas"]["Refusal"][];
+            state: components["schemas"]["ClusterState"];
+        };
+        InhibitRule: {
+            equal?: string[];
+            source_matchers: components["schemas"]["Matchers"];
+            target_matchers: components["schemas"]["Matchers"];
+        };
+        IssuedToken: components["schemas"]["Token"] & {
+            token: string;
+        };
+        Job: components["schemas"]["Workload"] & {
+            cluster: components["schemas"]["ClusterId"];
+            customer: components["schemas"]["CustomerId"];
+        };
+        JobName: {
+            kind: string;
+            name: string;
+            namespace: string;
+        };
+        JobState: "starting" | "running" | "checkpointing" | "paused" | "idle" | "slowed" | "stalled" | "finished" | "failed" | "unknown";
+        Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "condition" | "event" | "silent";
+        Labels: {
+            [key: string]: string;
+        };
+        LeavingCluster: {
+            id: components["schemas"]["ClusterId"];
+            key: number;
+            state_before: components["schemas"]["ClusterState"];
+        };
+        LogItem: {
+            attributes: components["schemas"]["Labels"];
+            body: string;
+            cluster: string;
+            customer: string;
+            labels: components["schemas"]["Labels"];
+            level?: string | null;
+            time: string;
+        };
+        MaintenanceWindow: {
+            duration: components["schemas"]["Period"];
+            matchers: components["schemas"]["Matchers"];
+            name: string;
+            owner?: string | null;
+            start: string;
+            time_zone?: string | null;
+            weekdays?: components["schemas"]["Weekday"][];
+        };
+        MapNode: {
+            cluster: components["schemas"]["ClusterId"];
+            gpus: [
+                string | null,
+                "healthy" | "unknown" | "warning" | "critical" | "repair"
+            ][];
+            health: components["schemas"]["Health"];
+            incidents: number[];
+            name: string;
+        };
+        Matchers: string[];
+        Month: string;
+        NewSilence: {
+            comment?: string;
+            duration?: components["schemas"]["Period"] | null;
+            ends_at?: components["schemas"]["Time"] | null;
+            matchers: components["schemas"]["Matchers"];
+            owner?: string | null;
+            starts_at?: components["schemas"]["Time"] | null;
+        };
+        NewToken: components["schemas"]["Grant"] & {
+            expires_at?: components["schemas"]["Time"] | null;
+            name?: string | null;
+        };
+        NodeDetail: components["schemas"]["NodeState"] & {
+            conditions: string[];
+            gpus: components["schemas"]["GpuDetail"][];
+        };
+        NodeHealth: components["schemas"]["NodeState"] & {
+            gpus: components["schemas"]["GpuHealth"][];
+        };
+        NodeState: {
+            booted_at?: components["schemas"]["Time"] | null;
+            cluster: components["schemas"]["ClusterId"];
+            customer: components["schemas"]["CustomerId"];
+            health: components["schemas"]["Health"];
+            incidents: number[];
+            last_seen_at?: components["schemas"]["Time"] | null;
+            name: string;
+            repair?: components["schemas"]["Repair"] | null;
+        };
+        Offboarding: {
+            clusters: components["schemas"]["LeavingCluster"][];
+            control_rows: {
+                [key: string]: number;
+            };
+            customer: components["schemas"]["CustomerId"];
+            id: number;
+            kafka_expires_at?: components["schemas"]["Time"] | null;
+            purge_after: components["schemas"]["Time"];
+            purged_at?: components["schemas"]["Time"] | null;
+            requested_at: components["schemas"]["Time"];
+            requested_by: string;
+            state: components["schemas"]["OffboardingState"];
+            telemetry_rows: {
+                [key: string]: number;
+            };
+            tokens_revoked: number;
+            trouble?: string | null;
+            whole_customer: boolean;
+        };
+        OffboardingRequest: {
+            cluster?: components["schemas"]["ClusterId"] | null;
+            customer?: components["schemas"]["CustomerId"] | null;
+            grace_days?: number | null;
+        };
+        OffboardingState: "waiting" | "purging" | "purged" | "cancelled";
+        Offender: {
+            action: components["schemas"]["Action"];
+            cluster?: components["schemas"]["ClusterId"] | null;
+            critical: number;
+            customer?: components["schemas"]["CustomerId"] | null;
+            gpu?: string | null;
+            incidents: number;
+            last_at: components["schemas"]["Time"];
+            node?: string | null;
+        };
+        Page_AlertView: {
+            items: {
+                annotations: {
+                    [key: string]: string;
+                };
+                ends_at?: components["schemas"]["Time"] | null;
+                id: string;
+                incident?: number | null;
+                labels: components["schemas"]["Labels"];
+                muted_by?: string | null;
+                starts_at: components["schemas"]["Time"];
+                state: components["schemas"]["AlertState"];
+            }[];
+            next?: string | null;
+        };
+        Page_AuditEntry: {
+            items: {
+                action: string;
+                actor: string;
+                at: components["schemas"]["Time"];
+                detail: unknown;
+                id: number;
+                subject: string;
+            }[];
+            next?: string | null;
+        };
+        Page_ClusterSpec: {
+            items: {
+                accepted_claims?: string[];
+                allow?: components["schemas"]["AddressRange"][];
+                customer?: components["schemas"]["CustomerId"] | null;
+                id: components["schemas"]["ClusterId"];
+                require_token?: boolean;
+                simulated?: boolean;
+                state?: components["schemas"]["ClusterState"];
+                triage?: components["schemas"]["TriageSettings"];
+            }[];
+            next?: string | null;
+        };
+        Page_Customer: {
+            items: {
+                id: components["schemas"]["CustomerId"];
+                limits: components["schemas"]["CustomerLimits"];
+                query_limits: components["schemas"]["QueryLimits"];
+                retention: components["schemas"]["Retention"];
+                severities?: {
+                    [key: string]: components["schemas"]["Severity"];
+                };
+            }[];
+            next?: string | null;
+        };
+        Page_Delivery: {
+            items: {
+                attempt_count: number;
+                attempts: components["schemas"]["Attempt"][];
+                id: number;
+                key: string;
+                next_attempt_at?: components["schemas"]["Time"] | null;
+                queued_at: components["schemas"]["Time"];
+                reason: components["schemas"]["Reason"];
+                receiver: string;
+                state: components["schemas"]["DeliveryState"];
+                title: string;
+            }[];
+            next?: string | null;
+        };
+        Page_EventItem: {
+            items: {
+                cluster: string;
+                count: number;
+                customer: string;
+                message: string;
+                namespace: string;
+                node: string;
+                object_kind: string;
+                object_name: string;
+                object_uid: string;
+                reason: string;
+                resource_version: string;
+                source: string;
+                time: string;
+                type: string;
+                uid: string;
+            }[];
+            next?: string | null;
+        };
+        Page_FaultRule: {
+            items: {
+                action: components["schemas"]["Action"];
+                blame: components["schemas"]["Blame"];
+                explanation: string;
+                id: string;
+                kind: components["schemas"]["Kind"];
+                next_step: string;
+                severity?: components["schemas"]["Severity"] | null;
+                xids: number[];
+            }[];
+            next?: string | null;
+        };
+        Page_HistoryEntry: {
+            items: {
+                alert: string;
+                at: components["schemas"]["Time"];
+                detail: string;
+                event: components["schemas"]["EventKind"];
+                id: number;
+                labels: components["schemas"]["Labels"];
+                summary?: string | null;
+            }[];
+            next?: string | null;
+        };
+        Page_Incident: {
+            items: (components["schemas"]["IncidentVerdict"] & {
+                acknowledged_at?: components["schemas"]["Time"] | null;
+                acknowledged_by?: string | null;
+                assignee?: string | null;
+                cluster?: components["schemas"]["ClusterId"] | null;
+                customer?: components["schemas"]["CustomerId"] | null;
+                id: number;
+                opened_at: components["schemas"]["Time"];
+                parent?: number | null;
+                reopened: number;
+                resolution?: string | null;
+                resolved_at?: components["schemas"]["Time"] | null;
+                state: components["schemas"]["IncidentState"];
+            })[];
+            next?: string | null;
+        };
+        Page_Job: {
+            items: (components["schemas"]["Workload"] & {
+                cluster: components["schemas"]["ClusterId"];
+                customer: components["schemas"]["CustomerId"];
+            })[];
+            next?: string | null;
+        };
+        Page_LogItem: {
+            items: {
+                attributes: components["schemas"]["Labels"];
+                body: string;
+                cluster: string;
+                customer: string;
+                labels: components["schemas"]["Labels"];
+                level?: string | null;
+                time: string;
+            }[];
+            next?: string | null;
+        };
+        Page_MaintenanceWindow: {
+            items: {
+                duration: components["schemas"]["Period"];
+                matchers: components["schemas"]["Matchers"];
+                name: string;
+                owner?: string | null;
+                start: string;
+                time_zone?: string | null;
+                weekdays?: components["schemas"]["Weekday"][];
+            }[];
+            next?: string | null;
+        };
+        Page_MapNode: {
+            items: {
+                cluster: components["schemas"]["ClusterId"];
+                gpus: [
+                    string | null,
+                    "healthy" | "unknown" | "warning" | "critical" | "repair"
+                ][];
+                health: components["schemas"]["Health"];
+                incidents: number[];
+                name: string;
+            }[];
+            next?: string | null;
+        };
+        Page_NodeHealth: {
+            items: (components["schemas"]["NodeState"] & {
+                gpus: components["schemas"]["GpuHealth"][];
+            })[];
+            next?: string | null;
+        };
+        Page_Offboarding: {
+            items: {
+                clusters: components["schemas"]["LeavingCluster"][];
+                control_rows: {
+                    [key: string]: number;
+                };
+                customer: components["schemas"]["CustomerId"];
+                id: number;
+                kafka_expires_at?: components["schemas"]["Time"] | null;
+                purge_after: components["schemas"]["Time"];
+                purged_at?: components["schemas"]["Time"] | null;
+                requested_at: components["schemas"]["Time"];
+                requested_by: string;
+                state: components["schemas"]["OffboardingState"];
+                telemetry_rows: {
+                    [key: string]: number;
+                };
+                tokens_revoked: number;
+                trouble?: string | null;
+                whole_customer: boolean;
+            }[];
+            next?: string | null;
+        };
+        Page_ReceiverView: {
+            items: {
+                customer?: components["schemas"]["CustomerId"] | null;
+                default: boolean;
+                interval?: components["schemas"]["Period"] | null;
+                kind: components["schemas"]["ReceiverKind"];
+                matchers: components["schemas"]["Matchers"];
+                name: string;
+                origin: string;
+                send_resolved: boolean;
+            }[];
+            next?: string | null;
+        };
+        Page_Refusal: {
+            items: {
+                address?: string | null;
+                claim?: string | null;
+                first_at: components["schemas"]["Time"];
+                last_at: components["schemas"]["Time"];
+                message?: string | null;
+                reason: components["schemas"]["RefusalReason"];
+                records: number;
+                remedy: string;
+                requests: number;
+                signal: components["schemas"]["Signal"];
+            }[];
+            next?: string | null;
+        };
+        Page_RuleFileView: {
+            items: (components["schemas"]["RuleFileInfo"] & {
+                groups: components["schemas"]["GroupReport"][];
+                skipped: string[];
+            })[];
+            next?: string | null;
+        };
+        Page_Silence: {
+            items: {
+                comment: string;
+                ends_at: components["schemas"]["Time"];
+                id: number;
+                matchers: components["schemas"]["Matchers"];
+                owner: string;
+                starts_at: components["schemas"]["Time"];
+            }[];
+            next?: string | null;
+        };
+        Page_Snippet: {
+            items: {
+                language: string;
+                name: string;
+                text: string;
+                title: string;
+            }[];
+            next?: string | null;
+        };
+        Page_StallRecord: {
+            items: (components["schemas"]["Stall"] & {
+                cluster: components["schemas"]["ClusterId"];
+                customer: components["schemas"]["CustomerId"];
+                ended_at?: components["schemas"]["Time"] | null;
+                id: number;
+            })[];
+            next?: string | null;
+        };
+        Page_Token: {
+            items: (components["schemas"]["Grant"] & {
+                created_at: components["schemas"]["Time"];
+                expires_at?: components["schemas"]["Time"] | null;
+                id: string;
+                name: string;
+                revoked_at?: components["schemas"]["Time"] | null;
+            })[];
+            next?: string | null;
+        };
+        Page_Usage: {
+            items: (components["schemas"]["UsageCounts"] & {
+                customer: components["schemas"]["CustomerId"];
+                day: string;
+            })[];
+            next?: string | null;
+        };
+        Pci: string;
+        Period: string;
+        Phase: "pending" | "running" | "succeeded" | "failed" | "ended" | "unknown";
+        Placement: {
+            from: components["schemas"]["Time"];
+            gpu_uuids: {
+                [key: string]: string;
+            };
+            gpus: number;
+            node: string;
+            phase: components["schemas"]["Phase"];
+            pod: string;
+            to: components["schemas"]["Time"];
+        };
+        PodName: {
+            name: string;
+            namespace: string;
+        };
+        Presented: {
+            token: string;
+        };
+        Preview: {
+            alerts: components["schemas"]["PreviewedAlert"][];
+            pages: components["schemas"]["PreviewedPage"][];
+            troubles: components["schemas"]["Trouble"][];
+        };
+        PreviewedAlert: {
+            annotations: {
+                [key: string]: string;
+            };
+            ends_at?: components["schemas"]["Time"] | null;
+            labels: components["schemas"]["Labels"];
+            starts_at: components["schemas"]["Time"];
+        };
+        PreviewedPage: {
+            alerts: number;
+            at: components["schemas"]["Time"];
+            reason: components["schemas"]["Reason"];
+            receiver: string;
+            title: string;
+        };
+        QueryLimits: {
+            concurrency?: number | null;
+            max_bytes?: number | null;
+            max_samples?: number | null;
+            max_series?: number | null;
+            timeout_seconds?: number | null;
+        };
+        Reason: "heartbeat" | "acknowledged" | "resolved" | "repeat" | "firing" | "escalated";
+        Receiver: {
+            bearer_token?: components["schemas"]["Secret"] | null;
+            customer?: components["schemas"]["CustomerId"] | null;
+            default?: boolean;
+            interval?: components["schemas"]["Period"] | null;
+            kind: components["schemas"]["ReceiverKind"];
+            matchers?: components["schemas"]["Matchers"];
+            name: string;
+            routing_key?: components["schemas"]["Secret"] | null;
+            secret?: components["schemas"]["Secret"] | null;
+            send_resolved?: boolean | null;
+            url?: components["schemas"]["Secret"] | null;
+        };
+        ReceiverKind: "webhook" | "slack" | "pagerduty" | "alertmanager" | "heartbeat";
+        ReceiverView: {
+            customer?: components["schemas"]["CustomerId"] | null;
+            default: boolean;
+            interval?: components["schemas"]["Period"] | null;
+            kind: components["schemas"]["ReceiverKind"];
+            matchers: components["schemas"]["Matchers"];
+            name: string;
+            origin: string;
+            send_resolved: boolean;
+        };
+        Refusal: {
+            address?: string | null;
+            claim?: string | null;
+            first_at: components["schemas"]["Time"];
+            last_at: components["schemas"]["Time"];
+            message?: string | null;
+            reason: components["schemas"]["RefusalReason"];
+            records: number;
+            remedy: string;
+            requests: number;
+            signal: components["schemas"]["Signal"];
+        };
+        RefusalReason: "unlisted_address" | "address_changed" | "false_claim" | "ambiguous_cluster" | "token_required" | "invalid_token" | "paused" | "retired" | "overloaded" | "rate_limited" | "unavailable" | "incomplete" | "too_large" | "unsupported_format" | "malformed" | "record_too_large" | "too_deep" | "too_many_series" | "too_many_labels" | "label_too_long" | "invalid_labels" | "too_old" | "too_new" | "invalid_utf8";
+        Repair: {
+            overdue: boolean;
+            since: components["schemas"]["Time"];
+            state: components["schemas"]["RepairState"];
+        };
+        RepairState: "cordoned" | "with_provider" | "validating" | "restored";
+        Report: {
+            clusters: {
+                [key: string]: components["schemas"]["Figures"];
+            };
+            customer: components["schemas"]["CustomerId"];
+            days: {
+                [key: string]: components["schemas"]["Figures"];
+            };
+            month: components["schemas"]["Month"];
+            simulated: boolean;
+            stalls: components["schemas"]["StallLine"][];
+            total: components["schemas"]["Figures"];
+            until: components["schemas"]["Time"];
+        };
+        ReportUsage: {
+            events: number;
+            log_bytes: number;
+            log_records: number;
+            peak_active_series: number;
+            queries: number;
+            samples: number;
+            spans: number;
+        };
+        Resolution: {
+            note?: string | null;
+        };
+        Retention: {
+            events: components["schemas"]["RetentionDays"];
+            logs: components["schemas"]["RetentionDays"];
+            metrics: components["schemas"]["RetentionDays"];
+            traces: components["schemas"]["RetentionDays"];
+        };
+        RetentionDays: number;
+        Role: "viewer" | "operator" | "admin";
+        Route: {
+            continue?: boolean;
+            escalate?: components["schemas"]["Escalation"][] | null;
+            group_by?: string[] | null;
+            group_interval?: components["schemas"]["Period"] | null;
+            group_wait?: components["schemas"]["Period"] | null;
+            matchers?: components["schemas"]["Matchers"];
+            receiver?: string | null;
+            repeat_interval?: components["schemas"]["Period"] | null;
+            routes?: components["schemas"]["Route"][];
+        };
+        Routing: {
+            inhibit_rules?: components["schemas"]["InhibitRule"][];
+            route: components["schemas"]["Route"];
+        };
+        RuleFileInfo: {
+            customer?: components["schemas"]["CustomerId"] | null;
+            name: string;
+            owner: string;
+            revision: number;
+            updated_at: components["schemas"]["Time"];
+        };
+        RuleFileView: components["schemas"]["RuleFileInfo"] & {
+            groups: components["schemas"]["GroupReport"][];
+            skipped: string[];
+        };
+        RuleFileWithText: components["schemas"]["RuleFileView"] & {
+            text?: string | null;
+        };
+        RuleKind: "alerting" | "recording";
+        RuleReport: {
+            expr: string;
+            firing: number;
+            kind: components["schemas"]["RuleKind"];
+            name: string;
+            pending: number;
+            troubles: components["schemas"]["Trouble"][];
+        };
+        SavedReceiver: components["schemas"]["ReceiverView"] & {
+            signing_key?: components["schemas"]["Secret"] | null;
+        };
+        Secret: string;
+        Session: {
+            customer?: components["schemas"]["CustomerId"] | null;
+            name: string;
+            role: components["schemas"]["Role"];
+        };
+        Severity: "info" | "warning" | "critical";
+        Signal: "metrics" | "logs" | "events" | "traces";
+        SignInOptions: {
+            sso: boolean;
+        };
+        Silence: {
+            comment: string;
+            ends_at: components["schemas"]["Time"];
+            id: number;
+            matchers: components["schemas"]["Matchers"];
+            owner: string;
+            starts_at: components["schemas"]["Time"];
+        };
+        Snippet: {
+            language: string;
+            name: string;
+            text: string;
+            title: string;
+        };
+        Source: "kube_state_metrics" | "gpu_labels";
+        Stall: components["schemas"]["JobName"] & {
+            began_at?: components["schemas"]["Time"] | null;
+            evidence: components["schemas"]["StallEvidence"][];
+            exclude_snippet?: string | null;
+            gpu?: string | null;
+            gpus: number;
+            lost_gpu_hours: number;
+            missing: string[];
+            node?: string | null;
+            nodes: number;
+            progress?: number | null;
+            source?: components["schemas"]["Source"] | null;
+            stalled: boolean;
+            state: components["schemas"]["JobState"];
+            stragglers: components["schemas"]["Straggler"][];
+            summary: string;
+            time: components["schemas"]["Time"];
+            verdict: components["schemas"]["Verdict"];
+        };
+        StallEvidence: {
+            incident?: number | null;
+            node?: string | null;
+            text: string;
+            time: components["schemas"]["Time"];
+        };
+        StallLine: {
+            began_at: components["schemas"]["Time"];
+            cluster: components["schemas"]["ClusterId"];
+            job: string;
+            lost_gpu_hours: number;
+            node?: string | null;
+            verdict: components["schemas"]["Verdict"];
+        };
+        StallRecord: components["schemas"]["Stall"] & {
+            cluster: components["schemas"]["ClusterId"];
+            customer: components["schemas"]["CustomerId"];
+            ended_at?: components["schemas"]["Time"] | null;
+            id: number;
+        };
+        Straggler: {
+            gpu?: string | null;
+            node: string;
+            since: components["schemas"]["Time"];
+            speed?: number | null;
+        };
+        TestFault: {
+            node?: string | null;
+        };
+        Time: string;
+        TimelineEntry: {
+            actor?: string | null;
+            at: components["schemas"]["Time"];
+            event: components["schemas"]["TimelineEvent"];
+            text: string;
+        };
+        TimelineEvent: "opened" | "changed" | "escalated" | "grouped" | "repair" | "acknowledged" | "assigned" | "note" | "resolved" | "reopened";
+        Token: components["schemas"]["Grant"] & {
+            created_at: components["schemas"]["Time"];
+            expires_at?: components["schemas"]["Time"] | null;
+            id: string;
+            name: string;
+            revoked_at?: components["schemas"]["Time"] | null;
+        };
+        Trend: {
+            day: number;
+            month: number;
+            total: number;
+            week: number;
+        };
+        TriageSettings: {
+            cordon_marks?: string;
+            kernel_streams?: {
+                [key: string]: string;
+            }[] | null;
+            may_cordon?: string[];
+            provider_marks?: string;
+            provider_receiver?: string | null;
+            repair_limit_hours?: number;
+            report_only?: string[];
+            silent_after_seconds?: number;
+            validating_marks?: string;
+        };
+        Trouble: {
+            cluster: components["schemas"]["ClusterId"];
+            error?: string | null;
+            missing_metrics: string[];
+            rule: string;
+        };
+        Usage: components["schemas"]["UsageCounts"] & {
+            customer: components["schemas"]["CustomerId"];
+            day: string;
+        };
+        UsageCounts: {
+            events: number;
+            kernel_lines: number;
+            log_bytes: number;
+            log_records: number;
+            peak_active_series: number;
+            queries: number;
+            samples: number;
+            spans: number;
+            throttled_requests: number;
+        };
+        Verdict: "hardware" | "fabric" | "storage" | "no_evidence" | "too_little_data";
+        Weekday: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday";
+        Workload: components["schemas"]["JobName"] & {
+            gpus: number;
+            last_seen_at: components["schemas"]["Time"];
+            nodes: string[];
+            phase: components["schemas"]["Phase"];
+            pods?: components["schemas"]["Placement"][];
+            source: components["schemas"]["Source"];
+            started_at: components["schemas"]["Time"];
+        };
+        Worst: {
+            gpus: components["schemas"]["Offender"][];
+            nodes: components["schemas"]["Offender"][];
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export type operations = Record<string, never>;

@@ -1,0 +1,125 @@
+/** PromQL that reads any exporter's series under one set of labels: `node`, `gpu`, `part`, `namespace` and `pod`. */
+
+import type { MetricSource } from "./panel";
+import * as sources from "./sources";
+
+export const MIB = 2 ** 20;
+export const CLUSTER = 'cluster=~"$cluster"';
+export const ON_NODE = 'node=~"$node"';
+export const OF_POD = 'namespace=~"$namespace", pod=~"$pod"';
+export const GPU_RESOURCES = "(nvidia|amd)_com_gpu(_shared)?|nvidia_com_mig_.+|aliyun_com_gpu_mem";
+/** A MIG instance, or a partition of an AMD card. */
+export const PART = "node, gpu, part";
+
+/** The smallest of the blanks that DCGM gives for a value that it lacks. */
+const BLANK = 2_147_483_632;
+const NODE_LABELS = ["kubernetes_node", "node", "node_name", "k8s_node_name", "NodeName"];
+const POOL_LABELS = [
+  "label_karpenter_sh_nodepool",
+  "label_cloud_google_com_gke_nodepool",
+  "label_eks_amazonaws_com_nodegroup",
+  "label_kubernetes_azure_com_agentpool",
+  "label_alibabacloud_com_nodepool_id",
+  "label_node_kubernetes_io_instance_type",
+];
+
+const quotedList = (labels: string[]) => labels.map((label) => `"${label}"`).join(", ");
+
+export const relabel = (series: string, label: string, value: string, from = "", pattern = "") =>
+  `label_replace(${series}, "${label}", "${value}", "${from}", "${pattern}")`;
+
+/** Sets each label to the first of its sources that a series has. */
+export function firstOf(series: string, labels: Record<string, string[]>): string {
+  return Object.entries(labels).reduce((inner, [label, from]) => {
+    const joined = `label_join(${inner}, "${label}", ";", ${quotedList(from)})`;
+    return relabel(joined, label, "$1", label, ";*([^;]*).*");
+  }, series);
+}
+
+/** Matches on labels that the query has made, which a selector cannot. */
+export function where(series: string, ...patterns: [label: string, pattern: string][]): string {
+  const joined = `label_join(${series}, "kept", ";", ${quotedList(patterns.map(([label]) => label))})`;
+  const marked = relabel(joined, "kept", "yes", "kept", patterns.map(([, each]) => `(${each})`).join(";"));
+  return `(${marked} and on (kept) ${relabel("vector(1)", "kept", "yes")})`;
+}
+
+export const select = ({ metrics }: MetricSource, ...matchers: string[]): string =>
+  `{${[`__name__=~"${metrics.join("|")}"`, CLUSTER, ...matchers].join(", ")}}`;
+
+/** Spares the store other nodes' series, where the scraper names the node. `where` does the exact work. */
+const NEAR_NODE = 'kubernetes_node=~"$node|", node=~"$node|"';
+const ON_GPU = 'gpu=~"$gpu|", gpu_id=~"$gpu|"';
+
+const unlessExporter = (series: string, label: string) =>
+  relabel(series, label, "", label, ".*(dcgm|metrics)-exporter.*");
+
+/** `Hostname` can hold the name of the exporter's pod. A second scrape that has only that must not add a node. */
+function readings(source: MetricSource, matchers: string[]): string {
+  const named = firstOf(`${select(source, NEAR_NODE, ON_GPU, ...matchers)} < ${BLANK}`, {
+    node: [...NODE_LABELS, "Hostname", "hostname"],
+    gpu: ["gpu", "gpu_id"],
+    part: ["GPU_I_ID", "gpu_partition_id"],
+  });
+  return where(unlessExporter(named, "node"), ["node", ".+"], ["node", "$node"]);
+}
+
+export interface SelectorOptions {
+  /** Labels to keep besides `PART`. */
+  keep?: string[];
+  matchers?: string[];
+}
+
+export type GpuSelector = (source: MetricSource, reading?: SelectorOptions) => string;
+
+/** A card's series repeat for each pod that holds a time slice of it, so this takes the maximum, never the sum. */
+const once = (series: string, keep: string[]) => `max by (${[PART, ...keep].join(", ")}) (${series})`;
+
+/** One series for each card, or part of a card, on the scope's nodes. */
+export const onNodes: GpuSelector = (source, { keep = [], matchers = [] } = {}) =>
+  once(readings(source, matchers), keep);
+
+/** One series for each card and pod that the exporter ties together. A plain `pod` may be the exporter itself. */
+export const byPod: GpuSelector = (source, { keep = [], matchers = [] } = {}) => {
+  const named = firstOf(readings(source, matchers), {
+    namespace: ["NamespaceName", "exported_namespace", "pod_namespace", "namespace"],
+    pod: ["PodName", "exported_pod", "pod_name", "pod"],
+  });
+  const chosen = where(
+    unlessExporter(named, "pod"),
+    ["pod", ".+"],
+    ["pod", "$pod"],
+    ["namespace", "$namespace"],
+  );
+  return once(chosen, ["namespace", "pod", ...keep]);
+};
+
+/** Leaves out pods that have finished, whose series stay until they are deleted. */
+export const unfinished = (series: string) =>
+  `(${series} unless on (namespace, pod) ${select(sources.POD_PHASE, OF_POD, 'phase=~"Succeeded|Failed"')} == 1)`;
+
+/** What scheduled, unfinished pods hold. The inner `max` folds replicas of kube-state-metrics. */
+export function limits(resources = GPU_RESOURCES): string {
+  const selector = select(sources.LIMITS, ON_NODE, 'node!=""', OF_POD, `resource=~"${resources}"`);
+  const containers = `max by (node, namespace, pod, container, resource) (${selector} > 0)`;
+  return unfinished(`sum by (node, namespace, pod, resource) (${containers})`);
+}
+
+/** The cards of the scope's pods. Where the exporter names none of them, all the cards of their nodes. */
+export const ofPods: GpuSelector = (source, reading = {}) =>
+  `(${once(byPod(source, reading), reading.keep ?? [])} or on (node) (${onNodes(source, reading)} and on (node) ${limits()}))`;
+
+export const podsOnNodes = `max by (node, namespace, pod) (${select(sources.POD_INFO, OF_POD, ON_NODE, 'node!=""')})`;
+
+/** A node-exporter counter's change over two minutes, on the nodes that the scope's pods ran on at that time. */
+export function hostChange(change: "rate" | "increase", metric: string, ...matchers: string[]): string {
+  const named = firstOf(select(sources.UNAME, NEAR_NODE), { node: [...NODE_LABELS, "nodename"] });
+  const hosts = `topk by (instance) (1, max by (instance, node) (${named}))`;
+  const selector = `${metric}{${[CLUSTER, NEAR_NODE, ...matchers].join(", ")}}`;
+  return `(${change}(${selector}[2m]) * on (instance) group_left (node) (${hosts} and on (node) ${unfinished(podsOnNodes)}))`;
+}
+
+export const pools = `max by (cluster, node, pool) (${firstOf(`kube_node_labels{${CLUSTER}}`, { pool: POOL_LABELS })})`;
+
+/** Gives each series the `pool` of its node, if that is known. */
+export const withPool = (series: string) =>
+  `(${series} * on (cluster, node) group_left (pool) topk by (cluster, node) (1, ${pools}) or on (cluster, node) ${series})`;

@@ -1,0 +1,27 @@
+import "./keyValueList.css";
+
+/** Labels or attributes. */
+export function KeyValueList({ pairs }: { pairs: Record<string, string> }) {
+  return (
+    <dl className="facts pairs">
+      {Object.entries(pairs).map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** Short pieces of code, such as matchers or address ranges. */
+export function Chips({ items, none = "-" }: { items: string[]; none?: string }) {
+  if (items.length === 0) return <span className="muted">{none}</span>;
+  return (
+    <span className="chips">
+      {items.map((item, index) => (
+        <code key={index}>{item}</code>
+      ))}
+    </span>
+  );
+}
