@@ -7,7 +7,8 @@ export default defineConfig({
   outputDir: "build/test-results",
   globalSetup: "./tests/support/demo.ts",
   forbidOnly: true,
-  workers: 1,
+  // Files share the demo, and each one's tests run in turn. A third worker fills the time that others wait for data.
+  workers: 3,
   reporter: "list",
   timeout: 240_000,
   expect: { timeout: 30_000 },

@@ -153,3 +153,18 @@ inhibit_rules:
   await expect(page.getByRole("table", { name: "Alerts" })).toContainText("Xid");
   await checkPage(page, "alerts");
 });
+
+// The server has one routing tree, so every test that replaces it is in this file.
+test("editing the routes keeps what others have changed", async ({ page }) => {
+  const [before, team] = [await api<Routing>("/api/routes"), unique("team")];
+  await page.goto("/alerts/routes");
+  await expect(button(page, "Edit routes")).toBeVisible();
+  const routes = [...(before.route.routes ?? []), { matchers: [`team = ${team}`], receiver: "null" }];
+  await api("/api/routes", { ...before, route: { ...before.route, routes } }, "PUT");
+  await button(page, "Edit routes").click();
+  await expect(page.getByLabel("YAML")).toHaveValue(new RegExp(team));
+  await api("/api/routes", before, "PUT");
+  await fillIn(page, {}, "Save");
+  await expect(page.getByRole("alert")).toContainText("somebody else has changed");
+  expect(await api("/api/routes")).toEqual(before);
+});

@@ -57,3 +57,10 @@ test("a used link is explained, unless the user is signed in", async ({ page, co
   await page.goto("/?signin=used");
   await expect(page.getByRole("status")).toContainText("has been used or has expired");
 });
+
+test("a session that ends leads back to signing in", async ({ page, context }) => {
+  await page.goto("/");
+  await expect(page.getByRole("table", { name: "Incident queue" })).toBeVisible();
+  await context.clearCookies();
+  await expect(page.getByRole("heading", { name: "Sign in to fleetwatch" })).toBeVisible();
+});

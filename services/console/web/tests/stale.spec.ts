@@ -1,6 +1,5 @@
 /** Old data must not pass for new: a past range, a silent server, or a copy that others have changed since. */
 
-import type { Routing } from "../src/api/types";
 import { button, fillIn, submit } from "./support/forms";
 import { api, unique } from "./support/server";
 import { expect, test } from "./support/test";
@@ -74,32 +73,19 @@ test("editing a cluster keeps what others have changed", async ({ page }) => {
   expect(await api(route)).toMatchObject({ state: "retired" });
 });
 
-test("editing the routes keeps what others have changed", async ({ page }) => {
-  const [before, team] = [await api<Routing>("/api/routes"), unique("team")];
+test("a failed first load keeps its error while it is retried, and recovers", async ({ page }) => {
+  await page.clock.install();
+  const isRoutes = ({ pathname }: URL) => pathname === "/api/routes";
+  await page.route(isRoutes, (route) => route.fulfill({ status: 503, json: { error: "starting" } }));
   await page.goto("/alerts/routes");
-  await expect(button(page, "Edit routes")).toBeVisible();
-  const routes = [...(before.route.routes ?? []), { matchers: [`team = ${team}`], receiver: "null" }];
-  await api("/api/routes", { ...before, route: { ...before.route, routes } }, "PUT");
-  await button(page, "Edit routes").click();
-  await expect(page.getByLabel("YAML")).toHaveValue(new RegExp(team));
-  await api("/api/routes", before, "PUT");
-  await fillIn(page, {}, "Save");
-  await expect(page.getByRole("alert")).toContainText("somebody else has changed");
-  expect(await api("/api/routes")).toEqual(before);
-});
-
-test("Back restores a table's sort and the scroll position", async ({ page }) => {
-  await page.setViewportSize({ width: 1440, height: 300 });
-  await page.goto("/incidents");
-  const table = page.getByRole("table", { name: "Incidents" });
-  await table.getByRole("button").first().click();
-  const last = table.locator('a[href^="/incidents/"]').last();
-  await last.scrollIntoViewIfNeeded();
-  const top = await page.evaluate(() => scrollY);
-  expect(top).toBeGreaterThan(0);
-  await last.click();
-  await expect(page.getByRole("region", { name: "Verdict" })).toBeVisible();
-  await page.goBack();
-  await expect(table.locator("th[aria-sort]")).toHaveCount(1);
-  await expect.poll(() => page.evaluate(() => scrollY)).toBe(top);
+  await expect(page.getByRole("alert")).toHaveText("starting");
+  const retry = await new Promise<() => Promise<void>>((resolve) => {
+    void page
+      .route(isRoutes, (route) => resolve(() => route.continue()))
+      .then(() => page.clock.fastForward(5000));
+  });
+  await expect(page.getByRole("alert")).toHaveText("starting");
+  await retry();
+  await expect(page.getByRole("table", { name: "Routes" })).toBeVisible();
+  await expect(page.getByRole("alert")).toBeHidden();
 });

@@ -126,7 +126,7 @@ export function TimeChart(props: Props) {
           // The same as a drag, for a keyboard or a finger.
           <Link
             className="chart-logs"
-            aria-label={`Logs at the spike of ${label}`}
+            aria-label={`Logs at spike of ${label}`}
             to={links.logs({ ...resource, ...peak.resource }, peak.around)}
           >
             Logs at spike

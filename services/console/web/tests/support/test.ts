@@ -1,8 +1,8 @@
 /** Playwright's `test`, signed in as an admin. A script error or a breach of the content security policy fails it. */
 
-import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect, type Page } from "@playwright/test";
 
+import { seriousViolations } from "./axe";
 import { api, env } from "./server";
 
 export { expect };
@@ -54,20 +54,9 @@ export async function waitForLoaded(page: Page) {
   await page.evaluate(() => scrollTo(0, 0));
 }
 
-async function expectAccessible(page: Page) {
-  const { violations } = await new AxeBuilder({ page })
-    .setLegacyMode()
-    .options({ resultTypes: ["violations"] })
-    .analyze();
-  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-  expect
-    .soft(serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html ?? ""} ${nodes[0]?.failureSummary ?? ""}`))
-    .toEqual([]);
-}
-
 const DEVICES = [
-  { look: "desktop", width: 1440, height: 900, colorScheme: "light" },
-  { look: "phone", width: 390, height: 844, colorScheme: "dark" },
+  { device: "desktop", width: 1440, height: 900, colorScheme: "light" },
+  { device: "phone", width: 390, height: 844, colorScheme: "dark" },
 ] as const;
 
 /**
@@ -75,17 +64,17 @@ const DEVICES = [
  * than the screen, and axe finds nothing serious. With `SCREENSHOTS=1` it saves both in build/screenshots.
  */
 export async function checkPage(page: Page, name: string) {
-  for (const { look, width, height, colorScheme } of DEVICES) {
+  for (const { device, width, height, colorScheme } of DEVICES) {
     await page.setViewportSize({ width, height });
     await page.emulateMedia({ colorScheme });
     await waitForLoaded(page);
     if (process.env.SCREENSHOTS)
-      await page.screenshot({ path: `build/screenshots/${name}-${look}.png`, fullPage: true });
+      await page.screenshot({ path: `build/screenshots/${name}-${device}.png`, fullPage: true });
     expect.soft(await page.getByRole("alert").allTextContents()).toEqual([]);
     await expect
       .poll(() => page.evaluate(() => document.documentElement.scrollWidth))
       .toBeLessThanOrEqual(width);
-    await expectAccessible(page);
+    expect.soft(await seriousViolations(page)).toEqual([]);
   }
   await page.setViewportSize(DEVICES[0]);
   await page.emulateMedia(DEVICES[0]);
