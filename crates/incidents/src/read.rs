@@ -17,7 +17,6 @@ use crate::sql::{REVISION, key_list};
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[schema(as = IncidentStateFilter)]
 pub enum StateFilter {
     Open,
     Acknowledged,
@@ -29,7 +28,6 @@ pub enum StateFilter {
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, ToSchema, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-#[schema(as = IncidentOrder)]
 pub enum Order {
     Newest,
     /// By severity, then by GPUs blocked.
@@ -45,6 +43,7 @@ pub struct IncidentFilter {
     pub gpu: Option<String>,
     pub kind: Option<Kind>,
     pub severity: Option<Severity>,
+    #[param(inline)]
     pub state: Option<StateFilter>,
     /// Those that this incident groups.
     pub parent: Option<i64>,
@@ -53,6 +52,7 @@ pub struct IncidentFilter {
     /// Those that were unresolved at any time from `start` to `end`.
     pub start: Option<Time>,
     pub end: Option<Time>,
+    #[param(inline)]
     pub order: Option<Order>,
 }
 

@@ -19,13 +19,16 @@ use crate::{
 pub struct Customer {
     pub id: CustomerId,
     #[serde(default)]
+    #[schema(required = true)]
     pub retention: Retention,
     #[serde(default)]
+    #[schema(required = true)]
     pub limits: CustomerLimits,
     /// Severities in place of the defaults, by kind (`oom`), kind and code (`xid:31`) or rule.
     #[serde(default)]
     pub severities: BTreeMap<String, Severity>,
     #[serde(default)]
+    #[schema(required = true)]
     pub query_limits: CustomerQueryLimits,
 }
 

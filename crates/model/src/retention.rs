@@ -65,9 +65,13 @@ impl TryFrom<u32> for RetentionDays {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
+    #[schema(required = true)]
     pub metrics: RetentionDays,
+    #[schema(required = true)]
     pub logs: RetentionDays,
+    #[schema(required = true)]
     pub events: RetentionDays,
+    #[schema(required = true)]
     pub traces: RetentionDays,
 }
 

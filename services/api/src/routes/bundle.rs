@@ -49,7 +49,7 @@ async fn create_bundle(
 }
 
 /// The settings to add to shippers that the cluster already has.
-#[utoipa::path(get, path = "/api/clusters/{id}/snippets", responses((status = 200, body = Page<Snippet>)))]
+#[utoipa::path(get, path = "/api/clusters/{id}/snippets", params(("id" = ClusterId, Path)), responses((status = 200, body = Page<Snippet>)))]
 async fn list_snippets(
     api: State,
     Viewer(caller): Viewer,

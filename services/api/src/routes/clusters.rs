@@ -41,7 +41,7 @@ async fn create_cluster(
 }
 
 /// One cluster's settings.
-#[utoipa::path(get, path = "/api/clusters/{id}", responses((status = 200, body = ClusterSpec)))]
+#[utoipa::path(get, path = "/api/clusters/{id}", params(("id" = ClusterId, Path)), responses((status = 200, body = ClusterSpec)))]
 async fn get_cluster(
     api: State,
     Viewer(caller): Viewer,
@@ -51,7 +51,7 @@ async fn get_cluster(
 }
 
 /// Changes the settings that a JSON merge patch names.
-#[utoipa::path(patch, path = "/api/clusters/{id}", request_body = Object, responses((status = 200, body = ClusterSpec)))]
+#[utoipa::path(patch, path = "/api/clusters/{id}", params(("id" = ClusterId, Path)), request_body = Object, responses((status = 200, body = ClusterSpec)))]
 async fn update_cluster(
     api: State,
     Admin(caller): Admin,

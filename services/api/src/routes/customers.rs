@@ -22,7 +22,7 @@ async fn list_customers(api: State, Viewer(caller): Viewer) -> Result<Json<Page<
 }
 
 /// Changes the settings that a JSON merge patch names.
-#[utoipa::path(patch, path = "/api/customers/{id}", request_body = Object, responses((status = 200, body = Customer)))]
+#[utoipa::path(patch, path = "/api/customers/{id}", params(("id" = CustomerId, Path)), request_body = Object, responses((status = 200, body = Customer)))]
 async fn update_customer(
     api: State,
     Admin(caller): Admin,

@@ -163,7 +163,7 @@ async fn reopen_incident(
 }
 
 /// Raises a labelled Xid 79 that pages like a real one, and resolves after 5 minutes.
-#[utoipa::path(post, path = "/api/clusters/{id}/test-fault", request_body = Option<TestFault>, responses((status = 201, body = Incident)))]
+#[utoipa::path(post, path = "/api/clusters/{id}/test-fault", params(("id" = ClusterId, Path)), request_body = Option<TestFault>, responses((status = 201, body = Incident)))]
 async fn send_test_fault(
     api: State,
     Operator(caller): Operator,

@@ -37,7 +37,7 @@ struct ReportParams {
 }
 
 /// A customer's month: availability, incidents, lost and idle GPU-hours, and usage.
-#[utoipa::path(get, path = "/api/customers/{id}/report", params(ReportParams), responses(
+#[utoipa::path(get, path = "/api/customers/{id}/report", params(("id" = CustomerId, Path), ReportParams), responses(
     (status = 200, content((Report = "application/json"), (String = "text/csv"), (String = "text/html")))
 ))]
 async fn get_report(

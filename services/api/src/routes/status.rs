@@ -23,7 +23,7 @@ struct ClusterStatus {
 }
 
 /// When each signal last arrived, what was refused, and which faults we cannot see.
-#[utoipa::path(get, path = "/api/clusters/{id}/status", responses((status = 200, body = ClusterStatus)))]
+#[utoipa::path(get, path = "/api/clusters/{id}/status", params(("id" = ClusterId, Path)), responses((status = 200, body = ClusterStatus)))]
 async fn get_cluster_status(
     api: State,
     Viewer(caller): Viewer,

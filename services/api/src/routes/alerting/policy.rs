@@ -78,7 +78,12 @@ async fn get_routes(api: State, _: Staff) -> Result<Json<Routing>> {
 }
 
 /// Replaces the tree of routes and the inhibit rules, from JSON or YAML.
-#[utoipa::path(put, path = "/api/routes", request_body = Routing, responses((status = 200, body = Routing)))]
+#[utoipa::path(
+    put,
+    path = "/api/routes",
+    request_body(content((Routing = "application/json"), (String = "application/yaml"))),
+    responses((status = 200, body = Routing)),
+)]
 async fn put_routes(
     api: State,
     Operator(caller): Operator,
