@@ -4,7 +4,13 @@ import { defineConfig } from "vite";
 const server = { target: process.env.FLEETWATCH_URL ?? "http://127.0.0.1:8080", ws: true };
 
 export default defineConfig({
-  // The content security policy allows no data: URLs.
-  build: { assetsInlineLimit: 0, target: "es2023", reportCompressedSize: false },
+  build: {
+    // The content security policy allows no data: URLs.
+    assetsInlineLimit: 0,
+    target: "es2023",
+    reportCompressedSize: false,
+    // TanStack Query's "use client" is for server rendering, which the console has none of.
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
+  },
   server: { proxy: { "^/(api/|auth/|loki/|prometheus/|tempo/|signin\\?)": server } },
 });

@@ -56,9 +56,9 @@ export type GetResponse<Path extends GetPath> = JsonResponse<Paths[Path]["get"]>
 
 /** Most values are text from the page's URL, which the server validates. */
 type OrText<Values> = { [Name in keyof Values]: Values[Name] | string | null };
-type Parameters<Path extends GetPath> = Paths[Path]["get"]["parameters"];
+type Declared<Path extends GetPath> = Paths[Path]["get"]["parameters"];
 export type GetParams<Path extends GetPath> = {
-  [In in keyof Parameters<Path>]: OrText<Parameters<Path>[In]>;
+  [In in keyof Declared<Path>]: OrText<Declared<Path>[In]>;
 };
 
 /** `params` may be left out only where the route requires none. */

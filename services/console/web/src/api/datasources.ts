@@ -57,8 +57,8 @@ export interface Trace {
   }[];
 }
 
-interface Operation<Reply, Parameters = { query?: SearchParams }> {
-  parameters: Parameters;
+interface Operation<Reply, Params = { query?: SearchParams }> {
+  parameters: Params;
   responses: { 200: { content: { "application/json": Reply } } };
 }
 

@@ -1,3 +1,5 @@
+// Written by `npm run api-types` from the server's /api/openapi.json. Do not edit.
+
 export interface paths {
     "/api/alert-history": {
         parameters: {
@@ -256,7 +258,7 @@ export interface paths {
                 query?: never;
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["ClusterId"];
                 };
                 cookie?: never;
             };
@@ -282,7 +284,7 @@ export interface paths {
                 query?: never;
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["ClusterId"];
                 };
                 cookie?: never;
             };
@@ -391,7 +393,7 @@ export interface paths {
                 query?: never;
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["ClusterId"];
                 };
                 cookie?: never;
             };
@@ -427,7 +429,7 @@ export interface paths {
                 query?: never;
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["ClusterId"];
                 };
                 cookie?: never;
             };
@@ -465,7 +467,7 @@ export interface paths {
                 query?: never;
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["ClusterId"];
                 };
                 cookie?: never;
             };
@@ -543,7 +545,7 @@ export interface paths {
                 query?: never;
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["CustomerId"];
                 };
                 cookie?: never;
             };
@@ -580,7 +582,7 @@ export interface paths {
                 };
                 header?: never;
                 path: {
-                    id: string;
+                    id: components["schemas"]["CustomerId"];
                 };
                 cookie?: never;
             };
@@ -891,11 +893,11 @@ export interface paths {
                     kind?: components["schemas"]["Kind"] | null;
                     limit?: number | null;
                     node?: string | null;
-                    order?: components["schemas"]["IncidentOrder"] | null;
+                    order?: ("newest" | "blocked") | null;
                     parent?: number | null;
                     severity?: components["schemas"]["Severity"] | null;
                     start?: components["schemas"]["Time"] | null;
-                    state?: components["schemas"]["IncidentStateFilter"] | null;
+                    state?: ("open" | "acknowledged" | "resolved" | "unresolved") | null;
                     top_level?: boolean | null;
                 };
                 header?: never;
@@ -2103,7 +2105,7 @@ export interface paths {
             };
             requestBody: {
                 content: {
-                    "application/json": components["schemas"]["Presented"];
+                    "application/json": components["schemas"]["TokenParam"];
                 };
             };
             responses: {
@@ -2423,7 +2425,7 @@ export interface paths {
                         [name: string]: unknown;
                     };
                     content: {
-                        "application/json": components["schemas"]["Worst"];
+                        "application/json": components["schemas"]["TopOffenders"];
                     };
                 };
             };
@@ -2516,7 +2518,7 @@ export interface components {
         Customer: {
             id: components["schemas"]["CustomerId"];
             limits: components["schemas"]["CustomerLimits"];
-            query_limits: components["schemas"]["QueryLimits"];
+            query_limits: components["schemas"]["CustomerQueryLimits"];
             retention: components["schemas"]["Retention"];
             severities?: {
                 [key: string]: components["schemas"]["Severity"];
@@ -2532,6 +2534,13 @@ export interface components {
             samples_per_second?: number | null;
             spans_per_second?: number | null;
         };
+        CustomerQueryLimits: {
+            concurrency?: number | null;
+            max_bytes?: number | null;
+            max_samples?: number | null;
+            max_series?: number | null;
+            timeout_seconds?: number | null;
+        };
         Delivery: {
             attempt_count: number;
             attempts: components["schemas"]["Attempt"][];
@@ -2539,7 +2548,7 @@ export interface components {
             key: string;
             next_attempt_at?: components["schemas"]["Time"] | null;
             queued_at: components["schemas"]["Time"];
-            reason: components["schemas"]["Reason"];
+            reason: components["schemas"]["NotificationReason"];
             receiver: string;
             state: components["schemas"]["DeliveryState"];
             title: string;
@@ -2731,9 +2740,7 @@ export interface components {
         IncidentNote: {
             text: string;
         };
-        IncidentOrder: string;
         IncidentState: "open" | "acknowledged" | "resolved";
-        IncidentStateFilter: string;
         IncidentVerdict: {
             action: components["schemas"]["Action"];
             blame: components["schemas"]["Blame"];
@@ -2854,6 +2861,7 @@ export interface components {
             name: string;
             repair?: components["schemas"]["Repair"] | null;
         };
+        NotificationReason: "heartbeat" | "acknowledged" | "resolved" | "repeat" | "firing" | "escalated";
         Offboarding: {
             clusters: components["schemas"]["LeavingCluster"][];
             control_rows: {
@@ -2933,7 +2941,7 @@ export interface components {
             items: {
                 id: components["schemas"]["CustomerId"];
                 limits: components["schemas"]["CustomerLimits"];
-                query_limits: components["schemas"]["QueryLimits"];
+                query_limits: components["schemas"]["CustomerQueryLimits"];
                 retention: components["schemas"]["Retention"];
                 severities?: {
                     [key: string]: components["schemas"]["Severity"];
@@ -2949,7 +2957,7 @@ export interface components {
                 key: string;
                 next_attempt_at?: components["schemas"]["Time"] | null;
                 queued_at: components["schemas"]["Time"];
-                reason: components["schemas"]["Reason"];
+                reason: components["schemas"]["NotificationReason"];
                 receiver: string;
                 state: components["schemas"]["DeliveryState"];
                 title: string;
@@ -3190,13 +3198,10 @@ export interface components {
             name: string;
             namespace: string;
         };
-        Presented: {
-            token: string;
-        };
         Preview: {
             alerts: components["schemas"]["PreviewedAlert"][];
             pages: components["schemas"]["PreviewedPage"][];
-            troubles: components["schemas"]["Trouble"][];
+            troubles: components["schemas"]["RuleProblem"][];
         };
         PreviewedAlert: {
             annotations: {
@@ -3209,18 +3214,10 @@ export interface components {
         PreviewedPage: {
             alerts: number;
             at: components["schemas"]["Time"];
-            reason: components["schemas"]["Reason"];
+            reason: components["schemas"]["NotificationReason"];
             receiver: string;
             title: string;
         };
-        QueryLimits: {
-            concurrency?: number | null;
-            max_bytes?: number | null;
-            max_samples?: number | null;
-            max_series?: number | null;
-            timeout_seconds?: number | null;
-        };
-        Reason: "heartbeat" | "acknowledged" | "resolved" | "repeat" | "firing" | "escalated";
         Receiver: {
             bearer_token?: components["schemas"]["Secret"] | null;
             customer?: components["schemas"]["CustomerId"] | null;
@@ -3328,13 +3325,19 @@ export interface components {
             text?: string | null;
         };
         RuleKind: "alerting" | "recording";
+        RuleProblem: {
+            cluster: components["schemas"]["ClusterId"];
+            error?: string | null;
+            missing_metrics: string[];
+            rule: string;
+        };
         RuleReport: {
             expr: string;
             firing: number;
             kind: components["schemas"]["RuleKind"];
             name: string;
             pending: number;
-            troubles: components["schemas"]["Trouble"][];
+            troubles: components["schemas"]["RuleProblem"][];
         };
         SavedReceiver: components["schemas"]["ReceiverView"] & {
             signing_key?: components["schemas"]["Secret"] | null;
@@ -3382,7 +3385,7 @@ export interface components {
             stragglers: components["schemas"]["Straggler"][];
             summary: string;
             time: components["schemas"]["Time"];
-            verdict: components["schemas"]["Verdict"];
+            verdict: components["schemas"]["StallVerdict"];
         };
         StallEvidence: {
             incident?: number | null;
@@ -3396,7 +3399,7 @@ export interface components {
             job: string;
             lost_gpu_hours: number;
             node?: string | null;
-            verdict: components["schemas"]["Verdict"];
+            verdict: components["schemas"]["StallVerdict"];
         };
         StallRecord: components["schemas"]["Stall"] & {
             cluster: components["schemas"]["ClusterId"];
@@ -3404,6 +3407,7 @@ export interface components {
             ended_at?: components["schemas"]["Time"] | null;
             id: number;
         };
+        StallVerdict: "hardware" | "fabric" | "storage" | "no_evidence" | "too_little_data";
         Straggler: {
             gpu?: string | null;
             node: string;
@@ -3428,6 +3432,13 @@ export interface components {
             name: string;
             revoked_at?: components["schemas"]["Time"] | null;
         };
+        TokenParam: {
+            token: string;
+        };
+        TopOffenders: {
+            gpus: components["schemas"]["Offender"][];
+            nodes: components["schemas"]["Offender"][];
+        };
         Trend: {
             day: number;
             month: number;
@@ -3447,12 +3458,6 @@ export interface components {
             silent_after_seconds?: number;
             validating_marks?: string;
         };
-        Trouble: {
-            cluster: components["schemas"]["ClusterId"];
-            error?: string | null;
-            missing_metrics: string[];
-            rule: string;
-        };
         Usage: components["schemas"]["UsageCounts"] & {
             customer: components["schemas"]["CustomerId"];
             day: string;
@@ -3468,7 +3473,6 @@ export interface components {
             spans: number;
             throttled_requests: number;
         };
-        Verdict: "hardware" | "fabric" | "storage" | "no_evidence" | "too_little_data";
         Weekday: "monday" | "tuesday" | "wednesday" | "thursday" | "friday" | "saturday" | "sunday";
         Workload: components["schemas"]["JobName"] & {
             gpus: number;
@@ -3478,10 +3482,6 @@ export interface components {
             pods?: components["schemas"]["Placement"][];
             source: components["schemas"]["Source"];
             started_at: components["schemas"]["Time"];
-        };
-        Worst: {
-            gpus: components["schemas"]["Offender"][];
-            nodes: components["schemas"]["Offender"][];
         };
     };
     responses: never;
