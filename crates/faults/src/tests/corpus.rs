@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{Action, Blame, Severity};
 
-/// Where our blame differs from the cases'. docs/faults.md gives the reasons.
-const OTHER_BLAME: &[&str] = &[];
+/// `None`, after saying that the test is skipped, without the outside data.
+fn read(file: &str) -> Option<String> {
+    let text = std::fs::read_to_string(fixtures::shared(&format!("data/faults/{file}"))?).unwrap();
+    assert!(text.lines().count() > 1, "{file} has no cases");
+    Some(text)
+}
 
-fn cases(file: &str) -> Vec<(Value, String)> {
-    let text = fixtures::shared(&format!("data/faults/{file}"))
-        .map(|path| std::fs::read_to_string(path).unwrap());
+fn cases(file: &str) -> Option<Vec<(Value, String)>> {
+    let text = read(file)?;
     let case = |line| {
         let case: Value = serde_json::from_str(line).unwrap();
         let log = case["lines"]
@@ -24,18 +27,19 @@ fn cases(file: &str) -> Vec<(Value, String)> {
             .join("\n");
         (case, log)
     };
-    text.unwrap_or_default().lines().map(case).collect()
+    Some(text.lines().map(case).collect())
 }
 
-fn table(file: &str) -> Vec<HashMap<String, String>> {
-    let Some(path) = fixtures::shared(&format!("data/faults/{file}")) else { return Vec::new() };
-    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+fn table(file: &str) -> Option<Vec<HashMap<String, String>>> {
+    let text = read(file)?;
+    Some(csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect())
 }
 
 #[test]
 fn each_real_event_is_one_observation_and_a_harmless_line_is_none() {
+    let Some(cases) = cases("kernel-cases.jsonl") else { return };
     let mut wrong = Vec::new();
-    for (case, log) in cases("kernel-cases.jsonl") {
+    for (case, log) in cases {
         let (id, answer) = (case["id"].as_str().unwrap(), explain(&log));
         let seen: Vec<_> = answer
             .observations
@@ -47,7 +51,7 @@ fn each_real_event_is_one_observation_and_a_harmless_line_is_none() {
         );
         let blame = answer.observations.first().map_or(json!("none"), |seen| json!(seen.blame));
         let raises = expected.is_empty() && !answer.incidents.is_empty();
-        if seen != expected || raises || (blame == case["blame"]) == OTHER_BLAME.contains(&id) {
+        if seen != expected || raises || blame != case["blame"] {
             wrong.push(format!(
                 "{id}: {} {blame}, not {} {}",
                 json!(seen),
@@ -61,7 +65,8 @@ fn each_real_event_is_one_observation_and_a_harmless_line_is_none() {
 
 #[test]
 fn each_real_sequence_has_its_root_and_its_count() {
-    for (case, log) in cases("incident-cases.jsonl") {
+    let Some(cases) = cases("incident-cases.jsonl") else { return };
+    for (case, log) in cases {
         let incidents = explain(&log).incidents;
         assert_eq!(json!(incidents.len()), case["incidents"], "{}: {incidents:#?}", case["id"]);
         let Some(root) = incidents.first() else { continue };
@@ -72,7 +77,8 @@ fn each_real_sequence_has_its_root_and_its_count() {
 
 #[test]
 fn real_sequences_give_the_same_when_shipped_a_line_at_a_time() {
-    for (case, log) in cases("incident-cases.jsonl") {
+    let Some(cases) = cases("incident-cases.jsonl") else { return };
+    for (case, log) in cases {
         let mut rig = Rig::default();
         for (at, text) in (0..).zip(log.lines()) {
             let mut signals = line("n1", 0, text);
@@ -106,8 +112,9 @@ fn real_sequences_give_the_same_when_shipped_a_line_at_a_time() {
 
 #[test]
 fn every_xid_has_a_rule_that_agrees_with_nvidias_action() {
+    let Some(rows) = table("xid-facts.csv") else { return };
     let mut wrong = Vec::new();
-    for row in table("xid-facts.csv") {
+    for row in rows {
         let code = row["xid"].parse().unwrap();
         let answer = explain(&xid(0, code));
         let (seen, pages) = (
@@ -134,8 +141,9 @@ fn every_xid_has_a_rule_that_agrees_with_nvidias_action() {
 
 #[test]
 fn nvlink5_rows_that_ask_for_a_reset_get_one_and_those_to_ignore_page_nobody() {
+    let Some(rows) = table("nvlink5-facts.csv") else { return };
     let mut wrong = Vec::new();
-    for row in table("nvlink5-facts.csv") {
+    for row in rows {
         let flag = if row["severity"].starts_with("non") { "Nonfatal" } else { "Fatal" };
         let (code, unit, info) =
             (&row["xid"], row["unit"].split('/').next().unwrap(), &row["v2_value"]);
