@@ -4,16 +4,18 @@
 
 mod admin;
 mod alerting;
+mod commands;
 mod demo;
 mod deploy;
+mod end_to_end;
 mod ingest;
 mod isolation;
 mod jobs;
-mod ledger;
 mod logs;
-mod main_job;
+mod migrations;
+mod operations;
 mod prometheus;
-mod service;
+mod sender;
 mod sign_in;
 mod storage;
 mod traces;

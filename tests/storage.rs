@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use harness::{Running, Server, Shard, eventually, until};
+use harness::{ProcessId, Server, Shard, eventually, until};
 use model::time::{DAY_MS, SECOND_MS, day_of, now_ms};
 use model::wire::{Metrics, Telemetry};
 use model::{ClusterKey, Labels, Sample, SeriesId};
@@ -10,8 +10,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use simulator::{Shipper, series};
 
-fn engine_of(server: &Server) -> Option<Running> {
-    Running(server.process.id()).children().pop()
+fn engine_of(server: &Server) -> Option<ProcessId> {
+    ProcessId(server.process.id()).children().pop()
 }
 
 async fn push(server: &Server, cluster: &str, name: &str, points: &[(i64, f64)]) {

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 /// An attribute's name, and another's value.
-const AWKWARD: &str = r"it's \ ') OR ('{p0:String} ? 100% é";
+const SPECIAL_CHARACTERS: &str = r"it's \ ') OR ('{p0:String} ? 100% é";
 
 /// Sends two traces twice. The script checks that each reads back as it was sent, in every encoding.
 fn send_and_read_back(server: &Server, api: &ApiClient) -> Value {
@@ -15,7 +15,7 @@ fn send_and_read_back(server: &Server, api: &ApiClient) -> Value {
     let mut python = Command::new(tools::python());
     let output = python
         .env("no_proxy", "*")
-        .args([script, &server.ingest_url, &api.url, &api.token, AWKWARD])
+        .args([script, &server.ingest_url, &api.url, &api.token, SPECIAL_CHARACTERS])
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -37,7 +37,7 @@ async fn an_sdks_spans_read_back_whole_and_are_found_as_grafana_searches() {
         assert_eq!(reply.status, 200, "{params:?}: {}", reply.text);
         reply.json()["traces"].as_array().unwrap().clone()
     };
-    let awkward = json!(AWKWARD);
+    let awkward = json!(SPECIAL_CHARACTERS);
     for (query, expected) in [
         ("{}", &[quick, slow][..]),
         (r#"{resource.service.name="db"}"#, &[slow]),
@@ -123,7 +123,7 @@ async fn an_sdks_spans_read_back_whole_and_are_found_as_grafana_searches() {
         ("v2/search/tag/resource.service.name/values?q={name=}", typed("string", &["api", "db"])),
         ("v2/search/tag/name/values?q={resource.service.name=`db`}", typed("string", &["SELECT"])),
         ("v2/search/tag/span.http.status_code/values", typed("int", &["200", "500"])),
-        ("v2/search/tag/.note/values", typed("string", &[AWKWARD])),
+        ("v2/search/tag/.note/values", typed("string", &[SPECIAL_CHARACTERS])),
         ("v2/search/tag/status/values", typed("keyword", &["error", "unset"])),
         ("v2/search/tag/rootName/values", typed("string", &["GET /jobs", "POST /train"])),
     ] {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use harness::{ApiClient, Process, Reply, Running, Server, free_port, http_client, tools};
+use harness::{ApiClient, Process, ProcessId, Reply, Server, free_port, http_client, tools};
 use reqwest::Method;
 use simulator::Shipper;
 use tempfile::TempDir;
@@ -121,8 +121,8 @@ impl Backend {
     }
 
     /// Its own process, and then that of the embedded ClickHouse.
-    pub fn processes(&self) -> Vec<Running> {
-        let own = Running(match &self.program {
+    pub fn processes(&self) -> Vec<ProcessId> {
+        let own = ProcessId(match &self.program {
             Program::Fleetwatch(server) => server.process.id(),
             Program::VictoriaMetrics(peer) | Program::Prometheus(peer) => peer.process.id(),
         });
@@ -288,7 +288,7 @@ impl Backend {
 }
 
 /// Processes, and the CPU-seconds that each had used at the start.
-pub struct Meter(Vec<(Running, f64)>);
+pub struct Meter(Vec<(ProcessId, f64)>);
 
 impl Meter {
     pub fn by_process(&self) -> Vec<f64> {

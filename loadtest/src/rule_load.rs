@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use harness::{ApiClient, Process, Reply, Running, Server, free_port, tools};
+use harness::{ApiClient, Process, ProcessId, Reply, Server, free_port, tools};
 use model::time::{MINUTE_MS, SECOND_MS, now_ms};
 use model::{CLUSTER_LABEL, Labels, METRIC_NAME, MatchOp, Matcher, Sample, Series};
 use reqwest::Method;
@@ -45,7 +45,7 @@ pub struct Args {
 struct Subject {
     api: ApiClient,
     ingest_url: String,
-    process: Running,
+    process: ProcessId,
     /// Seconds of evaluation, missed rounds, and failed evaluations.
     metrics: [&'static str; 3],
 }
@@ -80,7 +80,7 @@ pub async fn run(args: Args) -> Result<()> {
     let subject = Subject {
         api: server.api.clone(),
         ingest_url: server.ingest_url.clone(),
-        process: Running(server.process.id()),
+        process: ProcessId(server.process.id()),
         metrics,
     };
     let mut fleet = Fleet::new(&args, &rules)?;
@@ -132,7 +132,7 @@ pub async fn run(args: Args) -> Result<()> {
     let subject = Subject {
         api: ApiClient::new(url.clone(), "none".into()),
         ingest_url: url,
-        process: Running(process.id()),
+        process: ProcessId(process.id()),
         metrics,
     };
     let mut fleet = Fleet::new(&args, &rules)?;
@@ -201,7 +201,7 @@ impl Subject {
         let cpu = [self.process]
             .into_iter()
             .chain(self.process.children())
-            .map(Running::cpu_seconds)
+            .map(ProcessId::cpu_seconds)
             .sum();
         [cpu, seconds, missed, failed]
     }

@@ -43,8 +43,7 @@ async fn the_script_installs_verifies_changes_and_removes_only_its_own() {
     ]);
     let customer = Customer { kubernetes, server, bundle };
     customer.set("OPERATOR_REPOSITORY", "");
-    customer
-        .set("OPERATOR_CHART", in_repository("tests/deploy/operator-stand-in").to_str().unwrap());
+    customer.set("OPERATOR_CHART", in_repository("tests/deploy/fake-operator").to_str().unwrap());
     customer.set("NAMESPACES", "gpu-operator");
     customer.set("GPU_SCRAPE_INTERVAL", "1s");
 

@@ -2,26 +2,14 @@
 
 mod bundle;
 mod chart;
-mod checks;
 mod install;
 mod kubernetes;
 mod packaging;
+mod preflight;
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
-
-/// What a command that must succeed prints.
-#[track_caller]
-fn output_of(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
-    assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
-    printed
-}
+use crate::commands::{in_repository, output_of};
 
 #[track_caller]
 fn assert_has(text: &str, part: &str) {

@@ -39,8 +39,8 @@ fn every_script_passes_shellcheck() {
     let scripts = scripts
         .filter(|path| fs::read(path).is_ok_and(|text| text.starts_with(b"#!/usr/bin/env bash")));
     let mut shellcheck = Command::new(tools.join("shellcheck"));
-    shellcheck.args(["--external-sources", "--check-sourced"]);
-    output_of(shellcheck.arg(in_repository("deploy/bundle/install.sh")).args(scripts));
+    shellcheck.args(["--external-sources", "--check-sourced"]).current_dir(in_repository("."));
+    output_of(shellcheck.args(["deploy/bundle/install.sh", ".ci/run"]).args(scripts));
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn samples(cluster: &str, numbers: std::ops::Range<u32>) -> Request {
     Request::metrics(cluster, &numbers.map(series).collect::<Vec<_>>()).unwrap()
 }
 
-async fn used(server: &Server, customer: &str, what: &str, expected: u64) {
+async fn wait_for_usage(server: &Server, customer: &str, what: &str, expected: u64) {
     until(&format!("{customer} to have used {expected} {what}"), async || {
         let days = server.api.items(&format!("/api/usage?customer={customer}")).await;
         let counts = days.iter().map(|day| day[what].as_u64().unwrap());
@@ -63,7 +63,7 @@ async fn rates_are_shared_and_can_be_lifted(server: &Server) {
 
     server.api.patch("/api/customers/acme", json!({"limits": {"samples_per_second": null}})).await;
     assert_eq!(push(samples("acme-1", 0..1)).await.status, 204);
-    used(server, "acme", "samples", 2001 + taken).await;
+    wait_for_usage(server, "acme", "samples", 2001 + taken).await;
 }
 
 async fn new_series_are_refused_at_the_limit(server: &Server) {
@@ -73,7 +73,7 @@ async fn new_series_are_refused_at_the_limit(server: &Server) {
     // It has one already. Both gateways get to know the first 15.
     server.cli(&["customer", "set-limit", "globex", "active_series", "21"]);
     assert_eq!([push(0..15).await, push(0..15).await], [204; 2]);
-    used(server, "globex", "peak_active_series", 16).await;
+    wait_for_usage(server, "globex", "peak_active_series", 16).await;
     assert_eq!(push(100..200).await, 204);
     let peak = eventually("the limit to be reached", async || {
         let days = server.api.items("/api/usage?customer=globex").await;
@@ -104,8 +104,8 @@ async fn queries_are_limited_for_the_customer_and_not_for_staff(server: &Server)
         client.get(QUERY).await;
     }
     assert_eq!(acme.items("/api/usage").await[0]["customer"], "acme");
-    used(server, "acme", "queries", 1).await;
-    used(server, "globex", "queries", 2).await;
+    wait_for_usage(server, "acme", "queries", 1).await;
+    wait_for_usage(server, "globex", "queries", 2).await;
 }
 
 async fn a_flood_of_logs_holds_up_nobodys_page(server: &Server) {
@@ -133,5 +133,5 @@ async fn a_flood_of_logs_holds_up_nobodys_page(server: &Server) {
         pages.contains("acme-1") && pages.contains("globex-1")
     })
     .await;
-    used(server, "globex", "kernel_lines", 1).await;
+    wait_for_usage(server, "globex", "kernel_lines", 1).await;
 }

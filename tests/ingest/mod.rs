@@ -1,7 +1,7 @@
 //! The ingest ports. Other loopback addresses stand in for other networks.
 
-mod extremes;
 mod limits;
+mod oversized;
 mod tenancy;
 
 use harness::{Reply, Server, eventually, http_client};

@@ -27,9 +27,10 @@ async fn a_foreign_address_and_a_false_claim_are_refused_shown_and_fixed_by_the_
     assert_eq!(refusal(&server, "globex-1", "false_claim").await["address"], "127.0.0.1");
     assert_eq!(push("127.0.0.1", one_sample("CHANGEME")).await.status, 403);
     assert_eq!(push("127.0.0.4", one_sample("nobody")).await.status, 403);
-    let stranger =
-        eventually("the stranger", async || server.api.items("/api/refusals").await.pop()).await;
-    assert_eq!((&stranger["address"], &stranger["claim"]), (&json!("127.0.0.4"), &json!("nobody")));
+    let unlisted =
+        eventually("the unlisted sender", async || server.api.items("/api/refusals").await.pop())
+            .await;
+    assert_eq!((&unlisted["address"], &unlisted["claim"]), (&json!("127.0.0.4"), &json!("nobody")));
 
     let shown = server.cli(&["cluster", "status"]);
     for expected in [

@@ -4,36 +4,43 @@
 mod seed;
 mod table;
 
-use harness::{ApiClient, Reply, Server, eventually, http_client};
+use harness::{ApiClient, Reply, Server, eventually, http_client, until};
 use model::time::now_ms;
 use reqwest::Method;
 use serde_json::Value;
 
-use self::seed::{Names, seed};
+use self::seed::{Placeholders, seed};
 use crate::logs::clients::{next_text, tail};
 
 /// The customer who asks.
 const OWN: &str = "acme";
 /// The customer whose name must be in none of the answers.
 const OTHER: &str = "rival";
+const OWN_ADDRESS: &str = "127.0.0.1";
+const OTHER_ADDRESS: &str = "127.0.0.2";
 
 /// What a route shows to whom, with a request to try.
 #[derive(Clone, Copy, Debug)]
 pub enum Entry {
-    /// It needs no token, and names no customer.
-    Open(&'static str),
-    /// Any token will do, and it reads nothing of another customer's.
-    NoData(&'static str),
+    /// It needs no token, answers with this status, and names no customer.
+    Open(u16, &'static str),
+    /// Any token will do. It answers with this status, and reads nothing of another customer's.
+    NoData(u16, &'static str),
     /// It shows staff the other customer's name, and shows a customer only its own.
     Scoped(&'static str),
     /// As `Scoped`, but the answer holds no names, so the request must name whose data it wants.
     Nameless(&'static str),
+    /// Its answer has a sum at this JSON pointer. Both customers add as much to it, so each must see half.
+    Total(&'static str, &'static str),
 }
 
 impl Entry {
     fn request(self) -> (Method, &'static str) {
-        let (Self::Open(text) | Self::NoData(text) | Self::Scoped(text) | Self::Nameless(text)) =
-            self;
+        let (Self::Open(_, text)
+        | Self::NoData(_, text)
+        | Self::Scoped(text)
+        | Self::Nameless(text)
+        | Self::Total(text, _)) = self;
         match text.split_once(" /") {
             Some((method, _)) if !method.starts_with('/') => {
                 (method.parse().unwrap(), &text[method.len() + 1..])
@@ -138,7 +145,7 @@ async fn unlisted(
     let mut unlisted = Vec::new();
     for (operation, entries) in operations.iter().zip(entries) {
         let (method, path) = (&operation.method, operation.any_path());
-        if !matches!(entries[..], [Entry::Open(_)]) {
+        if !matches!(entries[..], [Entry::Open(..)]) {
             let reply = without_token(server, method, &path).await;
             assert_eq!(reply.status, 401, "{method} {} needs no token", operation.path);
         }
@@ -153,16 +160,16 @@ async fn unlisted(
     unlisted
 }
 
-fn names(reply: &Reply, customer: &str) -> bool {
-    reply.text.to_lowercase().contains(customer)
+fn names(reply: &Reply, name: &str) -> bool {
+    reply.text.to_lowercase().contains(&name.to_lowercase())
 }
 
 struct Fixture {
     server: Server,
     customer: ApiClient,
-    own: Names,
-    other: Names,
-    nobody: Names,
+    own: Placeholders,
+    other: Placeholders,
+    nobody: Placeholders,
 }
 
 impl Fixture {
@@ -187,6 +194,7 @@ impl Fixture {
             [&self.own, &self.other, &self.nobody].map(|names| names.fill(example));
         let (staff, customer) = (&self.server.api, &self.customer);
         let nothing = operation.call(customer, &nobody).await;
+        assert!(nothing.status < 500, "{nobody}: {nothing:?}");
         let shows = |name| {
             let nothing = &nothing.text;
             move |reply: &Reply| if nameless { reply.text != *nothing } else { names(reply, name) }
@@ -195,7 +203,8 @@ impl Fixture {
         self.wait(operation, customer, &own, shows(OWN)).await;
 
         let reply = operation.call(customer, &own).await;
-        assert!(!names(&reply, OTHER), "{} {own} leaks: {reply:?}", operation.method);
+        assert!(reply.status < 300, "{own}: {reply:?}");
+        self.assert_hides_other(&own, &reply);
         if other == own {
             return;
         }
@@ -209,20 +218,41 @@ impl Fixture {
                 "{other}"
             );
         } else {
-            assert!(!names(&reply, OTHER), "{} {other} leaks: {reply:?}", operation.method);
+            self.assert_hides_other(&other, &reply);
+        }
+    }
+
+    async fn check_total(&self, operation: &Operation<'_>, path: &str, pointer: &str) {
+        let total = async |api| {
+            let body = operation.call(api, path).await.json();
+            let total = body.pointer(pointer)?;
+            total.as_f64().or_else(|| total.as_str()?.parse().ok())
+        };
+        // Staff ask first, so that data which arrives in between cannot make a leak look like a half.
+        until(&format!("a customer to see half of {pointer} at {path}"), async || {
+            let totals = total(&self.server.api).await.zip(total(&self.customer).await);
+            totals.is_some_and(|(whole, own)| own > 0.0 && whole == 2.0 * own)
+        })
+        .await;
+    }
+
+    #[track_caller]
+    fn assert_hides_other(&self, path: &str, reply: &Reply) {
+        for identifier in self.other.identifiers() {
+            assert!(!names(reply, identifier), "{path} leaks {identifier}: {reply:?}");
         }
     }
 }
 
 #[tokio::test]
 async fn no_route_shows_a_customer_anything_of_another() {
-    let server = Server::start().await;
+    let server = Server::builder().args(["--stall-check-seconds=5"]).start().await;
     let document = server.api.get("/api/openapi.json").await;
     let operations = operations(&document);
     let entries = entries_by_operation(&operations, |_| true);
     let now_ms = now_ms();
-    seed(&server, OWN, "127.0.0.1", now_ms).await;
-    seed(&server, OTHER, "127.0.0.2", now_ms).await;
+    seed(&server, OWN, OWN_ADDRESS, now_ms).await;
+    seed(&server, OTHER, OTHER_ADDRESS, now_ms).await;
     let customer = server.api_of(OWN).await;
 
     let missing = unlisted(&server, &customer, &operations, &entries).await;
@@ -232,9 +262,9 @@ async fn no_route_shows_a_customer_anything_of_another() {
     assert_eq!(unlisted(&server, &customer, &operations, &forgetful).await, ["GET /api/logs"]);
 
     let f = Fixture {
-        own: Names::of(&server, OWN, now_ms).await,
-        other: Names::of(&server, OTHER, now_ms).await,
-        nobody: Names::of_nobody(now_ms),
+        own: Placeholders::of(&server, OWN, OWN_ADDRESS, now_ms).await,
+        other: Placeholders::of(&server, OTHER, OTHER_ADDRESS, now_ms).await,
+        nobody: Placeholders::of_nobody(now_ms),
         customer,
         server,
     };
@@ -242,19 +272,26 @@ async fn no_route_shows_a_customer_anything_of_another() {
         entries.into_iter().map(move |entry| (operation, entry, entry.request().1))
     });
     // Open routes go last, by when the service has had every chance to record a name.
-    let (open, closed): (Vec<_>, _) = listed.partition(|one| matches!(one.1, Entry::Open(_)));
-    for (operation, entry, example) in closed {
-        if let Entry::NoData(_) = entry {
-            let reply = operation.call(&f.customer, &f.own.fill(example)).await;
-            assert!(!names(&reply, OTHER), "{entry:?} leaks: {reply:?}");
-            continue;
+    let (open, closed): (Vec<_>, _) = listed.partition(|one| matches!(one.1, Entry::Open(..)));
+    for (operation, entry, example) in closed.into_iter().chain(open) {
+        match entry {
+            Entry::Scoped(_) | Entry::Nameless(_) => {
+                for example in operation.variants(example) {
+                    f.check_scoped(operation, &example, matches!(entry, Entry::Nameless(_))).await;
+                }
+            }
+            Entry::Total(_, pointer) => f.check_total(operation, example, pointer).await,
+            Entry::NoData(status, _) => {
+                let reply = operation.call(&f.customer, &f.own.fill(example)).await;
+                assert_eq!(reply.status, status, "{entry:?}: {reply:?}");
+                f.assert_hides_other(example, &reply);
+            }
+            Entry::Open(status, _) => {
+                let reply = without_token(&f.server, &operation.method, example).await;
+                assert_eq!(reply.status, status, "{entry:?}: {reply:?}");
+                assert!(!names(&reply, OWN), "{entry:?} leaks: {reply:?}");
+                f.assert_hides_other(example, &reply);
+            }
         }
-        for example in operation.variants(example) {
-            f.check_scoped(operation, &example, matches!(entry, Entry::Nameless(_))).await;
-        }
-    }
-    for (operation, entry, example) in open {
-        let reply = without_token(&f.server, &operation.method, example).await;
-        assert!(!names(&reply, OWN) && !names(&reply, OTHER), "{entry:?} leaks: {reply:?}");
     }
 }

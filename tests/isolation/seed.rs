@@ -13,13 +13,14 @@ use crate::alerting::put_rules;
 const HISTORY_MS: i64 = 20 * MINUTE_MS;
 
 /// What the table's placeholders stand for, for one customer.
-pub struct Names(Vec<(&'static str, String)>);
+pub struct Placeholders(Vec<(&'static str, String)>);
 
-impl Names {
-    fn new(customer: &str, now_ms: i64) -> Self {
+impl Placeholders {
+    fn new(customer: &str, address: &str, now_ms: i64) -> Self {
         let cluster = simulator::Cluster::new(plan(customer, now_ms));
         Self(vec![
             ("$customer", customer.to_owned()),
+            ("$address", address.to_owned()),
             ("$cluster", cluster.plan().id.clone()),
             ("$node", cluster.node_name(0).to_owned()),
             ("$gpu", cluster.gpu_uuid(0, 0).to_owned()),
@@ -32,8 +33,8 @@ impl Names {
         ])
     }
 
-    pub async fn of(server: &Server, customer: &str, now_ms: i64) -> Self {
-        let mut names = Self::new(customer, now_ms);
+    pub async fn of(server: &Server, customer: &str, address: &str, now_ms: i64) -> Self {
+        let mut names = Self::new(customer, address, now_ms);
         for (name, list, _) in IDS {
             let list = names.fill(list);
             let first = eventually(&list, async || server.api.items(&list).await.pop()).await;
@@ -44,9 +45,15 @@ impl Names {
 
     /// Those of a customer that does not exist.
     pub fn of_nobody(now_ms: i64) -> Self {
-        let mut names = Self::new("nobody", now_ms);
+        let mut names = Self::new("nobody", "127.0.0.3", now_ms);
         names.0.extend(IDS.iter().map(|(name, _, unused)| (*name, unused.to_string())));
         names
+    }
+
+    /// The values that belong to this customer alone, and are long enough not to appear by chance.
+    pub fn identifiers(&self) -> impl Iterator<Item = &str> {
+        let unique = ["$customer", "$address", "$node", "$gpu", "$trace", "$alert"];
+        self.0.iter().filter(move |(name, _)| unique.contains(name)).map(|(_, value)| &**value)
     }
 
     pub fn fill(&self, text: &str) -> String {
@@ -77,10 +84,11 @@ pub async fn seed(server: &Server, customer: &str, address: &str, now_ms: i64) {
     let shipper = Shipper::new(&server.ingest_url, &plan.id).unwrap().with_source(address).unwrap();
     shipper.ship(&Scenario::Xid.play(plan, now_ms).batch).await.unwrap();
 
-    let own =
-        format!("groups: [{{name: {customer}, rules: [{{alert: {customer}, expr: vector(1)}}]}}]");
+    let own = format!(
+        "groups: [{{name: {customer}, interval: 5s, rules: [{{alert: {customer}, expr: vector(1)}}]}}]"
+    );
     put_rules(&server.api, &format!("{customer}-rules?customer={customer}"), &own).await.json();
-    let shared = "groups: [{name: all, rules: [{alert: Missing, expr: missing}, {alert: Named, expr: 'up{cluster=\"rival-1\"} == 2'}]}]";
+    let shared = "groups: [{name: all, interval: 5s, rules: [{alert: Missing, expr: missing}, {alert: Named, expr: 'up{cluster=\"rival-1\"} == 2'}]}]";
     put_rules(&server.api, "whole-fleet", shared).await.json();
 
     let http = http_client().local_address(address).build().unwrap();

@@ -1,20 +1,22 @@
 //! Every route that answers anyone but staff. A route that is not listed must refuse a customer's token.
 
-use super::Entry::{self, Nameless, NoData, Open, Scoped};
+use super::Entry::{self, Nameless, NoData, Open, Scoped, Total};
 
-/// A route is GET unless it starts with a method. `$name` stands for one customer's own: see `seed::Names`.
+const FIRST_SAMPLE: &str = "/data/result/0/value/1";
+
+/// A route is GET unless it starts with a method. `$name` stands for one customer's own: see `seed::Placeholders`.
 #[rustfmt::skip]
 pub const ROUTES: &[Entry] = &[
-    Open("/auth/callback"),
-    Open("/auth/login"),
-    Open("/healthz"),
-    Open("/metrics"),
-    Open("/readyz"),
-    Open("/signin"),
-    Open("/api/signin-options"),
-    Open("POST /api/session"),
-    NoData("/api/session"),
-    NoData("DELETE /api/session"),
+    Open(400, "/auth/callback"),
+    Open(404, "/auth/login"),
+    Open(200, "/healthz"),
+    Open(200, "/metrics"),
+    Open(200, "/readyz"),
+    Open(400, "/signin"),
+    Open(200, "/api/signin-options"),
+    Open(400, "POST /api/session"),
+    NoData(200, "/api/session"),
+    NoData(204, "DELETE /api/session"),
 
     Scoped("/api/clusters"),
     Scoped("/api/clusters/$cluster"),
@@ -23,7 +25,7 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/api/customers"),
     Scoped("/api/usage"),
 
-    NoData("/api/fault-rules"),
+    NoData(200, "/api/fault-rules"),
     Scoped("/api/incidents"),
     Scoped("/api/incidents/$incident"),
     Scoped("/api/incidents/$incident/export"),
@@ -69,7 +71,10 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/prometheus/api/v1/query_exemplars?query=common"),
     Scoped("/prometheus/api/v1/query_range?query=common&start=$start&end=$end&step=60"),
     Scoped("/prometheus/api/v1/series?match[]={__name__=~`.*common.*`}"),
-    NoData("/prometheus/api/v1/status/buildinfo"),
+    Total("/prometheus/api/v1/query?query=sum(last_over_time(common[1h]))", FIRST_SAMPLE),
+    Total("/prometheus/api/v1/query?query=histogram_count(sum(last_over_time(common_histogram[1h])))", FIRST_SAMPLE),
+    Total("/prometheus/api/v1/query?query=count(last_over_time(DCGM_FI_DEV_GPU_UTIL[1h]))", FIRST_SAMPLE),
+    NoData(200, "/prometheus/api/v1/status/buildinfo"),
 
     Scoped("/loki/api/v1/detected_field/owner/values?query={app=`common`}"),
     Scoped("/loki/api/v1/detected_fields?query={app=`common`}"),
@@ -86,9 +91,12 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/loki/api/v1/query_range?query=rate({app=`common`}|logfmt[5m])"),
     Scoped("/loki/api/v1/series"),
     Scoped("/loki/api/v1/tail?query={app=`common`}"),
+    Total("/loki/api/v1/index/stats?query={app=`common`}", "/entries"),
+    Total("/loki/api/v1/index/stats?query={app=`common`}", "/streams"),
+    Total("/loki/api/v1/query?query=sum(count_over_time({app=`common`}[1h]))", FIRST_SAMPLE),
 
-    NoData("/tempo/api/echo"),
-    NoData("/tempo/api/metrics/query_range"),
+    NoData(200, "/tempo/api/echo"),
+    NoData(400, "/tempo/api/metrics/query_range"),
     Scoped("/tempo/api/search"),
     Scoped("/tempo/api/search?q={name=`common`}%26%26{resource.customer=`$customer`}"),
     Scoped("/tempo/api/search/tag/service.name/values"),

@@ -6,7 +6,7 @@ use simulator::{Batch, Change, Cluster, ClusterPlan, Exporters, Fault, JobKind, 
 
 use super::ship;
 
-const SHIPPED: [&str; 3] =
+const SHIPPED_METRICS: [&str; 3] =
     ["DCGM_FI_DEV_GPU_UTIL", "kube_node_status_capacity", "node_boot_time_seconds"];
 
 /// Two nodes of 8 GPUs, by day. A job works on both for ten days, a notebook idles on one for three, and a GPU of
@@ -35,7 +35,7 @@ fn simulate(start_ms: i64, days: i64) -> Vec<Batch> {
     }
     let day = |day| {
         let mut batch = cluster.advance(at(day + 1, 0));
-        batch.series.retain(|series| SHIPPED.contains(&series.labels.name()));
+        batch.series.retain(|series| SHIPPED_METRICS.contains(&series.labels.name()));
         batch
     };
     (0..days).map(day).collect()

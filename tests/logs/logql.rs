@@ -5,7 +5,7 @@ use reqwest::Method;
 use super::*;
 
 /// After this stage nothing can be left to ClickHouse.
-const OPAQUE: &str = "| line_format `{{__line__}}`";
+const NO_PUSHDOWN: &str = "| line_format `{{__line__}}`";
 
 struct Request {
     second: i64,
@@ -82,7 +82,7 @@ fn rounded(value: f64) -> f64 {
 }
 
 /// Looks at each window of `range` seconds, that ends `offset` before a step.
-fn worked_out(
+fn expected_matrix(
     requests: &[Request],
     [range, step, offset]: [i64; 3],
     series_of: impl Fn(&Request) -> String,
@@ -117,7 +117,7 @@ async fn metric_queries_give_the_values_worked_out_from_the_lines() {
     let whole = |_: &Request| String::new();
     let by_pod = |request: &Request| request.pod.to_owned();
     let count = |group: &[&Request]| Some(group.len() as f64);
-    for stage in ["", OPAQUE] {
+    for stage in ["", NO_PUSHDOWN] {
         let api = format!(r#"{{app="api"}} {stage}"#);
         // Windows that touch, overlap and leave gaps. Lines lie on their edges.
         for shape @ [range, step, offset] in [[60, 60, 0], [100, 45, 0], [15, 120, 30]] {
@@ -126,7 +126,7 @@ async fn metric_queries_give_the_values_worked_out_from_the_lines() {
             );
             assert_eq!(
                 f.matrix(&query, step).await,
-                worked_out(&requests, shape, by_pod, failures),
+                expected_matrix(&requests, shape, by_pod, failures),
                 "{query}"
             );
         }
@@ -142,15 +142,15 @@ async fn metric_queries_give_the_values_worked_out_from_the_lines() {
         for (query, expected) in [
             (
                 format!("rate({api} | user=`u1` [1m])"),
-                worked_out(&requests, minute, every_label, of_u1),
+                expected_matrix(&requests, minute, every_label, of_u1),
             ),
             (
                 format!("sum(bytes_over_time({api} | drop __error__ [1m])) by (user, level)"),
-                worked_out(&requests, minute, |request| request.user.clone(), bytes),
+                expected_matrix(&requests, minute, |request| request.user.clone(), bytes),
             ),
             (
                 format!("100 * sum(rate({api} |~ `status=5..` [1m])) / sum(rate({api} [1m]))"),
-                worked_out(&requests, minute, whole, |group| {
+                expected_matrix(&requests, minute, whole, |group| {
                     Some(100.0 * failures(group)? / count(group)?)
                 }),
             ),
@@ -166,12 +166,12 @@ async fn metric_queries_give_the_values_worked_out_from_the_lines() {
     let slowest = |group: &[&Request]| took(group).into_iter().reduce(f64::max);
     let unwrapped = "{app=`api`} | logfmt | unwrap duration(took) [90s]";
     for (query, expected) in [
-        (format!("avg_over_time({unwrapped}) by (pod)"), worked_out(&requests, shape, by_pod, |group| Some(took(group).iter().sum::<f64>() / count(group)?))),
-        (format!("max(quantile_over_time(1, {unwrapped}) by (pod))"), worked_out(&requests, shape, whole, slowest)),
-        (format!("max(max_over_time({unwrapped})) > 0.099"), worked_out(&requests, shape, whole, |group| slowest(group).filter(|took| *took > 0.099))),
+        (format!("avg_over_time({unwrapped}) by (pod)"), expected_matrix(&requests, shape, by_pod, |group| Some(took(group).iter().sum::<f64>() / count(group)?))),
+        (format!("max(quantile_over_time(1, {unwrapped}) by (pod))"), expected_matrix(&requests, shape, whole, slowest)),
+        (format!("max(max_over_time({unwrapped})) > 0.099"), expected_matrix(&requests, shape, whole, |group| slowest(group).filter(|took| *took > 0.099))),
         (
             "topk(1, sum by (status) (count_over_time({app=`api`} | logfmt | status < 300 or second > 0 [90s])))".to_owned(),
-            worked_out(&requests, shape, |request| request.status.to_string(), |group| count(group).filter(|_| group[0].status == 200)),
+            expected_matrix(&requests, shape, |request| request.status.to_string(), |group| count(group).filter(|_| group[0].status == 200)),
         ),
     ] {
         assert_eq!(f.matrix(&query, 60).await, expected, "{query}");
@@ -357,7 +357,7 @@ async fn a_line_filter_finds_the_same_lines_in_clickhouse_as_in_the_pipeline() {
         ("|~ `warn$`", &[]),
     ] {
         let expected: Vec<_> = expected.iter().map(|n: &usize| texts[*n]).collect();
-        for stage in ["", OPAQUE] {
+        for stage in ["", NO_PUSHDOWN] {
             assert_eq!(
                 f.lines(&format!("{{app=`x`}} {stage} {filter}"), &[]).await,
                 expected,

@@ -3,7 +3,7 @@
 use super::clients::tail;
 use super::*;
 
-const AWKWARD: [&str; 9] = [
+const SPECIAL_CHARACTERS: [&str; 9] = [
     "it's",
     "') OR true OR ('",
     r"back\ \' \N \",
@@ -22,10 +22,10 @@ async fn awkward_text_in_any_parameter_finds_exactly_itself() {
         metadata: json!({"note": text}),
         ..line(text, f.at(n), text)
     };
-    let lines: Vec<_> = AWKWARD.iter().zip(0..).map(as_line).collect();
+    let lines: Vec<_> = SPECIAL_CHARACTERS.iter().zip(0..).map(as_line).collect();
     f.push_from("127.0.0.2", &lines).await;
     f.store(&lines).await;
-    for text in AWKWARD {
+    for text in SPECIAL_CHARACTERS {
         let (quoted, regex) = (json!(text), json!(format!(r"\Q{text}\E")));
         for query in [
             format!("{{app={quoted}}} |= {quoted}"),

@@ -18,14 +18,14 @@ const EMPTY_BY_DESIGN: [&str; 6] = [
     "absent(demo_memory_usage_bytes)",
 ];
 
-struct Pair {
+struct Comparison {
     ours: Endpoint,
     theirs: Endpoint,
     end_ms: i64,
     differences: Vec<String>,
 }
 
-impl Pair {
+impl Comparison {
     /// Asks as a range and as an instant query. Says whether the range had an answer with something in it.
     async fn compare(&mut self, query: &str) -> Option<bool> {
         let (start, end) = (seconds(self.end_ms - 12 * MINUTE_MS), seconds(self.end_ms + 1500));
@@ -48,7 +48,7 @@ impl Pair {
     }
 
     #[track_caller]
-    fn assert_alike(&self) {
+    fn assert_no_differences(&self) {
         let shown = &self.differences[..self.differences.len().min(20)];
         assert!(shown.is_empty(), "{} differences:\n{}", self.differences.len(), shown.join("\n"));
     }
@@ -68,7 +68,7 @@ fn comparable(reply: &Reply, params: &[(&str, &str)]) -> Value {
     serde_json::json!({"data": body["data"], "warns": body["warnings"].is_array()})
 }
 
-async fn start(series: impl FnOnce(i64) -> Vec<Series>) -> (Server, Prometheus, Pair) {
+async fn start(series: impl FnOnce(i64) -> Vec<Series>) -> (Server, Prometheus, Comparison) {
     let receiver = Prometheus::start("", &["--web.enable-remote-write-receiver"]);
     let ((server, ours), prometheus) = tokio::join!(start_with_cluster(), receiver);
     let end_ms = now_ms() / MINUTE_MS * MINUTE_MS;
@@ -77,7 +77,7 @@ async fn start(series: impl FnOnce(i64) -> Vec<Series>) -> (Server, Prometheus, 
         write(&server.ingest_url, &ours, &series),
         write(&theirs.client.url, &theirs, &series)
     );
-    (server, prometheus, Pair { ours, theirs, end_ms, differences: Vec::new() })
+    (server, prometheus, Comparison { ours, theirs, end_ms, differences: Vec::new() })
 }
 
 #[tokio::test]
@@ -85,12 +85,12 @@ async fn every_compliance_query_gets_prometheus_s_answer() {
     let Some(file) = shared("data/compliance/promql-test-queries.yml") else { return };
     let templates = queries::compliance(&file);
     assert_eq!(templates.iter().map(|template| template.queries.len()).sum::<usize>(), 539);
-    let (mut server, _prometheus, mut pair) = start(data::demo_service).await;
+    let (mut server, _prometheus, mut comparison) = start(data::demo_service).await;
     let mut refused = Vec::new();
     for template in &templates {
         let mut answers = Vec::new();
         for query in &template.queries {
-            answers.push(pair.compare(query).await);
+            answers.push(comparison.compare(query).await);
         }
         let text = &template.text;
         let by_design = EMPTY_BY_DESIGN.iter().any(|part| format!(" {text}").contains(part));
@@ -110,29 +110,35 @@ async fn every_compliance_query_gets_prometheus_s_answer() {
         ("label/__name__/values", &[]),
         ("label/type/values", &[("match[]", r#"{type=~"b.*|used",job!=""}"#), ("limit", "1")]),
         ("series", &[("match[]", free), ("match[]", r#"{__name__=~"demo_(num|memory).*"}"#)]),
-        ("query", &[("query", "demo_intermittent_metric[3m]"), ("time", &seconds(pair.end_ms))]),
         (
             "query",
-            &[("query", "sort_desc(demo_memory_usage_bytes)"), ("time", &seconds(pair.end_ms))],
+            &[("query", "demo_intermittent_metric[3m]"), ("time", &seconds(comparison.end_ms))],
+        ),
+        (
+            "query",
+            &[
+                ("query", "sort_desc(demo_memory_usage_bytes)"),
+                ("time", &seconds(comparison.end_ms)),
+            ],
         ),
         ("query", &[("query", "\"text\""), ("time", "1970-01-01T00:00:04.25Z")]),
     ] {
-        assert!(pair.ask(route, params).await.is_some(), "{route} {params:?}");
+        assert!(comparison.ask(route, params).await.is_some(), "{route} {params:?}");
     }
-    for query in queries::of_time(pair.end_ms) {
-        assert!(pair.compare(&query).await.is_some(), "Prometheus refuses {query}");
+    for query in queries::of_time(comparison.end_ms) {
+        assert!(comparison.compare(&query).await.is_some(), "Prometheus refuses {query}");
     }
-    pair.assert_alike();
+    comparison.assert_no_differences();
 
     // A restart empties the copy in memory, so these answers come from ClickHouse.
     server.restart().await;
     for query in templates.iter().flat_map(|template| &template.queries).step_by(13) {
-        pair.compare(query).await;
+        comparison.compare(query).await;
     }
-    for query in queries::of_time(pair.end_ms) {
-        pair.compare(&query).await;
+    for query in queries::of_time(comparison.end_ms) {
+        comparison.compare(&query).await;
     }
-    pair.assert_alike();
+    comparison.assert_no_differences();
 }
 
 #[tokio::test]
@@ -144,9 +150,10 @@ async fn every_query_of_three_public_dashboards_gets_prometheus_s_answer() {
         assert_eq!(queries.len(), count, "{name}");
         all.extend(queries);
     }
-    let (_server, _prometheus, mut pair) = start(|end_ms| data::for_dashboards(&all, end_ms)).await;
+    let (_server, _prometheus, mut comparison) =
+        start(|end_ms| data::for_dashboards(&all, end_ms)).await;
     for query in &all {
-        assert_eq!(pair.compare(query).await, Some(true), "the data leaves {query} empty");
+        assert_eq!(comparison.compare(query).await, Some(true), "the data leaves {query} empty");
     }
-    pair.assert_alike();
+    comparison.assert_no_differences();
 }

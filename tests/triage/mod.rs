@@ -15,12 +15,12 @@ const XID_79: &str = "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus
 /// Between the samples of [`scrapes`].
 const STEP_MS: i64 = 30 * SECOND_MS;
 
-struct Site {
+struct Fixture {
     server: Server,
     on_call: Webhook,
 }
 
-impl Site {
+impl Fixture {
     async fn start() -> Self {
         let server = Server::builder().args(["--roles=gateway,triage,alerting,api"]).start().await;
         Self { on_call: server.on_call().await, server }

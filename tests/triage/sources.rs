@@ -60,8 +60,8 @@ fn series(name: &str, node: &str, end_ms: i64, values: &[f64]) -> Series {
 
 #[tokio::test]
 async fn every_source_has_a_case_that_fires_and_one_that_does_not() {
-    let site = Site::start().await;
-    let acme = site.cluster("acme-1", "acme", 1).await;
+    let fixture = Fixture::start().await;
+    let acme = fixture.cluster("acme-1", "acme", 1).await;
     let mut expected = Vec::new();
     for (at, (name, rule, firing, harmless)) in SERIES.iter().enumerate() {
         // Apart, or like faults would be one.
@@ -77,16 +77,16 @@ async fn every_source_has_a_case_that_fires_and_one_that_does_not() {
         expected.push(format!("{node} {rule}"));
     }
 
-    let pulse = |node, gpu, scrapes: usize| {
+    let utilization = |node, gpu, scrapes: usize| {
         dcgm("GPU_UTIL", node, gpu, now_ms() - (10 - scrapes as i64) * STEP_MS, &vec![1.0; scrapes])
     };
     metrics(
         &acme,
         &[
-            pulse("vanishes", 0, 10),
-            pulse("vanishes", 1, 2),
-            pulse("off", 0, 2),
-            pulse("off", 1, 2),
+            utilization("vanishes", 0, 10),
+            utilization("vanishes", 1, 2),
+            utilization("off", 0, 2),
+            utilization("off", 1, 2),
         ],
     )
     .await;
@@ -114,17 +114,17 @@ async fn every_source_has_a_case_that_fires_and_one_that_does_not() {
         ["vanishes gpu.missing", "oops event.problem", "split bus.fallen"].map(String::from),
     );
 
-    site.incident("node=vanishes").await;
-    site.pages(&acme).await;
-    let incidents = site.incidents("cluster=acme-1").await;
+    fixture.incident("node=vanishes").await;
+    fixture.pages(&acme).await;
+    let incidents = fixture.incidents("cluster=acme-1").await;
     let found = incidents.iter().map(|incident| fields(incident, "node rule"));
     let mut found: Vec<_> = found.filter(|found| !found.starts_with("marker")).collect();
     found.sort();
     expected.sort();
     assert_eq!(found, expected);
-    assert_eq!(site.incident("node=bad-3").await["trend"]["day"], 360);
+    assert_eq!(fixture.incident("node=bad-3").await["trend"]["day"], 360);
 
-    let coverage = &site.server.api.get("/api/clusters/acme-1/status").await["coverage"];
+    let coverage = &fixture.server.api.get("/api/clusters/acme-1/status").await["coverage"];
     let check = |id: &str| {
         coverage["checks"].as_array().unwrap().iter().find(|check| check["id"] == id).unwrap()
     };
@@ -132,7 +132,9 @@ async fn every_source_has_a_case_that_fires_and_one_that_does_not() {
         [fields(check("ecc"), "state"), fields(check("boots"), "state")],
         ["partial", "missing"]
     );
-    let counters = site.server.cli(&["cluster", "coverage", "acme-1", "--dcgm-counters"]);
+    let counters = fixture.server.cli(&["cluster", "coverage", "acme-1", "--dcgm-counters"]);
     assert_eq!(coverage["dcgm_counters"].as_str().unwrap().trim_end(), counters);
-    assert!(site.server.cli(&["cluster", "coverage", "acme-1"]).contains("node_boot_time_seconds"));
+    assert!(
+        fixture.server.cli(&["cluster", "coverage", "acme-1"]).contains("node_boot_time_seconds")
+    );
 }

@@ -4,7 +4,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tempfile::TempDir;
 
-use crate::{Certificate, Process, Relay, free_port, tools};
+use crate::{Certificate, Process, Proxy, free_port, tools};
 
 pub(crate) const PARTITIONS: i32 = 2;
 
@@ -12,7 +12,7 @@ pub(crate) const PARTITIONS: i32 = 2;
 pub struct Broker {
     pub process: Process,
     /// Clients come through this.
-    pub relay: Relay,
+    pub proxy: Proxy,
     port: u16,
     command: Command,
     _dir: TempDir,
@@ -21,7 +21,7 @@ pub struct Broker {
 impl Broker {
     pub async fn start() -> Self {
         let (port, dir) = (free_port(), tempfile::tempdir().unwrap());
-        let relay = Relay::start(free_port(), vec![port]);
+        let proxy = Proxy::start(free_port(), vec![port]);
         let mut command = Command::new(tools::kafka_broker());
         command.current_dir(dir.path()).args([
             "broker",
@@ -29,10 +29,10 @@ impl Broker {
             "--storage-engine=sqlite://tansu.db",
         ]);
         command.arg(format!("--listener-url=tcp://127.0.0.1:{port}"));
-        command.arg(format!("--advertised-listener-url=tcp://127.0.0.1:{}", relay.port));
+        command.arg(format!("--advertised-listener-url=tcp://127.0.0.1:{}", proxy.port));
         let mut process = Process::spawn(&mut command);
         process.listening_on(port).await;
-        Self { process, relay, port, command, _dir: dir }
+        Self { process, proxy, port, command, _dir: dir }
     }
 
     /// From now on it takes only this user, by SCRAM-SHA-512 over TLS.
@@ -48,7 +48,7 @@ impl Broker {
         crate::server::succeeded(create.output().unwrap());
         self.command.arg("--authentication");
         self.restart().await;
-        self.relay.require_tls(certificate);
+        self.proxy.require_tls(certificate);
     }
 
     /// After SIGKILL.
@@ -61,7 +61,7 @@ impl Broker {
     pub fn rewind(&self, topics: &[&str]) {
         for topic in topics {
             let mut config = ClientConfig::new();
-            config.set("bootstrap.servers", format!("127.0.0.1:{}", self.relay.port));
+            config.set("bootstrap.servers", format!("127.0.0.1:{}", self.proxy.port));
             let consumer: BaseConsumer =
                 config.set("group.id", format!("{topic}.reader")).create().unwrap();
             let mut beginning = TopicPartitionList::new();

@@ -3,34 +3,34 @@
 #![allow(clippy::unwrap_used)]
 
 mod broker;
+mod builder;
 mod client;
-mod launch;
 mod process;
-mod relay;
+mod process_id;
+mod proxy;
 mod server;
-mod small_disk;
 mod stores;
 mod tls;
-mod usage;
+mod tmpfs;
 mod webhook;
 
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
+pub use builder::{Replica, ServerBuilder};
 pub use client::{ApiClient, Reply, http_client};
 pub use fixtures::{Postgres, free_port, shared, tools};
-pub use launch::{Replica, ServerBuilder};
 pub use process::Process;
-pub use relay::Relay;
+pub use process_id::ProcessId;
+pub use proxy::Proxy;
 pub use server::Server;
-pub use small_disk::SmallDisk;
 pub use stores::{Shard, Stores};
 pub use tls::Certificate;
-pub use usage::Running;
+pub use tmpfs::Tmpfs;
 pub use webhook::{Received, Webhook};
 
 /// Long enough for a loaded machine. Nothing waits for it unless it fails.
-const DEADLINE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Polls until `probe` gives a value.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
@@ -39,7 +39,7 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
         if let Some(value) = probe().await {
             return value;
         }
-        assert!(started.elapsed() < DEADLINE, "gave up waiting for {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting for {what}");
         tokio::time::sleep(
             (started.elapsed() / 4).clamp(Duration::from_millis(25), Duration::from_millis(500)),
         )

@@ -3,7 +3,7 @@ use std::process::{Command, Output};
 
 use serde_json::json;
 
-use crate::{ApiClient, Process, Relay, Replica, ServerBuilder, Stores, Webhook};
+use crate::{ApiClient, Process, Proxy, Replica, ServerBuilder, Stores, Webhook};
 
 /// `fleetwatch serve` on loopback, with stores of its own.
 pub struct Server {
@@ -17,28 +17,30 @@ pub struct Server {
     pub grpc_port: u16,
     pub replicas: Vec<Replica>,
     /// In front of the gateways, in distributed mode.
-    pub balancers: Vec<Relay>,
+    pub balancers: Vec<Proxy>,
     /// Set in distributed mode.
     pub stores: Option<Stores>,
-    pub(crate) launch: ServerBuilder,
+    pub(crate) builder: ServerBuilder,
 }
 
 impl Server {
     /// Starts again on the same ports and data, after SIGKILL if it is still running.
     pub async fn restart(&mut self) {
         self.process.kill();
-        self.launch.start_replicas(&mut self.process, &self.replicas, 0..self.replicas.len()).await;
+        self.builder
+            .start_replicas(&mut self.process, &self.replicas, 0..self.replicas.len())
+            .await;
     }
 
     /// The same with more flags, which stay.
     pub async fn restart_with(&mut self, args: &[&str]) {
-        self.launch.args.extend(args.iter().map(Into::into));
+        self.builder.args.extend(args.iter().map(Into::into));
         self.restart().await;
     }
 
     /// The same for one of `replicas`.
     pub async fn restart_replica(&mut self, index: usize) {
-        self.launch.start_replicas(&mut self.process, &self.replicas, index..index + 1).await;
+        self.builder.start_replicas(&mut self.process, &self.replicas, index..index + 1).await;
     }
 
     /// What `/metrics` shows to staff, from each process in turn.
@@ -71,19 +73,19 @@ impl Server {
     }
 
     pub fn data_dir(&self) -> PathBuf {
-        self.launch.data_dir()
+        self.builder.data_dir()
     }
 
     /// Writes a file that lives as long as the server.
     pub fn write_file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        let path = self.launch.dir.path().join(name);
+        let path = self.builder.dir.path().join(name);
         std::fs::write(&path, content).unwrap();
         path.to_str().unwrap().to_owned()
     }
 
     /// `fleetwatch`, aimed at this server's stores.
     pub fn command(&self) -> Command {
-        self.launch.command()
+        self.builder.command()
     }
 
     /// What a command that must succeed prints.

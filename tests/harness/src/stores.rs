@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::{Broker, Postgres, Process, Relay, free_port};
+use crate::{Broker, Postgres, Process, Proxy, free_port};
 
 const PASSWORD: &str = "shard-password";
 
@@ -14,22 +14,22 @@ pub struct Stores {
     pub postgres: Postgres,
     pub shards: [Shard; 2],
     /// Unlike a ClickHouse server, the engine aborts when a peer resets a connection to its native port.
-    _between_shards: [Relay; 2],
+    _between_shards: [Proxy; 2],
 }
 
 impl Stores {
     pub async fn start(binary: &Path, dir: &Path) -> Self {
         let tcp_ports = [free_port(), free_port()];
-        let relays = tcp_ports.map(|port| Relay::start(free_port(), vec![port]));
+        let proxies = tcp_ports.map(|port| Proxy::start(free_port(), vec![port]));
         let mut shards = tcp_ports.map(|own| {
-            let cluster = [0, 1].map(|i| if tcp_ports[i] == own { own } else { relays[i].port });
+            let cluster = [0, 1].map(|i| if tcp_ports[i] == own { own } else { proxies[i].port });
             Shard::spawn(binary, dir, own, cluster)
         });
         let (kafka, postgres) = (Broker::start().await, Postgres::start());
         for shard in &mut shards {
             shard.ready().await;
         }
-        Self { kafka, postgres, shards, _between_shards: relays }
+        Self { kafka, postgres, shards, _between_shards: proxies }
     }
 
     /// What points a `fleetwatch` at them.
@@ -41,7 +41,7 @@ impl Stores {
         [
             ("FLEETWATCH_CLICKHOUSE_URL", clickhouse),
             ("FLEETWATCH_DATABASE_URL", self.postgres.url()),
-            ("FLEETWATCH_KAFKA_BROKERS", format!("127.0.0.1:{}", self.kafka.relay.port)),
+            ("FLEETWATCH_KAFKA_BROKERS", format!("127.0.0.1:{}", self.kafka.proxy.port)),
             ("FLEETWATCH_KAFKA_PARTITIONS", crate::broker::PARTITIONS.to_string()),
             // This broker skips records when a reader resumes inside a batch.
             ("FLEETWATCH_KAFKA_PROPERTY", "batch.num.messages=1".to_owned()),
@@ -94,7 +94,7 @@ impl Shard {
     /// A server of no cluster.
     pub async fn alone(parent: &Path) -> Self {
         let port = free_port();
-        let mut shard = Self::spawn(&crate::launch::binary(), parent, port, [port; 2]);
+        let mut shard = Self::spawn(&crate::builder::binary(), parent, port, [port; 2]);
         shard.ready().await;
         shard
     }

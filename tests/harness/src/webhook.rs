@@ -21,10 +21,16 @@ impl Received {
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap()
     }
+
+    /// The firing alerts of an Alertmanager-style body.
+    pub fn firing_alerts(&self) -> Vec<Value> {
+        let alerts = self.json()["alerts"].as_array().cloned().unwrap_or_default();
+        alerts.into_iter().filter(|alert| alert["status"] == "firing").collect()
+    }
 }
 
 #[derive(Default)]
-struct Inbox {
+struct State {
     received: Vec<Received>,
     status: StatusCode,
     headers: HeaderMap,
@@ -33,7 +39,7 @@ struct Inbox {
 /// An HTTP server on loopback that keeps what it is sent.
 pub struct Webhook {
     pub url: String,
-    inbox: Arc<Mutex<Inbox>>,
+    state: Arc<Mutex<State>>,
     server: JoinHandle<()>,
 }
 
@@ -41,45 +47,43 @@ impl Webhook {
     pub async fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let inbox = Arc::<Mutex<Inbox>>::default();
-        let shared = inbox.clone();
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
         let router =
             axum::Router::new().fallback(async move |uri: Uri, headers: HeaderMap, body: Bytes| {
-                let mut inbox = shared.lock().unwrap();
-                let status = inbox.status;
-                inbox.received.push(Received {
+                let mut state = shared.lock().unwrap();
+                let status = state.status;
+                state.received.push(Received {
                     at: Instant::now(),
                     path: uri.to_string(),
                     headers,
                     body,
                     status,
                 });
-                (status, inbox.headers.clone())
+                (status, state.headers.clone())
             });
         let server = tokio::spawn(async move { axum::serve(listener, router).await.unwrap() });
-        Self { url, inbox, server }
+        Self { url, state, server }
     }
 
     /// From now on. It starts with 200.
     pub fn answer_with(&self, status: u16, headers: &[(&'static str, &str)]) {
-        let mut inbox = self.inbox.lock().unwrap();
-        inbox.status = StatusCode::from_u16(status).unwrap();
-        inbox.headers = headers
+        let mut state = self.state.lock().unwrap();
+        state.status = StatusCode::from_u16(status).unwrap();
+        state.headers = headers
             .iter()
             .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
             .collect();
     }
 
     pub fn received(&self) -> Vec<Received> {
-        self.inbox.lock().unwrap().received.clone()
+        self.state.lock().unwrap().received.clone()
     }
 
-    /// Each firing alert in the Alertmanager-style bodies that it has accepted.
+    /// Each firing alert in the requests that it has accepted.
     pub fn pages(&self) -> Vec<Value> {
         let accepted = self.received().into_iter().filter(|request| request.status.is_success());
-        let alerts = accepted
-            .flat_map(|request| request.json()["alerts"].as_array().cloned().unwrap_or_default());
-        alerts.filter(|alert| alert["status"] == "firing").collect()
+        accepted.flat_map(|request| request.firing_alerts()).collect()
     }
 
     /// Waits for at least `count` pages.

@@ -7,7 +7,7 @@ use model::wire::histogram::ResetHint;
 use promql::histogram::buckets;
 use promql::{Error, Outcome, Value};
 
-use crate::script::{Eval, Remarks};
+use crate::script::{Annotations, Eval};
 use crate::series::Item;
 
 /// The suite's own relative tolerance.
@@ -17,23 +17,23 @@ pub fn check(eval: &Eval, answer: &Result<Outcome, Error>) -> Result<()> {
     let outcome = match answer {
         Ok(outcome) => outcome,
         Err(error) if eval.failure.patterns.is_empty() => bail!("{error}"),
-        Err(error) => return check_remarks("error", &eval.failure, &[error.to_string()]),
+        Err(error) => return check_annotations("error", &eval.failure, &[error.to_string()]),
     };
-    check_remarks("error", &eval.failure, &[])?;
+    check_annotations("error", &eval.failure, &[])?;
     check_value(eval, &outcome.value)?;
-    check_remarks("warning", &eval.warnings, &outcome.warnings)?;
-    check_remarks("info", &eval.infos, &outcome.infos)
+    check_annotations("warning", &eval.warnings, &outcome.warnings)?;
+    check_annotations("info", &eval.infos, &outcome.infos)
 }
 
-fn check_remarks(kind: &str, expected: &Remarks, found: &[String]) -> Result<()> {
+fn check_annotations(kind: &str, expected: &Annotations, found: &[String]) -> Result<()> {
     for pattern in &expected.patterns {
-        let matched = found.iter().any(|remark| pattern.is_match(remark));
+        let matched = found.iter().any(|annotation| pattern.is_match(annotation));
         ensure!(matched, "expected {kind} /{pattern}/, found {found:?}");
     }
     if expected.forbidden || !expected.patterns.is_empty() {
-        for remark in found {
-            let matched = expected.patterns.iter().any(|pattern| pattern.is_match(remark));
-            ensure!(matched, "unexpected {kind} {remark:?}");
+        for annotation in found {
+            let matched = expected.patterns.iter().any(|pattern| pattern.is_match(annotation));
+            ensure!(matched, "unexpected {kind} {annotation:?}");
         }
     }
     Ok(())

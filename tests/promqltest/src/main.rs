@@ -12,19 +12,20 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use run::{Case, Verdict};
+
+use run::{Case, Status};
 
 fn main() -> Result<ExitCode> {
     let directory = std::env::args_os().nth(1).context("usage: promqltest DIRECTORY")?;
     let files = run_directory(Path::new(&directory))?;
     for (file, cases) in &files {
-        for Case { line, query, verdict } in cases {
-            match verdict {
-                Verdict::Passed => {}
-                Verdict::Skipped(reason) => {
+        for Case { line, query, status } in cases {
+            match status {
+                Status::Passed => {}
+                Status::Skipped(reason) => {
                     println!("skipped {file}:{line}: {query}\n    {reason}")
                 }
-                Verdict::Failed(cause) => println!("FAILED {file}:{line}: {query}\n    {cause}"),
+                Status::Failed(cause) => println!("FAILED {file}:{line}: {query}\n    {cause}"),
             }
         }
     }
@@ -55,10 +56,10 @@ fn run_directory(directory: &Path) -> Result<Vec<(String, Vec<Case>)>> {
 fn count<'a>(cases: impl IntoIterator<Item = &'a Case>) -> [usize; 3] {
     let mut counts = [0; 3];
     for case in cases {
-        counts[match case.verdict {
-            Verdict::Passed => 0,
-            Verdict::Failed(_) => 1,
-            Verdict::Skipped(_) => 2,
+        counts[match case.status {
+            Status::Passed => 0,
+            Status::Failed(_) => 1,
+            Status::Skipped(_) => 2,
         }] += 1;
     }
     counts

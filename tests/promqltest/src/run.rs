@@ -1,4 +1,4 @@
-//! Runs one file. Every case is tried; one that does not pass is skipped only for a reason given in [`excuse`].
+//! Runs one file. Every case is tried; one that does not pass is skipped only for a reason given in [`skip_reason`].
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use crate::script::{Block, Eval, blocks, duration_ms, first_word};
 use crate::{classic, series};
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Status {
     Passed,
     Failed(String),
     Skipped(String),
@@ -23,40 +23,40 @@ pub enum Verdict {
 pub struct Case {
     pub line: usize,
     pub query: String,
-    pub verdict: Verdict,
+    pub status: Status,
 }
 
 #[derive(Default)]
-struct Loaded {
+struct Storage {
     series: SeriesSet,
     with_start_times: Vec<Labels>,
     with_type_or_unit: Vec<Labels>,
 }
 
 pub fn run(text: &str) -> Vec<Case> {
-    let (mut loaded, mut cases) = (Loaded::default(), Vec::new());
+    let (mut storage, mut cases) = (Storage::default(), Vec::new());
     for block in blocks(text) {
         let outcome = match first_word(block.head).0 {
             "clear" => {
-                loaded = Loaded::default();
+                storage = Storage::default();
                 Ok(None)
             }
-            "load" | "load_with_nhcb" => loaded.load(&block).map(|()| None),
+            "load" | "load_with_nhcb" => storage.load(&block).map(|()| None),
             command if command.starts_with("eval") => {
-                Eval::read(&block).map(|eval| Some((loaded.judge(&eval), eval.query)))
+                Eval::read(&block).map(|eval| Some((storage.run_case(&eval), eval.query)))
             }
             command => Err(anyhow::anyhow!("unknown command {command:?}")),
         };
         let unreadable =
-            |error| Some((Verdict::Failed(format!("{error:#}")), block.head.to_owned()));
-        if let Some((verdict, query)) = outcome.unwrap_or_else(unreadable) {
-            cases.push(Case { line: block.line, query, verdict });
+            |error| Some((Status::Failed(format!("{error:#}")), block.head.to_owned()));
+        if let Some((status, query)) = outcome.unwrap_or_else(unreadable) {
+            cases.push(Case { line: block.line, query, status });
         }
     }
     cases
 }
 
-impl Loaded {
+impl Storage {
     fn load(&mut self, block: &Block) -> Result<()> {
         let (command, step) = first_word(block.head);
         let mut all = Vec::new();
@@ -81,21 +81,21 @@ impl Loaded {
         query.evaluate(steps, &self.series, &EvalLimits::default())
     }
 
-    fn judge(&self, eval: &Eval) -> Verdict {
+    fn run_case(&self, eval: &Eval) -> Status {
         let query = Query::parse(&eval.query);
         let answer = query.clone().and_then(|query| self.evaluate(&query, eval.steps));
         // Checked first, or a case that expects some other error would pass by accident.
         if let Err(refusal @ (Error::Experimental(_) | Error::HistogramUse(_))) = &answer {
-            return Verdict::Skipped(refusal.to_string());
+            return Status::Skipped(refusal.to_string());
         }
         let checked = check(eval, &answer).and_then(|()| match &query {
             Ok(query) if answer.is_ok() => self.check_as_range(eval, query),
             _ => Ok(()),
         });
-        let Err(cause) = checked else { return Verdict::Passed };
-        match query.ok().and_then(|query| self.excuse(eval, &query, &answer)) {
-            Some(reason) => Verdict::Skipped(reason.to_owned()),
-            None => Verdict::Failed(format!("{cause:#}")),
+        let Err(cause) = checked else { return Status::Passed };
+        match query.ok().and_then(|query| self.skip_reason(eval, &query, &answer)) {
+            Some(reason) => Status::Skipped(reason.to_owned()),
+            None => Status::Failed(format!("{cause:#}")),
         }
     }
 
@@ -122,7 +122,7 @@ impl Loaded {
     }
 
     /// The suite runs with feature flags that a default server lacks.
-    fn excuse(
+    fn skip_reason(
         &self,
         eval: &Eval,
         query: &Query,

@@ -32,9 +32,9 @@ pub fn blocks(text: &str) -> Vec<Block<'_>> {
 
 /// What is expected of an error, of the warnings or of the infos.
 #[derive(Default)]
-pub struct Remarks {
+pub struct Annotations {
     pub forbidden: bool,
-    /// Each must match a remark, and each remark one of these.
+    /// Each must match an annotation, and each annotation one of these.
     pub patterns: Vec<Regex>,
 }
 
@@ -45,9 +45,9 @@ pub struct Eval {
     pub first_ms: i64,
     pub step_ms: i64,
     pub ordered: bool,
-    pub failure: Remarks,
-    pub warnings: Remarks,
-    pub infos: Remarks,
+    pub failure: Annotations,
+    pub warnings: Annotations,
+    pub infos: Annotations,
     pub text: Option<String>,
     pub scalar: Option<f64>,
     pub series: Vec<(Labels, Vec<Item>)>,
@@ -98,9 +98,9 @@ impl Eval {
             first_ms,
             step_ms,
             ordered: false,
-            failure: Remarks::default(),
-            warnings: Remarks::default(),
-            infos: Remarks::default(),
+            failure: Annotations::default(),
+            warnings: Annotations::default(),
+            infos: Annotations::default(),
             text: None,
             scalar: None,
             series: Vec::new(),

@@ -4,7 +4,7 @@ fn totals(directory: &Path) -> [usize; 3] {
     let files = run_directory(directory).unwrap();
     for (file, cases) in &files {
         for case in cases {
-            assert!(!matches!(case.verdict, Verdict::Failed(_)), "{file}: {case:?}");
+            assert!(!matches!(case.status, Status::Failed(_)), "{file}: {case:?}");
         }
     }
     count(files.iter().flat_map(|(_, cases)| cases))

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::shipper;
-use crate::ledger::{Ledger, query};
+use crate::sender::{Sender, query};
 
 const GPU: &str = "GPU-0f3c1a52-7d41-4e0b-9a6e-52b1c8d9e7f4";
 const SECRET_NODE: &str = "acme-secret-node";
@@ -30,15 +30,15 @@ async fn a_customer_is_shut_off_exported_and_purged_and_its_neighbour_is_untouch
         server.api_of("acme").await,
         shipper(&server, "east", "127.0.0.1"),
     );
-    let mut ledgers = [
-        Ledger::new(east.clone(), "leaver"),
-        Ledger::new(shipper(&server, "lab", "127.0.0.2"), "stayer"),
+    let mut senders = [
+        Sender::new(east.clone(), "leaver"),
+        Sender::new(shipper(&server, "lab", "127.0.0.2"), "stayer"),
     ];
-    for ledger in &mut ledgers {
-        ledger.send(30).await.unwrap();
-        ledger.check(&server.api).await;
+    for sender in &mut senders {
+        sender.send(30).await.unwrap();
+        sender.check(&server.api).await;
     }
-    let fault = [&format!("[ 8000.1] NVRM: GPU at PCI:0000:3b:00: {GPU}"), crate::ledger::XID_79];
+    let fault = [&format!("[ 8000.1] NVRM: GPU at PCI:0000:3b:00: {GPU}"), crate::sender::XID_79];
     east.kernel(SECRET_NODE, now_ms(), &fault).await.unwrap().accepted().unwrap();
     on_call.wait_for_pages(1).await;
     until("the fault's lines", async || {
@@ -116,9 +116,9 @@ async fn a_customer_is_shut_off_exported_and_purged_and_its_neighbour_is_untouch
     }
     server.restart().await;
     server.register("east", "newcomer", "127.0.0.1").await;
-    ledgers[1].send(30).await.unwrap();
-    ledgers[1].check(&server.api).await;
-    assert!(query(&server.api, r#"ledger{sender="leaver"}[1d]"#).await.is_empty());
+    senders[1].send(30).await.unwrap();
+    senders[1].check(&server.api).await;
+    assert!(query(&server.api, r#"sequence{sender="leaver"}[1d]"#).await.is_empty());
     assert_eq!(on_call.pages().len(), 1);
     for shard in server.stores.iter().flat_map(|stores| &stores.shards) {
         assert_eq!(

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::assert_has;
 
 #[tokio::test]
-async fn a_cluster_learns_its_standing_and_a_stranger_only_its_own_address() {
+async fn a_cluster_learns_its_status_and_an_unlisted_sender_only_its_own_address() {
     let server = Server::builder().args(["--roles=gateway,api"]).start().await;
     server.register("train", "acme", "127.0.0.1").await;
     server.register("other", "zenith", "127.0.0.2").await;

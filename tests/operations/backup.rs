@@ -5,25 +5,25 @@ use harness::{Server, ServerBuilder};
 use model::time::now_ms;
 
 use super::shipper;
-use crate::ledger::{Ledger, send_fault};
+use crate::sender::{Sender, send_fault};
 
 /// A server with telemetry and an incident that has paged.
-async fn used(builder: ServerBuilder) -> (Server, Ledger, harness::Webhook) {
+async fn populated(builder: ServerBuilder) -> (Server, Sender, harness::Webhook) {
     let server = builder.start().await;
     server.register("east", "acme", "127.0.0.1").await;
     let (on_call, east) = (server.on_call().await, shipper(&server, "east", "127.0.0.1"));
     send_fault(&east, "node-1", now_ms()).await;
-    let mut ledger = Ledger::new(east, "before");
-    ledger.send(500).await.unwrap();
-    ledger.check(&server.api).await;
+    let mut sender = Sender::new(east, "before");
+    sender.send(500).await.unwrap();
+    sender.check(&server.api).await;
     on_call.wait_for_pages(1).await;
-    (server, ledger, on_call)
+    (server, sender, on_call)
 }
 
 /// The old token, allowlist, receiver and triage state all work: a repeat of the fault is known, and a new one pages.
-async fn check_carries_on(new: &Server, old: &Server, ledger: &Ledger, on_call: &harness::Webhook) {
+async fn check_restored(new: &Server, old: &Server, sender: &Sender, on_call: &harness::Webhook) {
     let api = new.api.with_token(&old.api.token);
-    ledger.check(&api).await;
+    sender.check(&api).await;
     let east = shipper(new, "east", "127.0.0.1");
     for node in ["node-1", "node-2"] {
         send_fault(&east, node, now_ms()).await;
@@ -51,7 +51,7 @@ fn with_damage(file: &Path, attempt: impl FnOnce()) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_running_servers_backup_restores_whole_and_only_into_new_stores() {
-    let (mut old, ledger, on_call) = used(Server::builder()).await;
+    let (mut old, sender, on_call) = populated(Server::builder()).await;
     let folder = tempfile::tempdir().unwrap();
     let backup = folder.path().to_str().unwrap();
     old.cli(&["backup", backup]);
@@ -74,15 +74,15 @@ async fn a_running_servers_backup_restores_whole_and_only_into_new_stores() {
         outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap();
     };
     let new = Server::builder().start_after(restore).await;
-    check_carries_on(&new, &old, &ledger, &on_call).await;
+    check_restored(&new, &old, &sender, &on_call).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn distributed_only_a_move_takes_both_stores_and_what_is_still_on_the_bus() {
-    let (mut old, mut ledger, on_call) = used(Server::builder().embedded()).await;
+    let (mut old, mut sender, on_call) = populated(Server::builder().embedded()).await;
     old.process.stop().await;
     old.restart_with(&["--roles=gateway"]).await;
-    ledger.send(50).await.unwrap();
+    sender.send(50).await.unwrap();
 
     let data_dir = old.data_dir();
     let relocate = |fleetwatch: &dyn Fn() -> Command| {
@@ -93,5 +93,5 @@ async fn distributed_only_a_move_takes_both_stores_and_what_is_still_on_the_bus(
         attempt().unwrap();
     };
     let new = Server::builder().distributed().start_after(relocate).await;
-    check_carries_on(&new, &old, &ledger, &on_call).await;
+    check_restored(&new, &old, &sender, &on_call).await;
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use harness::{Certificate, Process, Relay, Server, eventually, free_port, shared, tools, until};
+use harness::{Certificate, Process, Proxy, Server, eventually, free_port, shared, tools, until};
 use serde_json::json;
 
 use super::scraping::{Agent, exporter, job};
@@ -67,7 +67,7 @@ async fn send_kernel_lines(
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn real_shippers_are_stored_and_each_fault_pages_once_while_strangers_are_refused() {
+async fn real_shippers_are_stored_and_each_fault_pages_once_while_unlisted_senders_are_refused() {
     let Some(captures) = captures().map(Arc::new) else { return };
     let certificate = Certificate::generate();
     let tls = [
@@ -100,7 +100,7 @@ async fn real_shippers_are_stored_and_each_fault_pages_once_while_strangers_are_
     let mut jobs: Vec<_> = captures.keys().filter(|name| *name != H100).map(capture_job).collect();
     jobs.push(job("node", node_exporter, "/metrics", "5s", json!({})));
     let https = |port| format!("https://127.0.0.1:{port}");
-    let zenith_nat = Relay::nat("127.0.0.2", server.ingest_port);
+    let zenith_nat = Proxy::nat("127.0.0.2", server.ingest_port);
     let prometheus =
         Agent::prometheus("zenith-lab", &jobs, &https(zenith_nat.port), &certificate.cert);
     jobs.push(job("gpu-metrics", exporters, "/live-h100", "1s", json!({"kubernetes_node": NODE})));
@@ -153,9 +153,9 @@ async fn real_shippers_are_stored_and_each_fault_pages_once_while_strangers_are_
     for (egress, claim, reason) in
         [("127.0.0.3", "acme-east", "unlisted_address"), ("127.0.0.2", "acme-east", "false_claim")]
     {
-        let nat = Relay::nat(egress, server.ingest_port);
+        let nat = Proxy::nat(egress, server.ingest_port);
         let forged = [job("forged", exporters, "/live-h100", "1s", json!({}))];
-        let _stranger = Agent::vmagent(claim, &forged, &https(nat.port), Some(&certificate.cert));
+        let _unlisted = Agent::vmagent(claim, &forged, &https(nat.port), Some(&certificate.cert));
         let refusal = eventually(reason, async || {
             let status = api.get("/api/clusters/acme-east/status").await;
             status["refusals"]

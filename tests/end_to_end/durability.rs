@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use harness::{Relay, Server, eventually, until};
+use harness::{Proxy, Server, eventually, until};
 use serde_json::json;
 
 use super::scraping::{Agent, exporter, job};
-use crate::ledger::{Load, query, values};
+use crate::sender::{Load, query, values};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_vmagent_whose_address_changed_loses_nothing_once_the_new_one_is_approved() {
@@ -20,7 +20,7 @@ async fn a_vmagent_whose_address_changed_loses_nothing_once_the_new_one_is_appro
         format!("scrape_number {}\n", counter.fetch_add(1, Ordering::Relaxed) + 1)
     })
     .await;
-    let nat = Relay::nat("127.0.0.2", server.ingest_port);
+    let nat = Proxy::nat("127.0.0.2", server.ingest_port);
     let mut scrape = job("counter", target, "/", "1s", json!({}));
     scrape["scrape_timeout"] = json!("1s");
     let _vmagent =

@@ -4,8 +4,8 @@ mod backup;
 mod chaos;
 mod offboarding;
 mod outages;
-mod secured;
 mod stored_data;
+mod tls;
 
 use harness::Server;
 use simulator::Shipper;

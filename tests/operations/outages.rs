@@ -4,7 +4,7 @@ use harness::{Server, Webhook, until};
 use model::time::{MINUTE_MS, now_ms};
 
 use super::shipper;
-use crate::ledger::{Ledger, send_fault};
+use crate::sender::{Sender, send_fault};
 
 async fn paged_nodes(on_call: &Webhook, count: usize) -> Vec<String> {
     let pages = on_call.wait_for_pages(count).await;
@@ -30,10 +30,10 @@ async fn distributed_only_pages_and_admits_through_each_outage() {
     let on_call = server.on_call().await;
     let (east, west) =
         (shipper(&server, "east", "127.0.0.1"), shipper(&server, "west", "127.0.0.2"));
-    let mut ledgers = [Ledger::new(east.clone(), "one"), Ledger::new(west.clone(), "two")];
+    let mut senders = [Sender::new(east.clone(), "one"), Sender::new(west.clone(), "two")];
     let mut send_some = async || {
-        for ledger in &mut ledgers {
-            ledger.send(10).await.unwrap();
+        for sender in &mut senders {
+            sender.send(10).await.unwrap();
         }
     };
     send_some().await;
@@ -58,8 +58,8 @@ async fn distributed_only_pages_and_admits_through_each_outage() {
     postgres.crash();
     send_some().await;
     send_fault(&west, "b-postgresql-down", now_ms() - 20 * MINUTE_MS).await;
-    let stranger = shipper(&server, "nobody", "127.0.0.3");
-    assert_eq!(stranger.kernel("node", now_ms(), &["text"]).await.unwrap().status, 403);
+    let unlisted = shipper(&server, "nobody", "127.0.0.3");
+    assert_eq!(unlisted.kernel("node", now_ms(), &["text"]).await.unwrap().status, 403);
     postgres.resume();
     on_call.wait_for_pages(2).await;
 
@@ -70,8 +70,8 @@ async fn distributed_only_pages_and_admits_through_each_outage() {
     send_some().await;
     send_fault(&east, "c-taken-over", now_ms()).await;
     send_fault(&west, "d-taken-over", now_ms()).await;
-    for ledger in &ledgers {
-        ledger.check(&server.api).await;
+    for sender in &senders {
+        sender.check(&server.api).await;
     }
     assert_eq!(
         paged_nodes(&on_call, 4).await,

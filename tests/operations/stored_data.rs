@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::shipper;
-use crate::ledger::{Ledger, XID_79};
+use crate::sender::{Sender, XID_79};
 
 const GPU: &str = "GPU-0f3c1a52-7d41-4e0b-9a6e-52b1c8d9e7f4";
 const TRACE: &str = "5b8efff798038103d269b633813fc60c";
@@ -22,7 +22,7 @@ const RULES: &str =
     "groups:\n- name: old\n  rules:\n  - {alert: Hot, expr: temperature > 90, for: 5m}\n";
 
 #[derive(Serialize, Deserialize)]
-struct Answers {
+struct Snapshot {
     written_ms: i64,
     token: String,
     /// By path.
@@ -41,22 +41,22 @@ fn run(command: &mut Command) {
 }
 
 /// A later release may add fields, but neither drop nor change one.
-fn holds(now: &Value, then: &Value) -> bool {
+fn is_superset(now: &Value, then: &Value) -> bool {
     match (now, then) {
         (Value::Object(now), Value::Object(then)) => {
-            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| holds(now, then)))
+            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| is_superset(now, then)))
         }
         (Value::Array(now), Value::Array(then)) => {
-            then.iter().all(|then| now.iter().any(|now| holds(now, then)))
+            then.iter().all(|then| now.iter().any(|now| is_superset(now, then)))
         }
         _ => now == then,
     }
 }
 
-async fn check(api: &ApiClient, answers: &Answers) {
+async fn check(api: &ApiClient, answers: &Snapshot) {
     for (path, then) in &answers.stored {
         let now = api.with_token(&answers.token).get(path).await;
-        assert!(holds(&now, then), "{path} gave {then}, and now gives {now}");
+        assert!(is_superset(&now, then), "{path} gave {then}, and now gives {now}");
     }
 }
 
@@ -69,7 +69,7 @@ async fn embedded_only_each_stored_data_directory_and_backup_gives_its_old_answe
         let builder = Server::builder().embedded();
         let unpacked = builder.data_dir().parent().unwrap().to_owned();
         run(Command::new("tar").arg("-xf").arg(&archive).arg("-C").arg(&unpacked));
-        let answers: Answers =
+        let answers: Snapshot =
             serde_json::from_slice(&std::fs::read(unpacked.join("answers.json")).unwrap()).unwrap();
         let server = builder.start().await;
         check(&server.api, &answers).await;
@@ -137,9 +137,9 @@ async fn fill(server: &Server) {
         json!({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}),
     )
     .await;
-    let mut ledger = Ledger::new(east, "stored");
-    ledger.send(20).await.unwrap();
-    ledger.check(api).await;
+    let mut sender = Sender::new(east, "stored");
+    sender.send(20).await.unwrap();
+    sender.check(api).await;
     on_call.wait_for_pages(1).await;
     // The port may be another program's when the archive is opened.
     api.call(Method::DELETE, "/api/receivers/on-call", None).await.json();
@@ -174,7 +174,7 @@ async fn write_an_archive() {
     let incident = server.api.items("/api/incidents").await[0]["id"].clone();
     let mut stored = BTreeMap::new();
     for (path, proof) in [
-        (instant("ledger[1h]"), "19"),
+        (instant("sequence[1h]"), "19"),
         (instant("odd[1h]"), "3.141592653589793"),
         (instant("step[1h]"), "buckets"),
         (instant("steps_total"), "\"4\""),
@@ -200,12 +200,12 @@ async fn write_an_archive() {
     remove_expiry(&server).await;
     server.process.stop().await;
     server.restart_with(&["--roles=gateway"]).await;
-    Ledger::new(shipper(&server, "east", "127.0.0.1"), "unread").send(10).await.unwrap();
+    Sender::new(shipper(&server, "east", "127.0.0.1"), "unread").send(10).await.unwrap();
     server.process.stop().await;
 
-    let on_the_bus = instant(r#"count_over_time(ledger{sender="unread"}[1h])"#);
+    let on_the_bus = instant(r#"count_over_time(sequence{sender="unread"}[1h])"#);
     let answers =
-        Answers { written_ms: now_ms(), token: server.api.token.clone(), stored, on_the_bus };
+        Snapshot { written_ms: now_ms(), token: server.api.token.clone(), stored, on_the_bus };
     server.write_file("answers.json", serde_json::to_vec_pretty(&answers).unwrap());
     let archive =
         folder().join(format!("format-{}.tar.gz", folder().read_dir().unwrap().count() + 1));

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use harness::{Certificate, Reply, Running, Server, http_client, until};
+use harness::{Certificate, ProcessId, Reply, Server, http_client, until};
 use model::time::now_ms;
 use simulator::{LogLine, Request};
 
@@ -26,7 +26,8 @@ async fn bombs_deep_nesting_and_a_series_explosion_are_refused_in_bounded_memory
     server.register("acme-1", "acme", "127.0.0.1").await;
     server.cli(&["customer", "set-limit", "acme", "active_series", "1000"]);
     assert_eq!(status_of(prepared(&server, "127.0.0.1", one_sample("acme-1"))).await, 204);
-    let peak = || server.process.ids().into_iter().map(|id| Running(id).peak_memory_bytes()).max();
+    let peak =
+        || server.process.ids().into_iter().map(|id| ProcessId(id).peak_memory_bytes()).max();
     let peak_before = peak().unwrap();
     let send = async |path: &str, content_type: &str, body: Vec<u8>| {
         let request = http_client().build().unwrap().post(format!("{}{path}", server.ingest_url));

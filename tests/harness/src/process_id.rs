@@ -8,9 +8,9 @@ use rustix::process::{Pid, Signal, kill_process};
 const TICKS_PER_SECOND: f64 = 100.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Running(pub u32);
+pub struct ProcessId(pub u32);
 
-impl Running {
+impl ProcessId {
     /// A field of `/proc/PID/stat`, numbered as in proc(5).
     fn stat(self, field: usize) -> Option<String> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0)).ok()?;
@@ -30,9 +30,9 @@ impl Running {
         self.signal(Signal::KILL);
     }
 
-    pub async fn pause_for(self, a_while: impl Future<Output = ()>) {
+    pub async fn pause_for(self, outage: impl Future<Output = ()>) {
         self.signal(Signal::STOP);
-        a_while.await;
+        outage.await;
         self.signal(Signal::CONT);
     }
 

@@ -16,14 +16,14 @@ struct State {
 }
 
 /// Passes connections to ports on loopback, in turn: a load balancer that keeps source addresses, or a NAT.
-pub struct Relay {
+pub struct Proxy {
     pub port: u16,
     state: Arc<Mutex<State>>,
-    // Its own, so that it relays while a test's thread is blocked.
+    // Its own, so that it forwards while a test's thread is blocked.
     runtime: Option<tokio::runtime::Runtime>,
 }
 
-impl Relay {
+impl Proxy {
     pub fn start(port: u16, upstreams: Vec<u16>) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -44,9 +44,9 @@ impl Relay {
                 let (tls, upstreams) = (state.tls.clone(), upstreams.clone());
                 let _ = inside.set_nodelay(true);
                 state.connections.spawn(async move {
-                    let Some(tls) = tls else { return relay(inside, source, upstreams).await };
+                    let Some(tls) = tls else { return proxy(inside, source, upstreams).await };
                     if let Ok(inside) = tls.accept(inside).await {
-                        relay(inside, source, upstreams).await;
+                        proxy(inside, source, upstreams).await;
                     }
                 });
             }
@@ -56,12 +56,12 @@ impl Relay {
 
     /// Connections leave from `egress`, whoever makes them.
     pub fn nat(egress: &str, upstream: u16) -> Self {
-        let relay = Self::start(crate::free_port(), vec![upstream]);
-        relay.change_egress(egress);
-        relay
+        let proxy = Self::start(crate::free_port(), vec![upstream]);
+        proxy.change_egress(egress);
+        proxy
     }
 
-    /// New connections must speak TLS to the relay, for an upstream that cannot.
+    /// New connections must speak TLS to the proxy, for an upstream that cannot.
     pub fn require_tls(&self, certificate: &Certificate) {
         self.state.lock().unwrap().tls = Some(certificate.acceptor());
     }
@@ -77,13 +77,13 @@ impl Relay {
     }
 }
 
-impl Drop for Relay {
+impl Drop for Proxy {
     fn drop(&mut self) {
         self.runtime.take().unwrap().shutdown_background();
     }
 }
 
-async fn relay(
+async fn proxy(
     mut inside: impl AsyncRead + AsyncWrite + Unpin,
     source: IpAddr,
     upstreams: Vec<u16>,

@@ -1,12 +1,12 @@
 //! The main job with real programs: a cluster ships telemetry, and a GPU fault pages on-call.
 
 mod durability;
-mod installed_shape;
+mod real_shippers;
 mod scraping;
 
 use harness::ApiClient;
 
-use crate::ledger::query;
+use crate::sender::query;
 
 /// Waits until the query gives this one number.
 async fn until_equal(api: &ApiClient, text: &str, expected: usize) {

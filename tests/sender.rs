@@ -12,7 +12,7 @@ use simulator::{LogLine, Request, ShipError, Shipper, series};
 use tokio::task::JoinHandle;
 
 const BATCH: i64 = 20;
-const PATIENCE: Duration = Duration::from_secs(600);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(600);
 pub const XID_79: &str = "[ 8000.100001] NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', name=<unknown>, GPU has fallen off the bus.";
 
 /// The `result` of an instant PromQL query.
@@ -44,11 +44,11 @@ pub async fn all_of(api: &ApiClient, list: &str, filter: &[(&str, &str)]) -> Vec
 
 pub async fn send_fault(shipper: &Shipper, node: &str, time_ms: i64) {
     let request = Request::logs(shipper.cluster(), &[LogLine::kernel(node, time_ms, XID_79)]);
-    shipper.deliver(&request, PATIENCE).await.unwrap();
+    shipper.deliver(&request, DELIVERY_TIMEOUT).await.unwrap();
 }
 
 /// One sender's acknowledged records: a sample, a log line and an event for each number below `sent`.
-pub struct Ledger {
+pub struct Sender {
     shipper: Shipper,
     name: String,
     start_ms: i64,
@@ -56,7 +56,7 @@ pub struct Ledger {
     sent: i64,
 }
 
-impl Ledger {
+impl Sender {
     pub fn new(shipper: Shipper, name: &str) -> Self {
         Self {
             shipper,
@@ -79,7 +79,7 @@ impl Ledger {
         let records = (self.sent..self.sent + count).map(|n| (n, self.start_ms + n * self.step_ms));
         let points: Vec<_> = records.clone().map(|(n, time_ms)| (time_ms, n as f64)).collect();
         let line =
-            |(n, time_ms)| LogLine::pod("node", "ledger", name, time_ms, &format!("{name} {n}"));
+            |(n, time_ms)| LogLine::pod("node", "sequence", name, time_ms, &format!("{name} {n}"));
         let event = |(n, time_ms): (i64, i64)| Event {
             uid: format!("{name}-{n}"),
             resource_version: "1".into(),
@@ -88,11 +88,11 @@ impl Ledger {
             ..Default::default()
         };
         for request in [
-            Request::metrics(cluster, &[series("ledger", &[("sender", name)], &points)])?,
+            Request::metrics(cluster, &[series("sequence", &[("sender", name)], &points)])?,
             Request::logs(cluster, &records.clone().map(line).collect::<Vec<_>>()),
             Request::events(cluster, &records.map(event).collect::<Vec<_>>()),
         ] {
-            self.shipper.deliver(&request, PATIENCE).await?;
+            self.shipper.deliver(&request, DELIVERY_TIMEOUT).await?;
         }
         self.sent += count;
         Ok(())
@@ -104,7 +104,8 @@ impl Ledger {
         let awaited = format!("the records of {name}");
         let samples = eventually(&awaited, async || {
             let stored =
-                query(api, &format!(r#"ledger{{cluster="{cluster}",sender="{name}"}}[1d]"#)).await;
+                query(api, &format!(r#"sequence{{cluster="{cluster}",sender="{name}"}}[1d]"#))
+                    .await;
             stored.first().map(values).filter(|stored| stored.len() as i64 >= self.sent)
         });
         assert!(samples.await.into_iter().eq(0..self.sent), "{name}'s samples are not those sent");
@@ -131,7 +132,7 @@ impl Ledger {
 pub struct Load {
     batches: Arc<AtomicI64>,
     stop: Arc<AtomicBool>,
-    senders: [JoinHandle<Ledger>; 4],
+    senders: [JoinHandle<Sender>; 4],
 }
 
 impl Load {
@@ -139,15 +140,15 @@ impl Load {
     pub fn start(server: &Server, cluster: &str, pause: Duration) -> Self {
         let (batches, stop) = (Arc::<AtomicI64>::default(), Arc::<AtomicBool>::default());
         let senders = ["north", "south", "east", "west"].map(|name| {
-            let mut ledger = Ledger::new(Shipper::new(&server.ingest_url, cluster).unwrap(), name);
+            let mut sender = Sender::new(Shipper::new(&server.ingest_url, cluster).unwrap(), name);
             let (batches, stop) = (batches.clone(), stop.clone());
             tokio::spawn(async move {
-                while ledger.sent == 0 || !stop.load(Ordering::Relaxed) {
-                    ledger.send(BATCH).await.unwrap();
+                while sender.sent == 0 || !stop.load(Ordering::Relaxed) {
+                    sender.send(BATCH).await.unwrap();
                     batches.fetch_add(1, Ordering::Relaxed);
                     tokio::time::sleep(pause).await;
                 }
-                ledger
+                sender
             })
         });
         Self { batches, stop, senders }

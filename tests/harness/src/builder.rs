@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{ApiClient, Process, Relay, Server, Stores, free_port};
+use crate::{ApiClient, Process, Proxy, Server, Stores, free_port};
 
 /// Distributed mode's processes. The API comes first, so that it is the one that `Process::id` names.
 const ROLES: [&str; 9] =
@@ -144,7 +144,7 @@ impl ServerBuilder {
                 return port(&replicas[0]);
             }
             let gateways = replicas.iter().filter(|replica| replica.role == Some("gateway"));
-            balancers.push_mut(Relay::start(free_port(), gateways.map(port).collect())).port
+            balancers.push_mut(Proxy::start(free_port(), gateways.map(port).collect())).port
         });
         let token = self.command().args(["token", "create", "--role", "admin"]).output().unwrap();
         Server {
@@ -156,7 +156,7 @@ impl ServerBuilder {
             replicas,
             balancers,
             stores,
-            launch: self,
+            builder: self,
         }
     }
 

@@ -6,10 +6,10 @@ use std::process::Command;
 use tempfile::TempDir;
 
 /// A file system that can really be filled: 2 GiB of memory, on a temporary directory.
-pub struct SmallDisk(TempDir);
+pub struct Tmpfs(TempDir);
 
-impl SmallDisk {
-    /// Only root may.
+impl Tmpfs {
+    /// `None`, after saying that the test is skipped, for a user who may not mount.
     pub fn mount() -> Option<Self> {
         let dir = tempfile::tempdir().unwrap();
         let mount = Command::new("mount")
@@ -18,7 +18,7 @@ impl SmallDisk {
             .output();
         let is_mounted = mount.is_ok_and(|output| output.status.success());
         if !is_mounted {
-            eprintln!("skipped filling the disk: this user cannot mount a tmpfs");
+            fixtures::skip("the full-disk case needs the right to mount a tmpfs");
         }
         is_mounted.then(|| Self(dir))
     }
@@ -27,15 +27,15 @@ impl SmallDisk {
         self.0.path()
     }
 
-    pub async fn fill_for(&self, a_while: impl Future<Output = ()>) {
+    pub async fn fill_for(&self, outage: impl Future<Output = ()>) {
         let mut ballast: File = tempfile::tempfile_in(self.path()).unwrap();
         let block = vec![0; 8 << 20];
         while ballast.write_all(&block).is_ok() {}
-        a_while.await;
+        outage.await;
     }
 }
 
-impl Drop for SmallDisk {
+impl Drop for Tmpfs {
     fn drop(&mut self) {
         let _ = Command::new("umount").arg("--lazy").arg(self.path()).output();
     }

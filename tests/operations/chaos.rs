@@ -1,0 +1,256 @@
+//! Injects failures at random under load, then checks what was stored and what paged.
+//!
+//! `FLEETWATCH_CHAOS_ROUNDS` and `FLEETWATCH_CHAOS_SEED` make a longer or another run.
+
+use std::time::Duration;
+
+use harness::{ProcessId, Proxy, Received, Server, Tmpfs, Webhook, free_port, until};
+use model::time::{MINUTE_MS, now_ms};
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+use simulator::Shipper;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::sender::{Load, Sender, all_of, send_fault};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Failure {
+    Kill(Option<&'static str>),
+    Pause,
+    KillClickHouse,
+    PauseClickHouse,
+    CutConnections,
+    FillDisk,
+    FailWebhook,
+    ReplayBacklog,
+    KillPostgres,
+    KillKafka,
+    PauseKafka,
+    /// A worker leaves cleanly and joins again, so its leases move twice.
+    Rebalance,
+}
+
+impl Failure {
+    /// Whether it can come between a webhook request and its record, so that the request is made again. A receiver
+    /// has one request in flight at a time.
+    fn can_repeat_a_delivery(self) -> bool {
+        use Failure::*;
+        matches!(self, Kill(None | Some("alerting")) | Pause | FillDisk | KillPostgres)
+    }
+}
+
+struct Chaos {
+    server: Server,
+    on_call: Webhook,
+    network: Proxy,
+    disk: Option<Tmpfs>,
+    backlogs: JoinSet<Sender>,
+    random: StdRng,
+}
+
+impl Chaos {
+    /// Every kind, so that even the shortest run has each.
+    fn shuffled_failures(&mut self) -> Vec<Failure> {
+        use Failure::*;
+        let mut failures = vec![
+            Pause,
+            KillClickHouse,
+            PauseClickHouse,
+            CutConnections,
+            FailWebhook,
+            ReplayBacklog,
+        ];
+        failures.extend(self.disk.as_ref().map(|_| FillDisk));
+        if self.server.stores.is_some() {
+            failures.extend([KillPostgres, KillKafka, PauseKafka, Rebalance]);
+            failures.extend(
+                ["api", "gateway", "writer", "triage", "alerting"].map(|role| Kill(Some(role))),
+            );
+        } else {
+            failures.extend([Kill(None); 3]);
+        }
+        failures.shuffle(&mut self.random);
+        failures
+    }
+
+    fn any_replica(&mut self, fits: impl Fn(Option<&str>) -> bool) -> usize {
+        let replicas = self.server.replicas.iter().enumerate();
+        let fitting: Vec<_> =
+            replicas.filter(|(_, replica)| fits(replica.role)).map(|(index, _)| index).collect();
+        fitting[self.random.random_range(..fitting.len())]
+    }
+
+    async fn embedded_engine(&self) -> ProcessId {
+        harness::eventually("the engine", async || {
+            ProcessId(self.server.process.id()).children().pop()
+        })
+        .await
+    }
+
+    async fn inject(&mut self, failure: Failure, round: usize) {
+        let outage = sleep(Duration::from_millis(self.random.random_range(200..3000)));
+        let shard = self.random.random_range(..2_usize);
+        match (failure, &mut self.server.stores) {
+            (Failure::Kill(role), _) => {
+                let index = self.any_replica(|own| own == role);
+                self.server.restart_replica(index).await;
+            }
+            (Failure::Pause, stores) => {
+                // Half of a worker's pauses outlast its leases, so that it wakes to find its work taken over.
+                let is_long = stores.is_some() && self.random.random_bool(0.5);
+                let index = self.any_replica(|role| role != Some("api"));
+                let pause = async {
+                    if is_long { sleep(Duration::from_secs(18)).await } else { outage.await }
+                };
+                ProcessId(self.server.process.ids()[index]).pause_for(pause).await;
+            }
+            (Failure::KillClickHouse, None) => self.embedded_engine().await.kill(),
+            (Failure::KillClickHouse, Some(stores)) => stores.shards[shard].restart().await,
+            (Failure::PauseClickHouse, None) => {
+                self.embedded_engine().await.pause_for(outage).await
+            }
+            (Failure::PauseClickHouse, Some(stores)) => {
+                ProcessId(stores.shards[shard].process.id()).pause_for(outage).await
+            }
+            (Failure::CutConnections, stores) => {
+                self.network.cut_connections();
+                stores.iter().for_each(|stores| stores.kafka.proxy.cut_connections());
+            }
+            (Failure::FillDisk, stores) => {
+                self.disk.as_ref().unwrap().fill_for(outage).await;
+                // A shard is the embedded engine, which ends at a failed write, but has no supervisor.
+                for shard in stores.iter_mut().flat_map(|stores| &mut stores.shards) {
+                    if !shard.answers("SELECT 1").await {
+                        shard.restart().await;
+                    }
+                }
+            }
+            (Failure::FailWebhook, _) => {
+                self.on_call.answer_with(500, &[]);
+                outage.await;
+                self.on_call.answer_with(200, &[]);
+            }
+            (Failure::ReplayBacklog, _) => {
+                let sender = Sender::new(
+                    Shipper::new(&self.server.ingest_url, "east").unwrap(),
+                    &format!("backlog-{round}"),
+                );
+                self.backlogs.spawn(async { sender.send_backlog().await.unwrap() });
+            }
+            (Failure::KillPostgres, Some(stores)) => {
+                stores.postgres.crash();
+                outage.await;
+                stores.postgres.resume();
+            }
+            (Failure::KillKafka, Some(stores)) => stores.kafka.restart().await,
+            (Failure::PauseKafka, Some(stores)) => {
+                ProcessId(stores.kafka.process.id()).pause_for(outage).await
+            }
+            (Failure::Rebalance, _) => {
+                let index =
+                    self.any_replica(|role| matches!(role, Some("writer" | "triage" | "alerting")));
+                self.server.process.stop_one(index).await;
+                outage.await;
+                self.server.restart_replica(index).await;
+            }
+            (_, None) => unreachable!("{failure:?} is for distributed mode"),
+        }
+    }
+}
+
+fn setting(name: &str) -> Option<usize> {
+    std::env::var(name).ok().map(|value| value.parse().unwrap())
+}
+
+/// Each request that carried the node's fault, accepted or not, with the alert.
+fn deliveries_of(on_call: &Webhook, node: &str) -> Vec<(Received, Value)> {
+    let mut deliveries = Vec::new();
+    for request in on_call.received() {
+        for alert in request.firing_alerts() {
+            if alert["labels"]["kind"] == "xid" && alert["labels"]["node"] == node {
+                deliveries.push((request.clone(), alert));
+            }
+        }
+    }
+    deliveries
+}
+
+/// Waits for each fault's page, and returns how many were accepted again.
+async fn repeated_pages(on_call: &Webhook, rounds: usize) -> usize {
+    let nodes = || (0..rounds).map(|round| format!("node-{round}"));
+    let accepted = |node: &str| {
+        deliveries_of(on_call, node).iter().filter(|(sent, _)| sent.status.is_success()).count()
+    };
+    until("every fault to page", async || nodes().all(|node| accepted(&node) > 0)).await;
+    for node in nodes() {
+        // A receiver tells a retry from a new page by these.
+        let keys: Vec<_> = deliveries_of(on_call, &node)
+            .into_iter()
+            .map(|(sent, alert)| (sent.headers["webhook-id"].clone(), alert["fingerprint"].clone()))
+            .collect();
+        assert!(keys.iter().all(|key| *key == keys[0]), "{node} paged as {keys:?}");
+    }
+    nodes().map(|node| accepted(&node) - 1).sum()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_acknowledged_is_lost_or_doubled_and_every_fault_pages() {
+    let disk = Tmpfs::mount();
+    let builder =
+        disk.as_ref().map_or_else(Server::builder, |disk| Server::builder().within(disk.path()));
+    let mut server = builder.start().await;
+    server.register("east", "acme", "127.0.0.1").await;
+    let network = Proxy::start(free_port(), vec![server.ingest_port]);
+    server.ingest_url = format!("http://127.0.0.1:{}", network.port);
+    let (on_call, load) =
+        (server.on_call().await, Load::start(&server, "east", Duration::from_millis(250)));
+    let random = StdRng::seed_from_u64(setting("FLEETWATCH_CHAOS_SEED").unwrap_or(1) as u64);
+    let mut chaos = Chaos { server, on_call, network, disk, backlogs: JoinSet::new(), random };
+
+    let mut failures = chaos.shuffled_failures();
+    let rounds = setting("FLEETWATCH_CHAOS_ROUNDS").unwrap_or(failures.len());
+    while failures.len() < rounds {
+        failures.extend(chaos.shuffled_failures());
+    }
+    failures.truncate(rounds);
+    let (mut faults, began_ms) = (JoinSet::new(), now_ms());
+    for (round, failure) in failures.iter().enumerate() {
+        let shipper = Shipper::new(&chaos.server.ingest_url, "east").unwrap();
+        // Dated apart, or they would be grouped as one fault on many nodes.
+        let time_ms = began_ms - (rounds - round) as i64 * 6 * MINUTE_MS;
+        faults.spawn(async move { send_fault(&shipper, &format!("node-{round}"), time_ms).await });
+        sleep(Duration::from_millis(chaos.random.random_range(0..600))).await;
+        eprintln!("round {round}: {failure:?}");
+        chaos.inject(*failure, round).await;
+        load.wait_for_batches(2).await;
+    }
+
+    let api = &chaos.server.api;
+    faults.join_all().await;
+    until("reads to work", async || {
+        api.get_with("/api/logs", &[("limit", "1")]).await.status == 200
+    })
+    .await;
+    let mut records = load.stop_and_check(api).await;
+    for backlog in chaos.backlogs.join_all().await {
+        backlog.check(api).await;
+        records += 3 * 3600;
+    }
+    let repeats = repeated_pages(&chaos.on_call, rounds).await;
+    let allowed = failures.iter().filter(|failure| failure.can_repeat_a_delivery()).count();
+    assert!(
+        repeats <= allowed,
+        "{repeats} pages were repeated, and the failures explain {allowed}"
+    );
+    assert_eq!(
+        all_of(api, "/api/incidents", &[("cluster", "east"), ("kind", "xid")]).await.len(),
+        rounds
+    );
+    assert_eq!(chaos.server.cli(&["dead-letters", "list"]).lines().count(), 1);
+    eprintln!(
+        "{rounds} rounds: {records} records stored once, {rounds} faults paged, {repeats} deliveries repeated"
+    );
+}
