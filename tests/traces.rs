@@ -37,7 +37,7 @@ async fn an_sdks_spans_read_back_whole_and_are_found_as_grafana_searches() {
         assert_eq!(reply.status, 200, "{params:?}: {}", reply.text);
         reply.json()["traces"].as_array().unwrap().clone()
     };
-    let awkward = json!(SPECIAL_CHARACTERS);
+    let special = json!(SPECIAL_CHARACTERS);
     for (query, expected) in [
         ("{}", &[quick, slow][..]),
         (r#"{resource.service.name="db"}"#, &[slow]),
@@ -60,8 +60,8 @@ async fn an_sdks_spans_read_back_whole_and_are_found_as_grafana_searches() {
         (r#"{.zone="z-api" && resource.customer="acme"}"#, &[slow]),
         ("{nestedSetParent<0 && span.ratio=nil}", &[quick]),
         (&format!(r#"{{trace:id="{}"}}"#, quick.to_uppercase()), &[quick]),
-        (&format!(r#"{{span.note={awkward} && span.{awkward}="key"}}"#), &[slow]),
-        (&format!("{{name={awkward} || resource.{awkward}!=nil}}"), &[]),
+        (&format!(r#"{{span.note={special} && span.{special}="key"}}"#), &[slow]),
+        (&format!("{{name={special} || resource.{special}!=nil}}"), &[]),
     ] {
         let found = search(&[("q", query)]).await;
         assert_eq!(

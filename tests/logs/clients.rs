@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use futures_util::StreamExt;
-use harness::{Process, tools};
+use harness::{Process, tools, until};
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{self, Message};

@@ -53,7 +53,7 @@ async fn logs_and_events_are_listed_newest_first_in_pages_and_once_each() {
     for _ in 0..3 {
         shipper.logs(&lines).await.unwrap().accepted().unwrap();
         shipper.events(&events).await.unwrap().accepted().unwrap();
-        f.settle().await;
+        f.server.catch_up().await;
     }
 
     let items = all_pages(&f.acme, "/api/logs?limit=7").await;

@@ -8,7 +8,7 @@ mod safety;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use harness::{ApiClient, Reply, Server, http_client, until};
+use harness::{ApiClient, Reply, Server, http_client};
 use model::time::{MINUTE_MS, NS_PER_MS, now_ms};
 use serde_json::{Value, json};
 
@@ -63,16 +63,7 @@ impl Fixture {
     /// Pushes as `a1`, and waits until everything that was pushed so far can be read.
     async fn store(&self, lines: &[Line]) {
         self.push_from("127.0.0.1", lines).await;
-        self.settle().await;
-    }
-
-    /// The writer keeps order, so a line in the other customer's cluster marks how far it has come.
-    async fn settle(&self) {
-        let now_ns = now_ms() * NS_PER_MS;
-        let marker = format!("marker-{}", rand::random::<u64>());
-        self.push_from("127.0.0.2", &[line("marker", now_ns, &marker)]).await;
-        let path = format!("/api/logs?cluster=b1&contains={marker}");
-        until("the writer", async || !self.server.api.items(&path).await.is_empty()).await;
+        self.server.catch_up().await;
     }
 
     fn at(&self, second: i64) -> i64 {

@@ -1,4 +1,6 @@
-//! Awkward text, and the limits.
+//! Special characters, and the limits.
+
+use harness::until;
 
 use super::clients::tail;
 use super::*;
@@ -16,7 +18,7 @@ const SPECIAL_CHARACTERS: [&str; 9] = [
 ];
 
 #[tokio::test]
-async fn awkward_text_in_any_parameter_finds_exactly_itself() {
+async fn special_characters_in_any_parameter_find_exactly_themselves() {
     let f = Fixture::start().await;
     let as_line = |(text, n): (&&str, i64)| Line {
         metadata: json!({"note": text}),

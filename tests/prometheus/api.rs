@@ -15,7 +15,8 @@ async fn grafana_and_promtool_get_the_answers_and_errors_that_they_expect() {
         simulator::series("up", &[("job", "a")], &points(0.0)),
         simulator::series("up", &[("job", "b")], &points(0.0)),
     ];
-    write(&server.ingest_url, &ours, &series).await;
+    remote_write(&server.ingest_url, &series).await;
+    server.catch_up().await;
 
     let health = [("query", "1+1"), ("time", "4")];
     for reply in [ours.get("query", &health).await, ours.post("query", &health).await] {
@@ -41,8 +42,11 @@ async fn grafana_and_promtool_get_the_answers_and_errors_that_they_expect() {
     assert_eq!(cut["warnings"], json!(["results truncated due to limit"]));
     let brief = ours.post("query", &[("query", "up"), ("lookback_delta", "5s")]).await.json();
     assert_eq!(brief["data"]["result"], json!([]));
-    let remark = ours.post("query", &[("query", "rate(up[5m])")]).await.json();
-    assert!(remark["infos"][0].as_str().unwrap().contains("might not be a counter"), "{remark}");
+    let annotated = ours.post("query", &[("query", "rate(up[5m])")]).await.json();
+    assert!(
+        annotated["infos"][0].as_str().unwrap().contains("might not be a counter"),
+        "{annotated}"
+    );
 
     let deep = format!("{}1{}", "(".repeat(50_000), ")".repeat(50_000));
     let range = |query, start, end, step| {

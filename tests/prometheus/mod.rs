@@ -83,17 +83,11 @@ async fn start_with_cluster() -> (Server, Endpoint) {
     (server, ours)
 }
 
-/// Remote-writes the series, and waits until they can be read.
-async fn write(ingest_url: &str, api: &Endpoint, series: &[Series]) {
+async fn remote_write(ingest_url: &str, series: &[Series]) {
     let shipper = Shipper::new(ingest_url, CLUSTER).unwrap();
-    let time_ms =
-        series.iter().flat_map(|series| &series.samples).map(|s| s.time_ms).max().unwrap();
-    let last = simulator::series("written", &[("cluster", CLUSTER)], &[(time_ms, 1.0)]);
-    for batch in series.chunks(100).chain([&[last][..]]) {
+    for batch in series.chunks(100) {
         shipper.metrics(batch).await.unwrap().accepted().unwrap();
     }
-    let written = format!("written @ {}", seconds(time_ms));
-    until("the samples", async || api.number(&written).await.is_some()).await;
 }
 
 fn seconds(time_ms: i64) -> String {

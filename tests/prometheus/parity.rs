@@ -74,9 +74,10 @@ async fn start(series: impl FnOnce(i64) -> Vec<Series>) -> (Server, Prometheus, 
     let end_ms = now_ms() / MINUTE_MS * MINUTE_MS;
     let (series, theirs) = (series(end_ms), prometheus.api.clone());
     tokio::join!(
-        write(&server.ingest_url, &ours, &series),
-        write(&theirs.client.url, &theirs, &series)
+        remote_write(&server.ingest_url, &series),
+        remote_write(&theirs.client.url, &series)
     );
+    server.catch_up().await;
     (server, prometheus, Comparison { ours, theirs, end_ms, differences: Vec::new() })
 }
 

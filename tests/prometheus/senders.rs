@@ -25,9 +25,10 @@ remote_write:
     let flags = ["--enable-feature=native-histograms,metadata-wal-records"];
     let prometheus = Prometheus::start(&config, &flags).await;
     let metric = r#"prometheus_http_request_duration_seconds{handler="/metrics"}"#;
-    // One shard sends in order, so everything up to the newest sample has arrived.
+    // One shard sends in order, so everything up to the newest sample has been acknowledged.
     let enough = format!("timestamp({metric}) and count_over_time({metric}[5m]) >= 8");
     let newest = eventually("eight scrapes", async || ours.number(&enough).await).await;
+    server.catch_up().await;
     let oldest =
         ours.query(&format!("{metric}[5m]")).await[0]["histograms"][0][0].as_f64().unwrap();
     let (time, window) =
@@ -71,11 +72,12 @@ async fn an_opentelemetry_sdk_s_cumulative_and_delta_metrics_read_back_alike() {
     let mut sdk =
         Process::spawn(Command::new(tools::python()).args([&script, &server.ingest_url, &grpc]));
     assert!(sdk.wait().await.success());
+    server.catch_up().await;
 
     for job in ["training/cumulative", "training/delta"] {
         let of = |query: &str| query.replace("JOB", &format!(r#"job="{job}",instance="worker-0""#));
         let steps = of(r#"train_steps_total{JOB,model_name="llama"}"#);
-        until("the last export", async || ours.number(&steps).await == Some(15.0)).await;
+        assert_eq!(ours.number(&steps).await, Some(15.0));
         for (query, expected) in [
             ("min_over_time(train_steps_total{JOB}[5m])", 3.0),
             ("resets(train_steps_total{JOB}[5m])", 0.0),
