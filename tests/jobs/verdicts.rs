@@ -49,7 +49,7 @@ async fn each_story_of_a_32_node_job_gets_its_verdict_first_node_and_start() {
 
 #[tokio::test]
 async fn a_stall_raises_one_warning_until_the_job_ends_and_is_traced_back_past_the_usual_range() {
-    let server = Server::builder().args(["--stall-check-seconds=1"]).start().await;
+    let mut server = Server::builder().env("FLEETWATCH_STALL_CHECK_SECONDS", "0").start().await;
     server.register("acme-1", "acme", "127.0.0.1").await;
     let now_ms = now_ms();
     let ago = |minutes: i64| now_ms - minutes * MINUTE_MS;
@@ -63,9 +63,10 @@ async fn a_stall_raises_one_warning_until_the_job_ends_and_is_traced_back_past_t
     }
     cluster.schedule(ago(150), Change::Fault(1, Fault::LinkDown { port: 2 }));
     cluster.schedule(ago(2), Change::FinishJob("stuck".into()));
-    // The watcher starts at the first fresh sample, and would judge a history that is half there.
-    ship(&server, "acme-1", &cluster.advance(ago(10))).await;
     ship(&server, "acme-1", &cluster.advance(ago(3))).await;
+    // Checks start only now, or they could judge a history that is half stored.
+    server.process.stop().await;
+    server.restart_with(&["--stall-check-seconds=1"]).await;
 
     let warnings = async |state: &str| {
         let alerts = server.api.items(&format!("/api/alerts?state={state}")).await;
