@@ -131,9 +131,7 @@ impl Backend {
 
     /// Starts to count the CPU of all its processes.
     pub fn meter(&self) -> Meter {
-        Meter(
-            self.processes().into_iter().map(|process| (process, process.cpu_seconds())).collect(),
-        )
+        Meter::start(self.processes())
     }
 
     /// The clusters send at once, each its requests in order.
@@ -291,6 +289,10 @@ impl Backend {
 pub struct Meter(Vec<(ProcessId, f64)>);
 
 impl Meter {
+    pub fn start(processes: Vec<ProcessId>) -> Self {
+        Self(processes.into_iter().map(|process| (process, process.cpu_seconds())).collect())
+    }
+
     pub fn by_process(&self) -> Vec<f64> {
         self.0.iter().map(|(process, before)| process.cpu_seconds() - before).collect()
     }

@@ -14,6 +14,7 @@ mod paging;
 mod rule_load;
 mod samples;
 mod scaling;
+mod storm;
 mod verdicts;
 mod workload;
 
@@ -41,6 +42,8 @@ enum Benchmark {
     Search,
     /// The time from a hard fault to its webhook, at half of peak load
     Paging,
+    /// The cost of a storm of faults, and how long another cluster's page waits during it
+    Storm,
     /// Memory with millions of active series under churn
     Memory,
     /// CPU for each sample with ten times the series, clusters or history
@@ -83,6 +86,8 @@ struct Args {
     memory: memory::Args,
     #[command(flatten)]
     scaling: scaling::Args,
+    #[command(flatten)]
+    storm: storm::Args,
 }
 
 impl Args {
@@ -96,6 +101,7 @@ impl Args {
             Benchmark::Logs => logs::ingest(&self.logs, fleet.seed).await,
             Benchmark::Search => logs::search(&self.logs, fleet.seed).await,
             Benchmark::Paging => paging::run(fleet).await,
+            Benchmark::Storm => storm::run(&self.storm).await,
             Benchmark::Memory => memory::run(&self.memory, fleet).await,
             Benchmark::Scaling => scaling::run(&self.scaling, fleet).await,
         }

@@ -1,5 +1,6 @@
 //! Rules, and the way of their alerts to real receivers.
 
+mod audiences;
 mod crashes;
 mod receivers;
 mod rule_files;

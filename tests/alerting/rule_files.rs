@@ -69,7 +69,8 @@ async fn a_fleet_rule_fires_only_where_it_holds_and_grafana_lists_it(
 ) {
     let rules = quick(
         "{record: 'heat:max', expr: max(heat)}, \
-         {alert: Hot, expr: 'heat:max > 90', for: 2s, annotations: {summary: 'Heat {{ $value }} in {{ $labels.cluster }}'}}, \
+         {alert: Hot, expr: 'heat:max > 90', for: 2s, labels: {audience: customer}, \
+          annotations: {summary: 'Heat {{ $value }} in {{ $labels.cluster }}'}}, \
          {alert: FanStopped, expr: fans == 0}",
     );
     assert!(
@@ -78,7 +79,10 @@ async fn a_fleet_rule_fires_only_where_it_holds_and_grafana_lists_it(
             .contains("heat: 3 rules")
     );
     let page = on_call.wait_for_pages(1).await.remove(0);
-    assert_eq!(page["labels"], json!({"alertname": "Hot", "customer": "acme", "cluster": "acme"}));
+    assert_eq!(
+        page["labels"],
+        json!({"alertname": "Hot", "audience": "customer", "customer": "acme", "cluster": "acme"})
+    );
     assert_eq!(page["annotations"]["summary"], "Heat 95 in acme");
 
     let never = json!([{"rule": "FanStopped", "cluster": "acme", "error": null, "missing_metrics": ["fans"]}]);

@@ -88,7 +88,7 @@ pub async fn seed(server: &Server, customer: &str, address: &str, now_ms: i64) {
         "groups: [{{name: {customer}, interval: 5s, rules: [{{alert: {customer}, expr: vector(1)}}]}}]"
     );
     put_rules(&server.api, &format!("{customer}-rules?customer={customer}"), &own).await.json();
-    let shared = "groups: [{name: all, interval: 5s, rules: [{alert: Missing, expr: missing}, {alert: Named, expr: 'up{cluster=\"rival-1\"} == 2'}]}]";
+    let shared = "groups: [{name: all, interval: 5s, labels: {audience: customer}, rules: [{alert: Missing, expr: missing}, {alert: Named, expr: 'up{cluster=\"rival-1\"} == 2'}]}]";
     put_rules(&server.api, "whole-fleet", shared).await.json();
 
     let http = http_client().local_address(address).build().unwrap();

@@ -11,10 +11,10 @@ async fn each_story_of_a_32_node_job_gets_its_verdict_first_node_and_start() {
     let read = [
         &::workloads::NAMING_METRICS[..],
         &::workloads::OWNER_METRICS,
-        &::workloads::PLACEMENT_METRICS,
+        &::workloads::placement_metrics(),
     ]
     .concat();
-    let read: Vec<_> = ::workloads::signal_metrics().chain(read).collect();
+    let read: Vec<_> = ::workloads::signal_metrics().into_iter().chain(read).collect();
     // The four that have a culprit are told twice. `loadtest verdicts` tries many more seeds.
     let stories = Scenario::ALL.iter().chain(&Scenario::ALL[..4]).copied();
     // A story takes half a minute through the test broker, and the verdict's logic is the same in both modes.

@@ -3,6 +3,9 @@
 mod explain;
 mod fleet;
 mod lifecycle;
+mod parents;
+mod reported;
+mod silence;
 mod sources;
 
 use harness::{Server, Webhook, eventually};

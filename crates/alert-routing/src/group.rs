@@ -6,9 +6,8 @@ use model::{Alert, AlertState, Labels};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::policy::Destination;
 use crate::tracked::NotificationState;
-use crate::{Receiver, ReceiverKind, TrackedAlert};
+use crate::{ACKNOWLEDGED_BY, Receiver, ReceiverKind, TrackedAlert};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Group {
@@ -77,6 +76,17 @@ impl Notification {
     }
 }
 
+/// How one alert reaches one receiver.
+#[derive(Debug, Clone)]
+pub(crate) struct Destination {
+    pub group: Group,
+    pub wait_ms: i64,
+    pub interval_ms: i64,
+    pub repeat_ms: Option<i64>,
+    /// For an escalation, when it is due.
+    pub escalates_ms: Option<i64>,
+}
+
 /// An alert in a group. One that the routes no longer send here has no destination, but is still followed to its end.
 pub(crate) struct GroupMember {
     pub key: String,
@@ -85,6 +95,7 @@ pub(crate) struct GroupMember {
 
 pub(crate) struct Batch<'a> {
     pub receiver: &'a Receiver,
+    pub is_for_staff: bool,
     pub group: Group,
     pub members: Vec<GroupMember>,
 }
@@ -190,6 +201,9 @@ impl Batch<'_> {
                 tracked.notified.remove(name);
             } else if !acknowledged {
                 alert.state = AlertState::Firing;
+            }
+            if !self.is_for_staff {
+                alert.annotations.remove(ACKNOWLEDGED_BY);
             }
             shown.push(alert);
         }

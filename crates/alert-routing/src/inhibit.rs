@@ -12,20 +12,17 @@ use crate::Matchers;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InhibitRule {
+    /// Every alert unless set.
+    #[serde(default)]
     pub source_matchers: Matchers,
+    /// Every alert unless set.
+    #[serde(default)]
     pub target_matchers: Matchers,
     #[serde(default)]
     pub equal: Vec<String>,
 }
 
 impl InhibitRule {
-    pub(crate) fn check(&self) -> Result<(), String> {
-        if self.source_matchers.is_empty() || self.target_matchers.is_empty() {
-            return Err("an inhibit rule needs both source_matchers and target_matchers".into());
-        }
-        Ok(())
-    }
-
     fn compared(&self, labels: &Labels) -> Labels {
         labels.filter(|name| name == CLUSTER_LABEL || self.equal.iter().any(|equal| equal == name))
     }

@@ -3,10 +3,14 @@
 //! Incidents and rule alerts enter one [`Pipeline`]. Each step applies a [`RoutingPolicy`] and yields [`Notification`]s,
 //! which [`payload`] words for each kind of receiver.
 
+mod audience;
+mod delivery;
+mod destinations;
 mod group;
 mod inhibit;
 mod matchers;
 mod mute;
+mod muting;
 pub mod payload;
 mod period;
 mod pipeline;
@@ -17,10 +21,13 @@ mod route;
 mod tests;
 mod tracked;
 
+pub use audience::Audience;
+pub use delivery::{DeliveryFailure, DeliveryFailures, FailedAttempt, QueuedDelivery};
 pub use group::{Group, Notification, NotificationReason};
 pub use inhibit::InhibitRule;
 pub use matchers::Matchers;
 pub use mute::{MaintenanceWindow, Silence, Weekday};
+pub use muting::would_mute;
 pub use period::Period;
 pub use pipeline::{Changes, Pipeline, PipelineOutput};
 pub use policy::RoutingPolicy;

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 const MAX_MATCHERS: usize = 64;
 
 /// All must match. Each is written `severity="critical"`, with `=`, `!=`, `=~` or `!~`; the quotes are optional.
+/// One text may hold several, with commas or spaces between them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(into = "Vec<String>", try_from = "Vec<String>")]
 #[schema(value_type = Vec<String>, example = json!(["severity=\"critical\""]))]
@@ -26,6 +27,16 @@ impl Matchers {
     /// Whether they match nothing but alerts with this label.
     pub fn require(&self, label: &str, value: &str) -> bool {
         self.0.contains(&Matcher::equal(label, value))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Matcher> {
+        self.0.iter()
+    }
+
+    /// The labels that an alert must have.
+    pub(crate) fn required(&self) -> impl Iterator<Item = (&str, &str)> {
+        let exact = self.iter().filter(|m| m.op() == MatchOp::Equal && !m.value().is_empty());
+        exact.map(|matcher| (matcher.name(), matcher.value()))
     }
 
     pub(crate) fn mention(&self, label: &str) -> bool {
@@ -58,7 +69,7 @@ impl TryFrom<Vec<String>> for Matchers {
     }
 }
 
-/// Reads one matcher and the comma after it.
+/// Reads one matcher, and the comma or the spaces after it.
 fn take_matcher<'a>(rest: &mut &'a str) -> Option<(&'a str, MatchOp, String)> {
     let (name, after) = rest.split_at(rest.find(['=', '!'])?);
     let name = name.trim();
@@ -70,7 +81,7 @@ fn take_matcher<'a>(rest: &mut &'a str) -> Option<(&'a str, MatchOp, String)> {
     let (value, after) = match after.strip_prefix('"') {
         Some(quoted) => take_quoted(quoted)?,
         None => {
-            let (value, after) = after.split_at(after.find(',').unwrap_or(after.len()));
+            let (value, after) = after.split_at(unquoted_length(after));
             // `a=='b'` and `a='b'` would otherwise match nothing, silently.
             if value.starts_with(['=', '\'']) || value.contains('"') {
                 return None;
@@ -78,9 +89,22 @@ fn take_matcher<'a>(rest: &mut &'a str) -> Option<(&'a str, MatchOp, String)> {
             (value.trim_end().to_owned(), after)
         }
     };
-    let after = after.trim_start();
-    *rest = if after.is_empty() { after } else { after.strip_prefix(',')? };
+    let next = after.trim_start();
+    let is_apart = after.is_empty() || next.len() < after.len();
+    *rest = next.strip_prefix(',').or(is_apart.then_some(next))?;
     Some((name, op.parse().ok()?, value))
+}
+
+/// A value without quotes may hold spaces, but not the start of another matcher.
+fn unquoted_length(text: &str) -> usize {
+    let text = text.split(',').next().unwrap_or_default();
+    let starts_matcher = |rest: &str| {
+        let after = rest.trim_start_matches(|c: char| c.is_alphanumeric() || "_./-".contains(c));
+        let has_operator = ["=", "!=", "!~"].iter().any(|op| after.trim_start().starts_with(op));
+        after.len() < rest.len() && has_operator
+    };
+    let mut spaces = text.match_indices(char::is_whitespace);
+    spaces.find(|(at, space)| starts_matcher(&text[at + space.len()..])).map_or(text.len(), |s| s.0)
 }
 
 /// Other escapes than `\"`, `\\` and `\n` keep their backslash, so that `"\d+"` means what it seems to.

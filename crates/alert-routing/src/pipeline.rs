@@ -8,17 +8,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::time::Time;
 use model::{Alert, AlertState, Fleet};
 
+use crate::delivery::{FAILING_AFTER_MS, RECEIVER_KEY_PREFIX, receiver_alert};
+use crate::destinations::Dispatcher;
 use crate::group::{Batch, GroupMember};
+use crate::muting::Mutes;
 use crate::{
-    ACKNOWLEDGED_BY, Event, EventKind, Notification, NotificationReason, RoutingPolicy,
-    TrackedAlert,
+    ACKNOWLEDGED_BY, DeliveryFailure, DeliveryFailures, Event, EventKind, Notification,
+    NotificationReason, RoutingPolicy, TrackedAlert,
 };
+
+const NO_RECEIVER: &str = "no receiver takes it: add a default receiver, or a route for it";
 
 #[derive(Debug, Default)]
 pub struct Pipeline {
     alerts: BTreeMap<String, TrackedAlert>,
     changed: BTreeSet<String>,
     events: Vec<Event>,
+    failures: DeliveryFailures,
 }
 
 #[derive(Debug, Default)]
@@ -26,6 +32,12 @@ pub struct PipelineOutput {
     pub notifications: Vec<Notification>,
     /// Unless an alert or the policy changes, nothing happens before this.
     pub next_ms: Option<i64>,
+}
+
+impl PipelineOutput {
+    fn wake_at(&mut self, due_ms: i64) {
+        self.next_ms = Some(self.next_ms.map_or(due_ms, |next_ms| next_ms.min(due_ms)));
+    }
 }
 
 /// What must be stored together with the notifications.
@@ -41,30 +53,74 @@ impl Pipeline {
         Self { alerts, ..Self::default() }
     }
 
+    /// Returns whether they differ from those that it knew, so that a step is due.
+    pub fn set_failures(&mut self, failures: DeliveryFailures) -> bool {
+        std::mem::replace(&mut self.failures, failures) != self.failures
+    }
+
+    /// How many alerts have a page that has not arrived.
+    pub fn undelivered(&self) -> usize {
+        self.alerts.values().filter(|tracked| !tracked.undelivered.is_empty()).count()
+    }
+
     /// Takes in `news`, in order, and sends what is due.
     pub fn step(
         &mut self,
-        news: Vec<Alert>,
+        mut news: Vec<Alert>,
         policy: &RoutingPolicy,
         fleet: &Fleet,
         now_ms: i64,
     ) -> PipelineOutput {
-        let mut step = PipelineOutput::default();
-        let mut unsent = BTreeSet::new();
-        for alert in news {
-            // A fault that came and went while we were down still pages.
-            if alert.state != AlertState::Firing && unsent.contains(&alert.key) {
-                self.send_due(policy, fleet, now_ms, &mut step);
-                unsent.clear();
+        let (mut step, dispatcher) = (PipelineOutput::default(), Dispatcher::new(policy, fleet));
+        let mutes = Mutes::new(policy, now_ms);
+        news.extend(self.receiver_alerts(&dispatcher, now_ms));
+        loop {
+            // A fault that came and went while we were down still pages, so its end waits for the next pass.
+            let (mut unsent, mut deferred) = (BTreeSet::new(), BTreeSet::new());
+            for alert in std::mem::take(&mut news) {
+                let is_firing = alert.state == AlertState::Firing;
+                if deferred.contains(&alert.key) || !is_firing && unsent.contains(&alert.key) {
+                    deferred.insert(alert.key.clone());
+                    news.push(alert);
+                    continue;
+                }
+                unsent.extend(is_firing.then(|| alert.key.clone()));
+                self.receive(alert, now_ms);
             }
-            if alert.state == AlertState::Firing {
-                unsent.insert(alert.key.clone());
+            step.next_ms = mutes.next_ms;
+            let unresolved = self.alerts.values().filter(|tracked| !tracked.is_resolved());
+            let muted_by = mutes.reasons(unresolved.map(|tracked| &tracked.alert), policy, fleet);
+            let batches = self.batches(&dispatcher, muted_by, now_ms);
+            // Sending starts the timers for repeats and escalations, which the next pass finds.
+            if !self.send_due(batches, policy, now_ms, &mut step) && news.is_empty() {
+                break;
             }
-            self.receive(alert, now_ms);
         }
-        // Sending starts the timers for repeats and escalations, which the next pass finds.
-        while self.send_due(policy, fleet, now_ms, &mut step) {}
+        let of_alerts = self.alerts.values().flat_map(|tracked| &tracked.undelivered);
+        let failures = of_alerts.chain(self.failures.by_receiver.values());
+        let due = failures.map(|failure| failure.since.0 + FAILING_AFTER_MS);
+        due.filter(|due_ms| *due_ms > now_ms).for_each(|due_ms| step.wake_at(due_ms));
         step
+    }
+
+    /// What has changed about the alerts for failing receivers.
+    fn receiver_alerts(&self, dispatcher: &Dispatcher, now_ms: i64) -> Vec<Alert> {
+        let ours = self.alerts.range(RECEIVER_KEY_PREFIX.to_owned()..).map(|(_, known)| known);
+        let ours = ours.take_while(|known| known.alert.key.starts_with(RECEIVER_KEY_PREFIX));
+        let mut open: BTreeMap<_, _> = (ours.filter(|known| !known.is_resolved()))
+            .map(|known| (&known.alert.key, &known.alert))
+            .collect();
+        let mut news = Vec::new();
+        for (name, failure) in &self.failures.by_receiver {
+            let Some((_, audience)) = dispatcher.receivers.get(name.as_str()) else { continue };
+            let alert = receiver_alert(name, audience, failure);
+            if open.remove(&alert.key).is_none() && now_ms - failure.since.0 >= FAILING_AFTER_MS {
+                news.push(alert);
+            }
+        }
+        let (state, ends_at) = (AlertState::Resolved, Some(Time(now_ms)));
+        news.extend(open.into_values().map(|alert| Alert { state, ends_at, ..alert.clone() }));
+        news
     }
 
     /// Hands over what changed since the last call, and forgets the alerts that are closed.
@@ -93,13 +149,8 @@ impl Pipeline {
         }
         let was = current.map(|current| current.alert.state);
         let pages_again = current.is_none_or(|current| alert.page > current.alert.page);
-        let mut tracked = known.cloned().unwrap_or_else(|| TrackedAlert {
-            alert: alert.clone(),
-            since_ms: now_ms,
-            acknowledged_page: None,
-            muted_by: None,
-            notified: BTreeMap::new(),
-        });
+        let mut tracked =
+            known.cloned().unwrap_or_else(|| TrackedAlert::new(alert.clone(), now_ms));
         if pages_again {
             tracked.since_ms = now_ms;
         }
@@ -133,21 +184,23 @@ impl Pipeline {
     /// Whether anything was sent.
     fn send_due(
         &mut self,
+        batches: Vec<Batch>,
         policy: &RoutingPolicy,
-        fleet: &Fleet,
         now_ms: i64,
         step: &mut PipelineOutput,
     ) -> bool {
-        step.next_ms = self.update_mutes(policy, fleet, now_ms);
         let sent = step.notifications.len();
-        for batch in self.batches(policy) {
+        for batch in batches {
             let Some(due_ms) = batch.due_ms(&self.alerts, now_ms) else { continue };
             if due_ms > now_ms {
-                step.next_ms = Some(step.next_ms.map_or(due_ms, |next_ms| next_ms.min(due_ms)));
+                step.wake_at(due_ms);
                 continue;
             }
             self.changed.extend(batch.members.iter().map(|member| member.key.clone()));
-            let (notification, paged) = batch.send(&mut self.alerts, now_ms);
+            let is_open_there = self.is_open_at_same_service(&batch, policy);
+            let (mut notification, paged) = batch.send(&mut self.alerts, now_ms);
+            notification.before =
+                notification.before.or(is_open_there.then_some(AlertState::Firing));
             let kind = match notification.reason {
                 NotificationReason::Escalated => EventKind::Escalated,
                 _ => EventKind::Notified,
@@ -161,44 +214,53 @@ impl Pipeline {
         step.notifications.len() > sent
     }
 
-    fn update_mutes(&mut self, policy: &RoutingPolicy, fleet: &Fleet, now_ms: i64) -> Option<i64> {
-        let (reasons, next_ms) = policy.mutes(self.alerts.values(), fleet, now_ms);
-        for (tracked, reason) in self.alerts.values_mut().zip(reasons) {
-            let reason = reason.filter(|_| !tracked.is_resolved());
-            if tracked.muted_by == reason {
-                continue;
-            }
-            if !tracked.is_resolved() {
-                let kind = if reason.is_some() { EventKind::Muted } else { EventKind::Unmuted };
-                let (alert, detail) = (tracked.alert.clone(), reason.clone().unwrap_or_default());
-                self.events.push(Event { at: Time(now_ms), kind, alert, detail });
-            }
-            tracked.muted_by = reason;
-            self.changed.insert(tracked.alert.key.clone());
-        }
-        next_ms
+    /// Two receivers with one routing key are one service in PagerDuty, which files a group once.
+    fn is_open_at_same_service(&self, batch: &Batch, policy: &RoutingPolicy) -> bool {
+        let Some(key) = &batch.receiver.routing_key else { return false };
+        let members = batch.members.iter().filter_map(|member| self.alerts.get(&member.key));
+        members.flat_map(|tracked| &tracked.notified).any(|(name, notified)| {
+            let other = policy.receivers.get(name).and_then(|other| other.routing_key.as_ref());
+            other == Some(key) && notified.group.key == batch.group.key
+        })
     }
 
-    fn batches<'p>(&mut self, policy: &'p RoutingPolicy) -> Vec<Batch<'p>> {
-        let mut batches = BTreeMap::new();
-        for (key, tracked) in self.alerts.iter_mut().filter(|(_, tracked)| tracked.is_open()) {
-            let (notified, labels) = (tracked.notified.len(), &tracked.alert.labels);
-            tracked.notified.retain(|name, _| {
-                policy.receivers.get(name).is_some_and(|r| r.may_hear_of(labels))
-            });
-            if tracked.notified.len() != notified {
+    /// Also brings each alert's mute and failures up to date. `muted_by` is of the unresolved alerts, in order.
+    fn batches<'p>(
+        &mut self,
+        dispatcher: &Dispatcher<'p>,
+        muted_by: Vec<Option<String>>,
+        now_ms: i64,
+    ) -> Vec<Batch<'p>> {
+        let (mut batches, mut muted_by) = (BTreeMap::new(), muted_by.into_iter());
+        for (key, tracked) in &mut self.alerts {
+            let notified = tracked.notified.len();
+            tracked.notified.retain(|name, _| dispatcher.may_send(name, &tracked.alert));
+            let failures = self.failures.of_alert(key);
+            let mut dispatch = dispatcher.dispatch(tracked, failures, now_ms);
+
+            let (mut reason, mut undelivered) = (None, Vec::new());
+            if !tracked.is_resolved() {
+                let dropped = dispatch.dropped_by.map(|path| format!("route {path}, to \"null\""));
+                reason = muted_by.next().flatten().or(dropped);
+                undelivered.extend_from_slice(failures);
+            }
+            let is_remuted = tracked.set_muted_by(reason, now_ms, &mut self.events);
+            if dispatch.has_no_receiver && tracked.may_page() {
+                let (since, cause) = (Time(tracked.since_ms), NO_RECEIVER.to_owned());
+                undelivered.push(DeliveryFailure { receiver: None, since, cause });
+            }
+            let has_new_failures = tracked.set_undelivered(undelivered, now_ms, &mut self.events);
+            if is_remuted || has_new_failures || tracked.notified.len() != notified {
                 self.changed.insert(key.clone());
             }
-            let mut destinations =
-                policy.destinations(&tracked.alert, |name| tracked.paged_ms(name));
-            for (name, receiver) in &policy.receivers {
-                let destination = destinations.remove(name.as_str());
-                let notified = tracked.notified.get(name).map(|notified| &notified.group);
-                let Some(group) = notified.or(destination.as_ref().map(|d| &d.group)) else {
-                    continue;
-                };
-                let batch = batches.entry((name, group.key.clone())).or_insert_with(|| Batch {
+
+            for (name, (receiver, audience)) in &dispatcher.receivers {
+                let destination = dispatch.destinations.remove(name);
+                let group = tracked.group_at(name).or(destination.as_ref().map(|d| &d.group));
+                let Some(group) = group else { continue };
+                let batch = batches.entry((*name, group.key.clone())).or_insert_with(|| Batch {
                     receiver,
+                    is_for_staff: audience.is_staff(),
                     group: group.clone(),
                     members: Vec::new(),
                 });

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
+use model::CustomerId;
 use model::time::{MINUTE_MS, SECOND_MS};
-use model::{CUSTOMER_LABEL, CustomerId, Labels};
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
 use crate::route::NOBODY;
-use crate::{Matchers, Period, check_name};
+use crate::{DeliveryFailure, Matchers, Period, check_name};
 
 const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";
 
@@ -70,7 +70,7 @@ pub struct Receiver {
     /// It gets a copy of the alerts that match, whatever the routes say.
     #[serde(default)]
     pub matchers: Matchers,
-    /// It never gets an alert of anybody else.
+    /// It never gets an alert of anybody else, or one that is for staff only.
     pub customer: Option<CustomerId>,
     /// Signs a webhook's requests. One is made if none is given.
     pub secret: Option<Secret>,
@@ -95,6 +95,8 @@ pub struct ReceiverView {
     pub customer: Option<CustomerId>,
     pub send_resolved: bool,
     pub interval: Option<Period>,
+    /// Set while its requests fail.
+    pub failure: Option<DeliveryFailure>,
 }
 
 impl Receiver {
@@ -167,12 +169,6 @@ impl Receiver {
         self.send_resolved.unwrap_or(true)
     }
 
-    pub(crate) fn may_hear_of(&self, labels: &Labels) -> bool {
-        let owner = labels.get(CUSTOMER_LABEL);
-        self.kind != ReceiverKind::Heartbeat
-            && self.customer.as_ref().is_none_or(|customer| owner == Some(customer.as_str()))
-    }
-
     pub fn view(&self) -> ReceiverView {
         ReceiverView {
             name: self.name.clone(),
@@ -186,6 +182,7 @@ impl Receiver {
             customer: self.customer.clone(),
             send_resolved: self.sends_resolved(),
             interval: self.heartbeat(),
+            failure: None,
         }
     }
 }

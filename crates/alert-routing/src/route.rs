@@ -1,8 +1,10 @@
 //! The tree of routes. It reads as Alertmanager's `route` and `inhibit_rules` do, with `escalate` added.
 
+use std::collections::BTreeSet;
+
 use model::re2::{QUERY_BUDGET_BYTES, within_budget};
 use model::time::SECOND_MS;
-use model::{Labels, yaml};
+use model::{CLUSTER_LABEL, CUSTOMER_LABEL, Labels, yaml};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -102,19 +104,32 @@ impl Routing {
                 ));
             }
         }
-        self.inhibit_rules.iter().try_for_each(InhibitRule::check)
+        Ok(())
     }
 
     /// Every name that a route or an escalation uses.
     pub fn receivers(&self) -> impl Iterator<Item = &str> {
-        self.all_routes().into_iter().flat_map(|route| {
-            let later = route.escalate.iter().flatten().map(|step| step.receiver.as_str());
-            route.receiver.as_deref().into_iter().chain(later)
-        })
+        self.all_routes().into_iter().flat_map(Route::receivers)
+    }
+
+    pub(crate) fn matchers(&self) -> impl Iterator<Item = &Matchers> {
+        self.all_routes().into_iter().map(|route| &route.matchers)
+    }
+
+    /// Those that are used outside the routes for some customers or clusters.
+    pub(crate) fn fleet_wide_receivers(&self) -> BTreeSet<&str> {
+        let (mut names, mut routes) = (BTreeSet::new(), vec![&self.route]);
+        while let Some(route) = routes.pop() {
+            if !route.matchers.mention(CUSTOMER_LABEL) && !route.matchers.mention(CLUSTER_LABEL) {
+                names.extend(route.receivers());
+                routes.extend(&route.routes);
+            }
+        }
+        names
     }
 
     /// Drops the routes and inhibit rules that are only for alerts with this label, and the uses of receivers that
-    /// are gone. No other alert changes its way.
+    /// are gone. A route that loses its receiver takes its parent's.
     pub fn forget(&mut self, label: &str, value: &str, gone: &[String]) {
         self.inhibit_rules.retain(|rule| {
             !rule.source_matchers.require(label, value)
@@ -122,9 +137,7 @@ impl Routing {
         });
         let mut routes = vec![&mut self.route];
         while let Some(route) = routes.pop() {
-            if route.receiver.as_ref().is_some_and(|name| gone.contains(name)) {
-                route.receiver = Some(NOBODY.into());
-            }
+            route.receiver.take_if(|name| gone.contains(name));
             route
                 .escalate
                 .iter_mut()
@@ -146,6 +159,11 @@ impl Routing {
 }
 
 impl Route {
+    fn receivers(&self) -> impl Iterator<Item = &str> {
+        let later = self.escalate.iter().flatten().map(|step| step.receiver.as_str());
+        self.receiver.as_deref().into_iter().chain(later)
+    }
+
     /// The deepest routes that match. A route takes the alert itself only if none of its children does.
     pub(crate) fn leaves<'a>(
         &'a self,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Group;
+use crate::{DeliveryFailure, Group};
 
 /// On an acknowledged alert, the annotation that says who took it.
 pub const ACKNOWLEDGED_BY: &str = "acknowledged_by";
@@ -27,6 +27,9 @@ pub struct TrackedAlert {
     pub(crate) acknowledged_page: Option<u32>,
     /// Why it pages nobody just now.
     pub muted_by: Option<String>,
+    /// The pages that have not arrived, and are still being tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undelivered: Vec<DeliveryFailure>,
     /// By receiver, so that editing the routes pages nobody twice.
     #[serde(rename = "told")]
     pub(crate) notified: BTreeMap<String, NotificationState>,
@@ -45,6 +48,22 @@ pub(crate) struct NotificationState {
 }
 
 impl TrackedAlert {
+    pub(crate) fn new(alert: Alert, now_ms: i64) -> Self {
+        Self {
+            alert,
+            since_ms: now_ms,
+            acknowledged_page: None,
+            muted_by: None,
+            undelivered: Vec::new(),
+            notified: BTreeMap::new(),
+        }
+    }
+
+    /// The group under which the receiver has it.
+    pub fn group_at(&self, receiver: &str) -> Option<&Group> {
+        Some(&self.notified.get(receiver)?.group)
+    }
+
     pub fn is_resolved(&self) -> bool {
         self.alert.state == AlertState::Resolved
     }
@@ -73,6 +92,55 @@ impl TrackedAlert {
     pub fn is_open(&self) -> bool {
         !self.is_resolved() || !self.notified.is_empty()
     }
+
+    fn event(&self, kind: EventKind, detail: String, now_ms: i64) -> Option<Event> {
+        (!self.is_resolved()).then(|| Event {
+            at: Time(now_ms),
+            kind,
+            alert: self.alert.clone(),
+            detail,
+        })
+    }
+
+    /// Returns whether it changed.
+    pub(crate) fn set_muted_by(
+        &mut self,
+        reason: Option<String>,
+        now_ms: i64,
+        events: &mut Vec<Event>,
+    ) -> bool {
+        if self.muted_by == reason {
+            return false;
+        }
+        let kind = if reason.is_some() { EventKind::Muted } else { EventKind::Unmuted };
+        events.extend(self.event(kind, reason.clone().unwrap_or_default(), now_ms));
+        self.muted_by = reason;
+        true
+    }
+
+    /// Returns whether it changed.
+    pub(crate) fn set_undelivered(
+        &mut self,
+        failures: Vec<DeliveryFailure>,
+        now_ms: i64,
+        events: &mut Vec<Event>,
+    ) -> bool {
+        let before = std::mem::replace(&mut self.undelivered, failures);
+        let lacks = |list: &[DeliveryFailure], failure: &DeliveryFailure| {
+            list.iter().all(|other| other.receiver != failure.receiver)
+        };
+        for failure in self.undelivered.iter().filter(|failure| lacks(&before, failure)) {
+            events.extend(self.event(EventKind::NotDelivered, failure.to_string(), now_ms));
+        }
+        let over = before.iter().filter(|failure| lacks(&self.undelivered, failure));
+        // One that was deleted, or may no longer be sent the alert, never got it.
+        for receiver in over.filter_map(|failure| failure.receiver.clone()) {
+            if self.notified.contains_key(&receiver) {
+                events.extend(self.event(EventKind::Delivered, receiver, now_ms));
+            }
+        }
+        before != self.undelivered
+    }
 }
 
 #[derive(
@@ -95,8 +163,12 @@ pub enum EventKind {
     Resolved,
     Muted,
     Unmuted,
+    /// A page was queued.
     Notified,
     Escalated,
+    NotDelivered,
+    /// A page that had failed has arrived.
+    Delivered,
 }
 
 /// One line of an alert's history.
@@ -105,6 +177,6 @@ pub struct Event {
     pub at: Time,
     pub kind: EventKind,
     pub alert: Alert,
-    /// Who acknowledged, what muted, or which receiver.
+    /// Who acknowledged, what muted, or which receiver and why it failed.
     pub detail: String,
 }

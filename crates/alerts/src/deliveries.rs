@@ -1,13 +1,13 @@
-//! The queue of requests to receivers, which is also their history. One may span customers, so they are for staff.
+//! Requests to receivers, made or still to be made. One may span customers, so they are for staff.
 
-use alert_routing::{NotificationReason, fingerprint};
-use db::{Db, Error, Result, Tx, plain_text};
+use alert_routing::{Audience, NotificationReason, Receiver, fingerprint};
+use db::{Db, Error, Result, Tx, parse_all, plain_text};
 use model::time::Time;
-use model::{Alert, CLUSTER_LABEL, CUSTOMER_LABEL, Page, PageRequest};
+use model::{Page, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-const MAX_ATTEMPTS_SHOWN: usize = 20;
+use crate::{routing_table, state};
 
 #[derive(
     Debug,
@@ -26,7 +26,7 @@ const MAX_ATTEMPTS_SHOWN: usize = 20;
 pub enum DeliveryState {
     Pending,
     Delivered,
-    /// Refused, or retried for too long. It can be sent again.
+    /// It is no longer tried: its alerts are long over, a later page replaced it, or its receiver was changed.
     Failed,
 }
 
@@ -52,7 +52,7 @@ pub struct Delivery {
 pub struct DeliveryWithBody {
     #[serde(flatten)]
     pub delivery: Delivery,
-    /// As it is sent, less PagerDuty's `routing_key`.
+    /// As it is sent, less PagerDuty's `routing_key` and the end that Alertmanager is given for a firing alert.
     pub body: serde_json::Value,
 }
 
@@ -62,15 +62,6 @@ pub struct Attempt {
     /// Null if no answer came.
     pub status: Option<u16>,
     pub error: Option<String>,
-}
-
-pub struct NewDelivery<'a> {
-    pub receiver: &'a str,
-    pub group_key: &'a str,
-    pub reason: NotificationReason,
-    pub title: &'a str,
-    pub alerts: &'a [Alert],
-    pub body: &'a serde_json::Value,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, IntoParams)]
@@ -123,105 +114,80 @@ pub async fn get(db: &Db, id: i64) -> Result<DeliveryWithBody> {
     })
 }
 
-/// Queues it again under the same key, for the receiver as it is now.
+/// Whether the receiver, as it is now, may be sent all that the delivery tells of.
+pub async fn may_send(db: &Db, id: i64, receiver: &Receiver) -> Result<bool> {
+    if receiver.customer.is_none() && receiver.matchers.is_empty() {
+        return Ok(true);
+    }
+    let audience = Audience::of(receiver, &routing_table::load(db.pool()).await?);
+    let sql = "SELECT DISTINCT m.customer, COALESCE(a.staff_only, 1) FROM delivery_alerts m \
+               LEFT JOIN alerts a ON a.id = m.alert WHERE m.delivery = $1";
+    let alerts: Vec<(String, i64)> = sqlx::query_as(sql).bind(id).fetch_all(db.pool()).await?;
+    Ok(alerts.iter().all(|(customer, staff_only)| audience.may_see(customer, *staff_only == 1)))
+}
+
+/// For a delivery that is dropped because of some of its alerts: the router pages the receiver again for the others.
+pub async fn page_again(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
+    if !delivery.reason.pages() {
+        return Ok(());
+    }
+    state::fence_router(tx).await?;
+    let sql = "SELECT a.document FROM delivery_alerts m JOIN alerts a ON a.id = m.alert \
+               WHERE m.delivery = $1 AND a.closed_ms IS NULL";
+    for tracked in parse_all(sqlx::query_scalar(sql).bind(delivery.id).fetch_all(&mut **tx).await?)?
+    {
+        state::page_again(tx, tracked, &delivery.receiver).await?;
+    }
+    Ok(())
+}
+
+/// Whether one of its alerts has since resolved or fired again, so that its body is no longer true.
+async fn is_outdated(db: &Db, delivery: &Delivery) -> Result<bool> {
+    let sql = "SELECT COUNT(*) FROM delivery_alerts m JOIN alert_history h ON h.alert = m.alert \
+               WHERE m.delivery = $1 AND h.kind IN ('firing', 'resolved') AND h.at_ms > $2";
+    let query = sqlx::query_scalar(sql).bind(delivery.id).bind(delivery.queued_at.0);
+    let changes: i64 = query.fetch_one(db.pool()).await?;
+    Ok(changes > 0 || delivery.reason.pages() && !is_firing(db, delivery.id).await?)
+}
+
+/// Whether one of its alerts has not resolved.
+pub(crate) async fn is_firing(db: &Db, id: i64) -> Result<bool> {
+    let sql = "SELECT COUNT(*) FROM delivery_alerts m JOIN alerts a ON a.id = m.alert \
+               WHERE m.delivery = $1 AND a.state <> 'resolved'";
+    Ok(sqlx::query_scalar::<_, i64>(sql).bind(id).fetch_one(db.pool()).await? > 0)
+}
+
+/// Makes it due now, under the same key, for the receiver as it is now.
 pub async fn resend(db: &Db, actor: &str, id: i64, now_ms: i64) -> Result<Delivery> {
     let mut delivery = get(db, id).await?.delivery;
-    crate::receivers::get(db, &delivery.receiver).await?;
-    delivery.state = DeliveryState::Pending;
-    (delivery.queued_at, delivery.next_attempt_at, delivery.attempt_count) =
-        (Time(now_ms), Some(Time(now_ms)), 0);
+    let receiver = routing_table::receiver(db.pool(), &delivery.receiver).await?;
+    if !may_send(db, id, &receiver).await? {
+        return Err(Error::Conflict(format!(
+            "receiver {} is now a customer's, and delivery {id} tells of alerts that are not for that customer",
+            receiver.name
+        )));
+    }
+    // One that still waits is followed by the news that outdates it.
+    let is_waiting = delivery.state == DeliveryState::Pending;
+    if !is_waiting && is_outdated(db, &delivery).await? {
+        return Err(Error::Conflict(format!(
+            "delivery {id} is out of date: an alert in it has since resolved or fired again"
+        )));
+    }
     let mut tx = db.begin().await?;
+    if !is_waiting {
+        (delivery.state, delivery.queued_at) = (DeliveryState::Pending, Time(now_ms));
+        let afresh = sqlx::query("UPDATE deliveries SET failing_ms = NULL WHERE id = $1").bind(id);
+        afresh.execute(&mut *tx).await?;
+    }
+    (delivery.next_attempt_at, delivery.attempt_count) = (Some(Time(now_ms)), 0);
     update(&mut tx, &delivery, now_ms).await?;
     tx.audit(actor, "delivery.resend", &id.to_string(), &delivery.receiver).await?;
     tx.commit().await?;
     Ok(delivery)
 }
 
-/// Each receiver that has a queue: its length, and when the first of it is due.
-pub async fn queues(db: &Db) -> Result<Vec<(String, i64, i64)>> {
-    let sql = "SELECT receiver, COUNT(*), MIN(due_ms) FROM deliveries WHERE state = 'pending' GROUP BY receiver";
-    Ok(sqlx::query_as(sql).fetch_all(db.pool()).await?)
-}
-
-/// The oldest that is due and does not overtake another of its group.
-pub async fn next_due(db: &Db, receiver: &str, now_ms: i64) -> Result<Option<DeliveryWithBody>> {
-    let sql = "SELECT id FROM deliveries d WHERE state = 'pending' AND receiver = $1 AND due_ms <= $2 \
-               AND NOT EXISTS (SELECT 1 FROM deliveries e WHERE e.state = 'pending' AND e.receiver = d.receiver \
-               AND e.thread = d.thread AND e.id < d.id) ORDER BY id LIMIT 1";
-    match sqlx::query_scalar(sql).bind(receiver).bind(now_ms).fetch_optional(db.pool()).await? {
-        // A newer heartbeat may have replaced it since.
-        Some(id) => match get(db, id).await {
-            Err(Error::NotFound(_)) => Ok(None),
-            found => found.map(Some),
-        },
-        None => Ok(None),
-    }
-}
-
-pub async fn enqueue(tx: &mut Tx, new: NewDelivery<'_>, now_ms: i64) -> Result<()> {
-    if new.reason == NotificationReason::Heartbeat {
-        // A late heartbeat would be a lie, and old ones would bury the pages.
-        sqlx::query("DELETE FROM deliveries WHERE state IN ('pending', 'delivered', 'failed') AND receiver = $1 AND thread = $2")
-            .bind(new.receiver)
-            .bind(fingerprint(new.group_key))
-            .execute(&mut **tx)
-            .await?;
-    }
-    let delivery = Delivery {
-        id: tx.next_id("delivery").await?,
-        key: format!("msg_{}", hex::encode(rand::random::<[u8; 12]>())),
-        receiver: new.receiver.to_owned(),
-        reason: new.reason,
-        title: new.title.to_owned(),
-        state: DeliveryState::Pending,
-        queued_at: Time(now_ms),
-        attempt_count: 0,
-        attempts: Vec::new(),
-        next_attempt_at: Some(Time(now_ms)),
-    };
-    sqlx::query("INSERT INTO deliveries VALUES ($1, $2, $3, 'pending', $4, $5, $6)")
-        .bind(delivery.id)
-        .bind(new.receiver)
-        .bind(fingerprint(new.group_key))
-        .bind(now_ms)
-        .bind(serde_json::to_string(&delivery)?)
-        .bind(new.body.to_string())
-        .execute(&mut **tx)
-        .await?;
-    for alert in new.alerts {
-        let label = |name| plain_text(alert.labels.get(name).unwrap_or_default());
-        sqlx::query("INSERT INTO delivery_alerts VALUES ($1, $2, $3, $4)")
-            .bind(delivery.id)
-            .bind(fingerprint(&alert.key))
-            .bind(label(CUSTOMER_LABEL))
-            .bind(label(CLUSTER_LABEL))
-            .execute(&mut **tx)
-            .await?;
-    }
-    Ok(())
-}
-
-/// An attempt with an error and no `retry_at` is the last.
-pub async fn record_attempt(
-    tx: &mut Tx,
-    mut delivery: Delivery,
-    attempt: Attempt,
-    retry_at: Option<Time>,
-) -> Result<()> {
-    delivery.state = match (&attempt.error, retry_at) {
-        (None, _) => DeliveryState::Delivered,
-        (Some(_), Some(_)) => DeliveryState::Pending,
-        (Some(_), None) => DeliveryState::Failed,
-    };
-    let due_ms = retry_at.unwrap_or(attempt.at).0;
-    delivery.next_attempt_at = retry_at;
-    delivery.attempt_count += 1;
-    delivery.attempts.push(attempt);
-    delivery.attempts.drain(..delivery.attempts.len().saturating_sub(MAX_ATTEMPTS_SHOWN));
-    update(tx, &delivery, due_ms).await
-}
-
-async fn update(tx: &mut Tx, delivery: &Delivery, due_ms: i64) -> Result<()> {
+pub(crate) async fn update(tx: &mut Tx, delivery: &Delivery, due_ms: i64) -> Result<()> {
     sqlx::query("UPDATE deliveries SET state = $1, due_ms = $2, document = $3 WHERE id = $4")
         .bind(delivery.state.to_string())
         .bind(due_ms)

@@ -1,6 +1,7 @@
 //! Alerts, deliveries, receivers, routes, silences and rule files, in the control database.
 
 pub mod deliveries;
+pub mod delivery_queue;
 pub mod maintenance_windows;
 mod policy;
 pub mod purge;

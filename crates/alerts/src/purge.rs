@@ -1,11 +1,11 @@
 //! Removes what alerting holds of a cluster or a customer that leaves. Retire the clusters first, so that nothing new
 //! is made.
 
-use alert_routing::{MaintenanceWindow, Matchers, Silence, TrackedAlert};
+use alert_routing::{MaintenanceWindow, Matchers, Silence};
 use db::{Result, Tx, parse_all};
 use model::{Alert, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, ClusterKey, CustomerId};
 
-use crate::{revision, routing_table, rule_files};
+use crate::{revision, routing_table, rule_files, state};
 
 /// How many rows each table has lost, for the receipt.
 type Deleted = Vec<(&'static str, u64)>;
@@ -65,9 +65,9 @@ pub async fn customer(tx: &mut Tx, customer: &CustomerId) -> Result<Deleted> {
 }
 
 async fn delete_labelled(tx: &mut Tx, statements: Statements, value: &str) -> Result<Deleted> {
-    // The router and the evaluators hold alerts in memory. Fenced, they commit nothing more and load afresh.
-    let fence =
-        "UPDATE leases SET fence = fence + 1 WHERE name LIKE 'routing/%' OR name LIKE 'rules/%'";
+    state::fence_router(tx).await?;
+    // The evaluators hold alerts in memory too.
+    let fence = "UPDATE leases SET fence = fence + 1 WHERE name LIKE 'rules/%'";
     sqlx::query(fence).execute(&mut **tx).await?;
     delete_from_policy(tx, statements.label, value).await?;
 
@@ -83,10 +83,7 @@ async fn delete_labelled(tx: &mut Tx, statements: Statements, value: &str) -> Re
     for (receiver, id) in other_alerts {
         let stored = sqlx::query_scalar("SELECT document FROM alerts WHERE id = $1").bind(&id);
         let document: String = stored.fetch_one(&mut **tx).await?;
-        let mut tracked: TrackedAlert = serde_json::from_str(&document)?;
-        tracked.clear_notification(&receiver);
-        let update = sqlx::query("UPDATE alerts SET document = $1 WHERE id = $2");
-        update.bind(serde_json::to_string(&tracked)?).bind(&id).execute(&mut **tx).await?;
+        state::page_again(tx, serde_json::from_str(&document)?, &receiver).await?;
     }
     let mut deleted = Vec::new();
     for (table, sql) in statements.deletions {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use alert_routing::{ACKNOWLEDGED_BY, Changes, EventKind, TrackedAlert, fingerprint};
+use alert_routing::{
+    ACKNOWLEDGED_BY, Changes, DeliveryFailure, EventKind, Matchers, TrackedAlert, fingerprint,
+};
 use db::{Db, Error, Result, Tx, outbox, parse_all, plain_text};
 use model::time::Time;
 use model::{
@@ -11,6 +13,8 @@ use model::{
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+
+const PREVIEWED_ALERTS: usize = 50;
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct AlertView {
@@ -22,26 +26,58 @@ pub struct AlertView {
     pub starts_at: Time,
     pub ends_at: Option<Time>,
     pub incident: Option<i64>,
-    /// The silence, window or alert that keeps it from paging. Only staff see it.
+    /// The silence, window, alert or route that keeps it from paging. Only staff see it.
     pub muted_by: Option<String>,
+    /// Its pages that have not arrived, and are still being tried. Only staff see them.
+    pub undelivered: Vec<DeliveryFailure>,
+    /// Customers neither see it nor get it on their receivers.
+    pub staff_only: bool,
 }
 
 impl AlertView {
     fn new(tracked: TrackedAlert, scope: &Scope) -> Self {
-        let Alert { key, state, labels, annotations, starts_at, ends_at, incident, .. } =
-            tracked.alert;
-        let muted_by = tracked.muted_by.filter(|_| scope.is_staff());
-        Self {
-            id: fingerprint(&key),
-            state,
-            labels,
-            annotations,
-            starts_at,
-            ends_at,
-            incident,
+        let TrackedAlert { alert, muted_by, undelivered, .. } = tracked;
+        let mut view = Self {
+            id: fingerprint(&alert.key),
+            state: alert.state,
+            labels: alert.labels,
+            annotations: alert.annotations,
+            starts_at: alert.starts_at,
+            ends_at: alert.ends_at,
+            incident: alert.incident,
             muted_by,
+            undelivered,
+            staff_only: alert.staff_only,
+        };
+        if !scope.is_staff() {
+            (view.muted_by, view.undelivered) = (None, Vec::new());
+            view.annotations.remove(ACKNOWLEDGED_BY);
         }
+        view
     }
+}
+
+/// What a silence would mute if it were saved now.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SilencePreview {
+    /// As they were understood.
+    pub matchers: Matchers,
+    /// How many unresolved alerts it matches.
+    pub total: usize,
+    /// The newest of them.
+    pub alerts: Vec<AlertView>,
+}
+
+pub async fn preview_silence(db: &Db, matchers: Matchers) -> Result<SilencePreview> {
+    let mut open = load_open(db).await?;
+    {
+        let mutes = alert_routing::would_mute(&matchers);
+        open.retain(|tracked| !tracked.is_resolved() && mutes(&tracked.alert));
+    }
+    open.sort_by_key(|tracked| std::cmp::Reverse(tracked.alert.starts_at));
+    let (total, shown) = (open.len(), open.into_iter().take(PREVIEWED_ALERTS));
+    let alerts = shown.map(|tracked| AlertView::new(tracked, &Scope::Fleet)).collect();
+    Ok(SilencePreview { matchers, total, alerts })
 }
 
 #[derive(Debug, Clone, Default, Deserialize, IntoParams)]
@@ -49,6 +85,9 @@ pub struct AlertFilter {
     pub cluster: Option<ClusterId>,
     /// Firing and acknowledged alerts unless set.
     pub state: Option<AlertState>,
+    /// Only those with a page that has not arrived. It is for staff.
+    #[serde(default)]
+    pub undelivered: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -57,7 +96,7 @@ pub struct HistoryEntry {
     pub at: Time,
     pub alert: String,
     pub event: EventKind,
-    /// Who acknowledged, what muted, or which receiver.
+    /// Who acknowledged, what muted, or which receiver and why it failed. Only staff see it.
     pub detail: String,
     pub labels: Labels,
     pub summary: Option<String>,
@@ -100,7 +139,8 @@ pub async fn list(
             (time.parse().map_err(|_| InvalidCursor)?, plain_text(id))
         }
     };
-    let sql = "SELECT document FROM alerts WHERE $1 IN ('', customer) AND $2 IN ('', cluster) \
+    let sql = "SELECT document FROM alerts WHERE ($1 = '' OR (customer = $1 AND staff_only = 0)) \
+               AND $2 IN ('', cluster) AND undelivered >= $7 \
                AND (state = $3 OR ($3 = '' AND state <> 'resolved')) AND (starts_ms, id) < ($4, $5) \
                ORDER BY starts_ms DESC, id DESC LIMIT $6";
     let query = sqlx::query_scalar(sql)
@@ -109,7 +149,8 @@ pub async fn list(
         .bind(filter.state.map(|state| state.to_string()).unwrap_or_default())
         .bind(before_ms)
         .bind(before_id)
-        .bind(request.rows_to_fetch());
+        .bind(request.rows_to_fetch())
+        .bind(i64::from(filter.undelivered && scope.is_staff()));
     let found: Vec<TrackedAlert> = parse_all(query.fetch_all(db.pool()).await?)?;
     let views = found.into_iter().map(|tracked| AlertView::new(tracked, scope)).collect();
     Ok(request.page(views, |view: &AlertView| format!("{}.{}", view.starts_at.0, view.id)))
@@ -120,7 +161,7 @@ pub async fn get(db: &Db, scope: &Scope, id: &str) -> Result<AlertView> {
 }
 
 async fn load(db: &Db, scope: &Scope, id: &str) -> Result<TrackedAlert> {
-    let sql = "SELECT document FROM alerts WHERE id = $1 AND $2 IN ('', customer)";
+    let sql = "SELECT document FROM alerts WHERE id = $1 AND ($2 = '' OR (customer = $2 AND staff_only = 0))";
     let query = sqlx::query_scalar(sql).bind(plain_text(id)).bind(customer_of(scope));
     let found = parse_all(query.fetch_all(db.pool()).await?)?.pop();
     found.ok_or_else(|| Error::NotFound(format!("alert {id}")))
@@ -154,7 +195,7 @@ pub async fn acknowledge(
     Ok(AlertView::new(tracked, scope))
 }
 
-/// Newest first. Customers see how their alerts changed, but not whom we paged.
+/// Newest first. Customers see how their alerts changed, but not whom we paged or who acted.
 pub async fn history(
     db: &Db,
     scope: &Scope,
@@ -162,7 +203,7 @@ pub async fn history(
     request: &PageRequest,
 ) -> Result<Page<HistoryEntry>> {
     let sql = "SELECT document FROM alert_history \
-               WHERE ($1 = '' OR (customer = $1 AND kind IN ('firing', 'acknowledged', 'resolved'))) \
+               WHERE ($1 = '' OR (customer = $1 AND staff_only = 0 AND kind IN ('firing', 'acknowledged', 'resolved'))) \
                AND $2 IN ('', cluster) AND $3 IN ('', alert) AND at_ms BETWEEN $4 AND $5 AND id < $6 \
                ORDER BY id DESC LIMIT $7";
     let query = sqlx::query_scalar(sql)
@@ -173,16 +214,18 @@ pub async fn history(
         .bind(filter.end.map_or(i64::MAX, |end| end.0))
         .bind(request.before_id()?)
         .bind(request.rows_to_fetch());
-    let entries: Vec<HistoryEntry> = parse_all(query.fetch_all(db.pool()).await?)?;
+    let mut entries: Vec<HistoryEntry> = parse_all(query.fetch_all(db.pool()).await?)?;
+    entries.iter_mut().filter(|_| !scope.is_staff()).for_each(|entry| entry.detail.clear());
     Ok(request.page(entries, |entry| entry.id))
 }
 
 pub async fn save(tx: &mut Tx, changes: Changes, now_ms: i64) -> Result<()> {
     let label = |alert: &Alert, name| plain_text(alert.labels.get(name).unwrap_or_default());
     for tracked in &changes.alerts {
-        let sql = "INSERT INTO alerts VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE SET \
+        let sql = "INSERT INTO alerts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO UPDATE SET \
                    customer = excluded.customer, cluster = excluded.cluster, state = excluded.state, \
-                   starts_ms = excluded.starts_ms, closed_ms = excluded.closed_ms, document = excluded.document";
+                   starts_ms = excluded.starts_ms, closed_ms = excluded.closed_ms, document = excluded.document, \
+                   staff_only = excluded.staff_only, undelivered = excluded.undelivered";
         sqlx::query(sql)
             .bind(fingerprint(&tracked.alert.key))
             .bind(label(&tracked.alert, CUSTOMER_LABEL))
@@ -191,6 +234,8 @@ pub async fn save(tx: &mut Tx, changes: Changes, now_ms: i64) -> Result<()> {
             .bind(tracked.alert.starts_at.0)
             .bind((!tracked.is_open()).then_some(now_ms))
             .bind(serde_json::to_string(tracked)?)
+            .bind(i64::from(tracked.alert.staff_only))
+            .bind(i64::from(!tracked.undelivered.is_empty()))
             .execute(&mut **tx)
             .await?;
     }
@@ -204,7 +249,7 @@ pub async fn save(tx: &mut Tx, changes: Changes, now_ms: i64) -> Result<()> {
             labels: event.alert.labels.clone(),
             summary: event.alert.annotations.get("summary").cloned(),
         };
-        sqlx::query("INSERT INTO alert_history VALUES ($1, $2, $3, $4, $5, $6, $7)")
+        sqlx::query("INSERT INTO alert_history VALUES ($1, $2, $3, $4, $5, $6, $7, $8)")
             .bind(entry.id)
             .bind(entry.at.0)
             .bind(&entry.alert)
@@ -212,8 +257,30 @@ pub async fn save(tx: &mut Tx, changes: Changes, now_ms: i64) -> Result<()> {
             .bind(label(&event.alert, CLUSTER_LABEL))
             .bind(entry.event.to_string())
             .bind(serde_json::to_string(&entry)?)
+            .bind(i64::from(event.alert.staff_only))
             .execute(&mut **tx)
             .await?;
     }
+    Ok(())
+}
+
+/// The router holds alerts in memory. Fenced, it commits nothing more and loads them afresh.
+pub(crate) async fn fence_router(tx: &mut Tx) -> Result<()> {
+    let fence = "UPDATE leases SET fence = fence + 1 WHERE name LIKE 'routing/%'";
+    sqlx::query(fence).execute(&mut **tx).await?;
+    Ok(())
+}
+
+/// Makes the receiver be paged afresh for it. Fence the router first.
+pub(crate) async fn page_again(
+    tx: &mut Tx,
+    mut tracked: TrackedAlert,
+    receiver: &str,
+) -> Result<()> {
+    tracked.clear_notification(receiver);
+    let update = sqlx::query("UPDATE alerts SET document = $1 WHERE id = $2");
+    let update =
+        update.bind(serde_json::to_string(&tracked)?).bind(fingerprint(&tracked.alert.key));
+    update.execute(&mut **tx).await?;
     Ok(())
 }

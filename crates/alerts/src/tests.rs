@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tenants::testing::{add_cluster, clusters};
 
-use super::deliveries::{Attempt, DeliveryFilter, DeliveryState, NewDelivery};
+use super::deliveries::{Attempt, DeliveryFilter, DeliveryState};
 use super::rule_files::Ownership;
 use super::*;
+use crate::delivery_queue::NewDelivery;
 
 fn from<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -143,8 +144,11 @@ async fn alerts_stay_with_their_customer(db: &Db) {
         .unwrap();
     assert_eq!((first.items.len(), rest.items.len()), (1, 1));
     assert_ne!(first.items[0].id, rest.items[0].id);
-    let resolved =
-        AlertFilter { state: Some(AlertState::Resolved), cluster: Some("acme".parse().unwrap()) };
+    let resolved = AlertFilter {
+        state: Some(AlertState::Resolved),
+        cluster: Some("acme".parse().unwrap()),
+        undelivered: false,
+    };
     assert_eq!(
         crate::list(db, &acme, &resolved, &PageRequest::default()).await.unwrap().items[0].id,
         fingerprint("gone")
@@ -181,20 +185,22 @@ async fn deliveries_of_one_group_keep_their_order(db: &Db) {
             title: "a\0b",
             alerts: &[],
             body: &json!({}),
+            routing_key: None,
         };
-        crate::deliveries::enqueue(&mut tx, new, 0).await.unwrap();
+        crate::delivery_queue::enqueue(&mut tx, new, 0).await.unwrap();
     }
     tx.commit().await.unwrap();
-    assert_eq!(crate::deliveries::queues(db).await.unwrap(), [("hook".to_owned(), 3, 0)]);
+    assert_eq!(crate::delivery_queue::queues(db).await.unwrap(), [("hook".to_owned(), 3, 0)]);
 
     for (now_ms, id, error, retry_at) in
         [(0, 1, Some("503"), Some(Time(9))), (1, 4, Some("404"), None), (9, 1, None, None)]
     {
-        let next = crate::deliveries::next_due(db, "hook", now_ms).await.unwrap().unwrap().delivery;
+        let next =
+            crate::delivery_queue::next_due(db, "hook", now_ms).await.unwrap().unwrap().delivery;
         assert_eq!(next.id, id);
         let mut tx = db.begin().await.unwrap();
         let attempt = Attempt { at: Time(now_ms), status: None, error: error.map(str::to_owned) };
-        crate::deliveries::record_attempt(&mut tx, next, attempt, retry_at).await.unwrap();
+        crate::delivery_queue::record_attempt(&mut tx, next, attempt, retry_at).await.unwrap();
         tx.commit().await.unwrap();
     }
     assert_eq!(
@@ -231,8 +237,9 @@ async fn route(db: &Db, news: Vec<Alert>, now_ms: i64) -> Vec<String> {
             title: "",
             alerts: &sent.alerts,
             body: &json!(sent.alerts),
+            routing_key: None,
         };
-        crate::deliveries::enqueue(&mut tx, new, now_ms).await.unwrap();
+        crate::delivery_queue::enqueue(&mut tx, new, now_ms).await.unwrap();
     }
     tx.commit().await.unwrap();
     step.notifications.into_iter().flat_map(|sent| sent.alerts).map(|alert| alert.key).collect()

@@ -20,6 +20,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     migration!(6, "0006_usage.sql"),
     migration!(7, "0007_offboarding.sql"),
     migration!(8, "0008_vitals.sql"),
+    migration!(9, "0009_delivery_and_audiences.sql"),
 ];
 
 pub(crate) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;
@@ -73,6 +74,58 @@ pub(crate) async fn apply_through(db: &Db, tx: &mut Tx, last: i64) -> Result<()>
 mod tests {
     use super::*;
     use crate::testing::on_both_databases;
+
+    const BEFORE_9: &str = r#"
+        INSERT INTO alerts VALUES
+            ('a', 'acme', 'a', 'firing', 0, NULL, '{"alert":{"key":"rule/1","labels":{}},"told":{"alert":{"page":1}}}'),
+            ('b', 'acme', 'a', 'firing', 0, NULL, '{"alert":{"key":"incident/1","labels":{"test":"true"}}}'),
+            ('c', 'acme', 'a', 'firing', 0, NULL, '{"alert":{"key":"incident/2","labels":{}}}');
+        INSERT INTO alert_history VALUES (1, 0, 'a', 'acme', 'a', 'firing', '{}'), (2, 0, 'c', 'acme', 'a', 'firing', '{}');
+        INSERT INTO outbox VALUES (1, '{"key":"rule/2"}'), (2, '{"key":"stall/1"}');
+        INSERT INTO incidents VALUES
+            (1, 1, 'acme', 'x', 'n', '', 'xid', 2, 'resolved', 0, 0, 1, 0, 0, 1, NULL, '{"resolution":"The cluster was retired."}'),
+            (2, 1, 'acme', 'y', 'n', '', 'xid', 2, 'resolved', 0, 0, 1, 0, 0, 1, NULL, '{"resolution":"The node has rebooted."}');
+    "#;
+
+    #[tokio::test]
+    async fn stored_alerts_of_rules_and_tests_become_staffs_and_retired_incidents_suspended() {
+        let (dir, postgres) = (tempfile::tempdir().unwrap(), fixtures::Postgres::start());
+        for url in
+            [format!("sqlite://{}/control.db?mode=rwc", dir.path().display()), postgres.url()]
+        {
+            let db = Db::connect(&url).await.unwrap();
+            let mut tx = db.begin().await.unwrap();
+            tx.execute("CREATE TABLE migrations (version BIGINT PRIMARY KEY)").await.unwrap();
+            apply_through(&db, &mut tx, 8).await.unwrap();
+            tx.execute(BEFORE_9).await.unwrap();
+            tx.commit().await.unwrap();
+            apply(&db).await.unwrap();
+            for (sql, pointer, expected) in [
+                (
+                    "SELECT staff_only, document FROM alerts ORDER BY id",
+                    "/alert/staff_only",
+                    &[true, true, false][..],
+                ),
+                ("SELECT 2 - id, document FROM outbox ORDER BY id", "/staff_only", &[true, false]),
+                (
+                    "SELECT suspended, document FROM incidents ORDER BY id",
+                    "/suspended",
+                    &[true, false],
+                ),
+            ] {
+                let rows: Vec<(i64, String)> =
+                    sqlx::query_as(sql).fetch_all(db.pool()).await.unwrap();
+                let flags = rows.iter().map(|(column, document)| {
+                    let document: serde_json::Value = serde_json::from_str(document).unwrap();
+                    (*column == 1, document.pointer(pointer).is_some())
+                });
+                assert!(flags.eq(expected.iter().map(|flag| (*flag, *flag))), "{rows:?}");
+            }
+            let hidden =
+                sqlx::query_scalar::<_, i64>("SELECT id FROM alert_history WHERE staff_only = 1");
+            assert_eq!(hidden.fetch_all(db.pool()).await.unwrap(), [1]);
+        }
+    }
 
     #[tokio::test]
     async fn applying_again_changes_nothing_and_a_newer_schema_is_refused() {

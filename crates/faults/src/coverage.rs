@@ -1,16 +1,28 @@
 //! Which faults a cluster's signals cannot show, and how to change that.
 
+use model::time::{SECOND_MS, Time};
+use model::{Signal, TriageSettings};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 pub use crate::check::Check;
 use crate::inventory::NodeFacts;
 use crate::verdict::words;
+use crate::watch::EVENTS_SILENT_MS;
 
 /// dcgm-exporter's default fields and those that triage needs. A custom list replaces the default one.
 pub const DCGM_COUNTERS: &str = include_str!("../catalog/dcgm-counters.csv");
 
-words!(CoverageState { Covered, Partial, Missing });
+words!(CoverageState {
+    Covered,
+    Partial,
+    /// Its signals used to arrive, and nothing shows that they still can.
+    Stale,
+    Missing,
+});
+
+const HAS_STOPPED: &str =
+    "Its signals have stopped arriving from some or all nodes. Check their exporter or shipper.";
 
 /// Where a check is expected.
 #[derive(PartialEq)]
@@ -65,14 +77,37 @@ pub struct CheckCoverage {
     pub id: Check,
     pub detects: &'static str,
     pub state: CoverageState,
-    /// Nodes, or 1 for a check of the whole cluster.
+    /// The nodes that it works on now, or 1 for a check of the whole cluster.
     pub covered: usize,
     pub expected: usize,
+    /// When it last worked on any node.
+    pub last_seen_at: Option<Time>,
     pub fix: Option<&'static str>,
 }
 
 impl Coverage {
-    pub fn of(nodes: &[NodeFacts]) -> Self {
+    /// `accepted_at` tells when any record of a signal last came from the cluster.
+    pub fn of(
+        nodes: &[NodeFacts],
+        settings: &TriageSettings,
+        accepted_at: impl Fn(Signal) -> Option<Time>,
+        now_ms: i64,
+    ) -> Self {
+        let nodes: Vec<_> = nodes.iter().filter(|node| !node.has_left).collect();
+        let seen_at = |node: &NodeFacts, check: Check| {
+            let own = node
+                .checks
+                .get(&check)
+                .map(|_| node.checked_at.get(&check).copied().or(node.last_seen_at))?;
+            match check {
+                // A kernel may be quiet for weeks. Other logs show that its lines could arrive.
+                Check::KernelLog if !node.is_kernel_log_silent => {
+                    own.max(accepted_at(Signal::Logs))
+                }
+                Check::NodeEvents => accepted_at(Signal::Events),
+                _ => own,
+            }
+        };
         // Until something says which nodes have GPUs, any of them may.
         let any_gpus = nodes.iter().any(|node| node.gpu_count > 0);
         let gpu_nodes = || nodes.iter().filter(|node| node.gpu_count > 0 || !any_gpus);
@@ -84,24 +119,36 @@ impl Coverage {
             let expected: Vec<_> = gpu_nodes()
                 .filter(|node| *on != Applicability::NvidiaNodes || !node.is_amd)
                 .collect();
-            let (covered, expected) = match on {
-                Applicability::Cluster => {
-                    (usize::from(nodes.iter().any(|node| node.checks.contains(id))), 1)
-                }
-                _ => (
-                    expected.iter().filter(|node| node.checks.contains(id)).count(),
-                    expected.len(),
-                ),
+            let mut seen: Vec<_> = expected.iter().map(|node| seen_at(node, *id)).collect();
+            if *on == Applicability::Cluster {
+                seen = vec![nodes.iter().filter_map(|node| seen_at(node, *id)).max()];
+            }
+            let limit_ms = match id {
+                Check::NodeEvents => EVENTS_SILENT_MS,
+                _ => i64::from(settings.silent_after_seconds) * SECOND_MS,
             };
+            let (expected, ever) = (seen.len(), seen.iter().flatten().count());
+            let covered = seen.iter().flatten().filter(|at| now_ms - at.0 <= limit_ms).count();
             let state = match covered {
+                0 if ever > 0 => CoverageState::Stale,
                 0 => CoverageState::Missing,
                 _ if covered < expected => CoverageState::Partial,
                 _ => CoverageState::Covered,
             };
             let for_amd = "Add the GPU_ECC_* fields to the exporter's GPUConfig.Fields.";
             let fix = if only_amd && *id == Check::Ecc { for_amd } else { fix };
+            let fix = if ever > 0 && ever == expected { HAS_STOPPED } else { fix };
             let fix = (state != CoverageState::Covered).then_some(fix);
-            checks.push(CheckCoverage { id: *id, detects, state, covered, expected, fix });
+            let last_seen_at = seen.into_iter().flatten().max();
+            checks.push(CheckCoverage {
+                id: *id,
+                detects,
+                state,
+                covered,
+                expected,
+                last_seen_at,
+                fix,
+            });
         }
         let needs_fields = checks.iter().any(|check| check.fix == Some(ADD_FIELDS));
         Self { checks, dcgm_counters: needs_fields.then_some(DCGM_COUNTERS) }

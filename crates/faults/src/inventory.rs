@@ -1,10 +1,10 @@
 //! What triage knows of a node, for people to read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 
-use model::TriageSettings;
 use model::time::{HOUR_MS, Time};
+use model::{Labels, TriageSettings};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use xxhash_rust::xxh3::Xxh3;
@@ -35,6 +35,17 @@ pub struct NodeFacts {
     pub is_amd: bool,
     /// What its signals can show.
     pub checks: BTreeSet<Check>,
+    /// When each last could.
+    #[serde(default)]
+    pub checked_at: BTreeMap<Check, Time>,
+    /// Its kernel log should have sent something, and has not.
+    #[serde(default)]
+    pub is_kernel_log_silent: bool,
+    /// It was scaled down.
+    #[serde(default)]
+    pub has_left: bool,
+    #[serde(default)]
+    pub labels: Labels,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -75,6 +86,7 @@ impl NodeFacts {
         gpus.sort_by_key(|gpu| {
             (gpu.hardware.index.as_ref().and_then(|index| index.parse::<u32>().ok()), gpu.pci)
         });
+        let checked_at = Check::of_node(node);
         Self {
             last_seen_at: node.heard_ms().map(Time),
             booted_at: node.boots.latest_ms().map(Time),
@@ -83,7 +95,12 @@ impl NodeFacts {
             gpus,
             gpu_count: node.gpu_count(),
             is_amd: node.gpus.values().any(|gpu| gpu.is_amd),
-            checks: Check::of_node(node),
+            checks: checked_at.keys().copied().collect(),
+            checked_at,
+            is_kernel_log_silent: (node.cases.iter())
+                .any(|case| case.is_open() && case.summary.cause.is("node.kernel_log_silent")),
+            has_left: node.has_left,
+            labels: node.labels.clone(),
         }
     }
 }
@@ -109,13 +126,15 @@ impl Node {
             let Hardware { index, model, driver, serial } = &gpu.hardware;
             (uuid, gpu.pci, index, model, driver, serial, gpu.seen.resumed_ms()).hash(&mut hasher);
             // So that a GPU's history says to the hour when it left.
-            (gpu.last_ms() / HOUR_MS).hash(&mut hasher);
+            (gpu.last_ms() / HOUR_MS, gpu.removed_ms()).hash(&mut hasher);
             gpu.pods_now().for_each(|pod| pod.hash(&mut hasher));
         }
         bad_conditions(self).for_each(|name| name.hash(&mut hasher));
         (self.boots.latest_ms(), self.host_scrapes.resumed_ms(), self.gpu_capacity)
             .hash(&mut hasher);
-        (current_repair(self, settings, 0), Check::of_node(self)).hash(&mut hasher);
+        (current_repair(self, settings, 0), &self.labels, self.has_left, self.removed_ms())
+            .hash(&mut hasher);
+        Check::of_node(self).keys().for_each(|check| check.hash(&mut hasher));
         std::mem::replace(&mut self.inventory_digest, hasher.finish()) != hasher.finish()
     }
 }

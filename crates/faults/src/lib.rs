@@ -25,9 +25,11 @@ mod verdict;
 pub mod watch;
 
 pub use catalog::{CATALOG_VERSION, RuleView, check_override, rules};
-pub use correlate::{SavedNode, Triage};
+pub use correlate::{ManualResolution, SavedNode, Triage};
 pub use in_memory::InMemoryTriage;
 pub use incidents::*;
 pub use model::Severity;
 pub use policy::TriagePolicy;
+pub use state::NodeNames;
+pub use state::clock::IMPORTED_MS;
 pub use verdict::{Action, Blame, Code, Kind, Pci};

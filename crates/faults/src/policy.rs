@@ -15,8 +15,10 @@ pub struct TriagePolicy {
     pub settings: TriageSettings,
     /// By `kind:code`, rule or kind. The most exact one counts.
     pub severities: BTreeMap<String, Severity>,
-    /// How long, by our clock, a GPU's samples may trail the node's others before it counts as missing.
+    /// How long, by our clock, the samples of a GPU or a node may trail the others before it counts as missing.
     pub absence_grace_ms: i64,
+    /// The cluster's own.
+    pub labels: BTreeMap<String, String>,
 }
 
 impl TriagePolicy {
@@ -25,7 +27,12 @@ impl TriagePolicy {
             settings: cluster.spec.triage.clone(),
             severities: cluster.customer.severities.clone(),
             absence_grace_ms: ABSENCE_GRACE_MS,
+            labels: cluster.spec.labels.clone(),
         }
+    }
+
+    pub(crate) fn silent_ms(&self) -> i64 {
+        i64::from(self.settings.silent_after_seconds) * model::time::SECOND_MS
     }
 
     pub(crate) fn severity_of(&self, cause: &Cause) -> Option<Severity> {

@@ -51,14 +51,19 @@ impl HealthyRange {
 
     /// `None` unless it is a health series.
     pub fn of(labels: &Labels) -> Option<Self> {
-        let at_most = match Metric::of(labels)? {
+        let spelling = metric_catalog::identify(labels.name())?;
+        let at_most = match Metric::of_spelling(spelling, labels)? {
             // Below DCGM's marks for a missing value.
-            Metric::GpuPulse => 1e9,
+            Metric::GpuPulse | Metric::Utilization => (1e7 / spelling.scale) as f32,
             Metric::GpuTemperature | Metric::MemoryTemperature | Metric::AmdTemperature => 80.0,
             // Idle, clocks set by the application, and the power cap.
             Metric::ClockReasons => 7.0,
             // For these, zero is the bad news.
-            Metric::AmdHealth | Metric::PortState | Metric::PortRate | Metric::PcieWidth => -1.0,
+            Metric::AmdHealth
+            | Metric::PortState
+            | Metric::PortRate
+            | Metric::PcieWidth
+            | Metric::Up => -1.0,
             Metric::Condition
                 if labels.get("status").is_none_or(|s| s.eq_ignore_ascii_case("true")) =>
             {

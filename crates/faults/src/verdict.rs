@@ -29,6 +29,7 @@ words!(Kind {
     Aer,
     Mlx5,
     Nvme,
+    Storage,
     Lockup,
     Oom,
     Mce,
@@ -38,9 +39,11 @@ words!(Kind {
     Nvlink,
     GpuMissing,
     Infiniband,
+    DcgmHealth,
     Condition,
     Event,
     Silent,
+    Clock,
 });
 
 words!(Blame { Hardware, Software, Application, Informational, Configuration, Unknown });

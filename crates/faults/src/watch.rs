@@ -2,18 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::time::{MINUTE_MS, SECOND_MS, Time};
+use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS, Time};
 use model::wire::{FaultSignals, KernelLine};
-use model::{Cluster, ClusterKey, Severity};
+use model::{Cluster, ClusterKey, Labels, Severity, Signal};
 
 use crate::catalog::Cause;
 use crate::correlate::{SHARED_CAUSE, Triage, title};
-use crate::incidents::{Assessment, Change, Evidence, EvidenceSource, Incident, Verdict};
+use crate::incidents::{
+    Assessment, Change, Evidence, EvidenceSource, Incident, IncidentRecord, Verdict,
+};
 use crate::verdict::Kind;
 
 pub const TEST_LASTS_MS: i64 = 5 * MINUTE_MS;
 /// Clusters that stopped within this time of each other stopped together.
 const TOGETHER_MS: i64 = 2 * MINUTE_MS;
+/// A cluster that runs long jobs can have no events for hours.
+pub(crate) const EVENTS_SILENT_MS: i64 = 12 * HOUR_MS;
 const FLEET_NODES: usize = 8;
 const FLEET_STEP_MS: i64 = 10 * MINUTE_MS;
 
@@ -96,6 +100,38 @@ pub fn silent_cluster(
     Assessment::new(format!("silent/{last_ms}"), verdict)
 }
 
+/// The rule for a signal that stops while the cluster's others go on.
+pub fn silent_signal_rule(signal: Signal) -> Option<&'static str> {
+    match signal {
+        Signal::Metrics => Some("source.metrics_silent"),
+        Signal::Logs => Some("source.logs_silent"),
+        Signal::Events => Some("source.events_silent"),
+        Signal::Traces => None,
+    }
+}
+
+/// `longest_gap_ms` is the longest that the signal has lately been quiet, and `cluster_ms` when the cluster last sent any.
+pub fn silent_signal(
+    cluster: &Cluster,
+    signal: Signal,
+    (last_ms, longest_gap_ms): (i64, i64),
+    cluster_ms: i64,
+) -> Option<Assessment> {
+    let policy = crate::TriagePolicy::of(cluster);
+    let limit_ms = match signal {
+        Signal::Events => EVENTS_SILENT_MS,
+        // Logs come when something is printed.
+        Signal::Logs => policy.silent_ms().max(2 * longest_gap_ms),
+        _ => policy.silent_ms(),
+    };
+    let cause = Cause::new(silent_signal_rule(signal).filter(|_| cluster_ms - last_ms > limit_ms)?);
+    let since = Time(last_ms - last_ms % SECOND_MS);
+    let summary = format!("Cluster {} has sent no {signal} since {since}", cluster.id());
+    let mut verdict = Verdict::of(&cause, summary, last_ms, last_ms);
+    verdict.severity = policy.severity_of(&cause).unwrap_or(verdict.severity);
+    Some(Assessment::new(format!("silent/{signal}/{last_ms}"), verdict))
+}
+
 pub fn outage(since_ms: i64) -> Assessment {
     let summary = format!(
         "fleetwatch has not been taking in telemetry since {}",
@@ -112,7 +148,10 @@ pub fn waves(incidents: &[Incident]) -> Vec<Vec<&Incident>> {
     let mut alike: BTreeMap<_, Vec<&Incident>> = BTreeMap::new();
     for incident in incidents {
         let verdict = &incident.verdict;
-        if verdict.severity > Severity::Info && !verdict.test && verdict.kind != Kind::Silent {
+        if verdict.severity > Severity::Info
+            && !verdict.test
+            && !matches!(verdict.kind, Kind::Silent | Kind::Clock)
+        {
             alike.entry((&verdict.rule, &verdict.code)).or_default().push(incident);
         }
     }
@@ -134,6 +173,16 @@ fn clusters(wave: &[&Incident]) -> usize {
 
 fn nodes(wave: &[&Incident]) -> usize {
     wave.iter().map(|incident| incident.verdict.nodes.len().max(1)).sum()
+}
+
+/// The labels of each node of these incidents, which are in several clusters.
+pub fn members_of<'a>(records: impl Iterator<Item = &'a IncidentRecord>) -> Vec<Labels> {
+    let nodes_of = |record: &IncidentRecord| -> Vec<_> {
+        let (own, members) = (record.labels(None).with("incident", ""), record.members());
+        let each = members.iter().map(|member| Labels::new(own.iter().chain(member.iter())));
+        if members.is_empty() { vec![own] } else { each.collect() }
+    };
+    records.flat_map(nodes_of).collect()
 }
 
 /// It names no customer, cluster or node: its members do.
@@ -167,7 +216,11 @@ pub fn test_fault(node: &str, now_ms: i64) -> Option<Assessment> {
         ..KernelLine::default()
     };
     let mut triage = Triage::default();
-    triage.observe(&FaultSignals { kernel_lines: vec![line], ..FaultSignals::default() });
+    triage.observe(&FaultSignals {
+        kernel_lines: vec![line],
+        received_ms: now_ms,
+        ..FaultSignals::default()
+    });
     let Change::Assess(mut assessment) = triage.evaluate(now_ms).pop()? else { return None };
     let verdict = &mut assessment.verdict;
     verdict.summary.insert_str(0, "Test: ");

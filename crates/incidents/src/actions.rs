@@ -1,11 +1,12 @@
 //! What people do to incidents.
 
-use db::{Db, Error, Result, Tx};
+use db::{Db, Error, Result};
 use faults::{Incident, OperatorAction};
 use model::time::now_ms;
 use model::{Cluster, ClusterKey, ClusterSet};
 
 use crate::read::IncidentDetail;
+use crate::sql::EDITS_PER_TX;
 use crate::write::IncidentTx;
 
 const MAX_NOTE_BYTES: usize = 10_000;
@@ -31,8 +32,17 @@ pub async fn apply_action(
             "the text must not be blank or longer than {most} bytes"
         )));
     }
-    let owner = crate::get(db, clusters, id).await?.cluster;
-    let owner = owner.and_then(|cluster| clusters.get(&cluster)).map(|cluster| &**cluster);
+    let incident = crate::get(db, clusters, id).await?;
+    let owner = incident.cluster.as_ref().and_then(|id| clusters.get(id)).map(|cluster| &**cluster);
+    // Members go first, so that none is ever left unresolved under a resolved parent.
+    if incident.verdict.node.is_none() && step.reaches_members() {
+        let step = match &step {
+            // A fleet incident's note may name other customers.
+            OperatorAction::Resolve(_) if owner.is_none() => OperatorAction::Resolve(None),
+            step => step.clone(),
+        };
+        apply_to_members(db, clusters, id, &step, actor).await?;
+    }
     let mut tx = db.begin().await?;
     let mut incident_tx = IncidentTx::new(&mut tx, owner, now_ms()).await?;
     let mut record = incident_tx.by_id(id).await?;
@@ -40,18 +50,8 @@ pub async fn apply_action(
         .apply(step.clone(), actor, incident_tx.now_ms)
         .map_err(|refused| Error::Conflict(refused.to_string()))?;
     incident_tx.save(&mut record).await?;
-    if record.incident.verdict.node.is_none()
-        && matches!(step, OperatorAction::Acknowledge | OperatorAction::Resolve(_))
-    {
-        // A fleet incident's note may name other customers.
-        let step = if owner.is_none() && matches!(step, OperatorAction::Resolve(_)) {
-            OperatorAction::Resolve(None)
-        } else {
-            step.clone()
-        };
-        apply_to_members(&mut tx, clusters, id, &step, actor).await?;
-    }
     if matches!(step, OperatorAction::Resolve(_) | OperatorAction::Reopen) {
+        incident_tx.release_members().await?;
         tx.next_id(crate::overrides::REVISION).await?;
     }
     let detail = serde_json::json!({"cluster": record.incident.cluster});
@@ -84,20 +84,28 @@ pub async fn send_test_fault(
 }
 
 async fn apply_to_members(
-    tx: &mut Tx,
+    db: &Db,
     clusters: &ClusterSet,
     parent: i64,
     step: &OperatorAction,
     actor: &str,
 ) -> Result<()> {
     let sql = "SELECT cluster_key, id FROM incidents WHERE state IN ('open', 'acknowledged') AND (parent = $1 \
-               OR fleet_parent = $1 OR parent IN (SELECT id FROM incidents WHERE fleet_parent = $1)) ORDER BY id";
-    let members: Vec<(i64, i64)> = sqlx::query_as(sql).bind(parent).fetch_all(&mut **tx).await?;
-    for (key, id) in members {
-        let Some(cluster) = clusters.by_key(ClusterKey(key as u32)) else { continue };
-        let mut incident_tx = IncidentTx { tx, cluster: Some(cluster), now_ms: now_ms() };
-        // Only a resolved incident refuses these steps.
-        incident_tx.edit(id, |record| drop(record.apply(step.clone(), actor, now_ms()))).await?;
+               OR fleet_parent = $1 OR parent IN (SELECT id FROM incidents WHERE fleet_parent = $1)) \
+               ORDER BY cluster_key, parent DESC, id";
+    let members: Vec<(i64, i64)> = sqlx::query_as(sql).bind(parent).fetch_all(db.pool()).await?;
+    for chunk in members.chunk_by(|a, b| a.0 == b.0).flat_map(|all| all.chunks(EDITS_PER_TX)) {
+        let Some(cluster) = clusters.by_key(ClusterKey(chunk[0].0 as u32)) else { continue };
+        let mut tx = db.begin().await?;
+        let mut incident_tx = IncidentTx::new(&mut tx, Some(cluster), now_ms()).await?;
+        for (_, id) in chunk {
+            // Only a resolved incident refuses these steps.
+            incident_tx
+                .edit(*id, |record| drop(record.apply(step.clone(), actor, now_ms())))
+                .await?;
+        }
+        tx.next_id(crate::overrides::REVISION).await?;
+        tx.commit().await?;
     }
     Ok(())
 }

@@ -1,13 +1,14 @@
 //! Nodes and GPUs, with their health.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::zip;
 
 use db::{Db, Error, Result, parse_all, plain_text};
+use faults::coverage::Coverage;
 use faults::inventory::{GpuFacts, Health, NodeFacts};
 use faults::{Incident, IncidentRecord, Repair, Severity};
 use model::time::{SECOND_MS, Time};
-use model::{Cluster, ClusterId, ClusterKey, ClusterSet, CustomerId};
+use model::{Cluster, ClusterId, ClusterKey, ClusterSet, CustomerId, Labels};
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use utoipa::ToSchema;
@@ -48,6 +49,8 @@ pub struct NodeDetail {
     pub gpus: Vec<GpuDetail>,
     /// Those that are bad now.
     pub conditions: Vec<String>,
+    /// Its rack, switch and the like.
+    pub labels: Labels,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -150,7 +153,12 @@ pub async fn node(
         let facts: NodeFacts = serde_json::from_str(document)?;
         let gpus =
             zip(facts.gpus, gpus).map(|(facts, gpu)| GpuDetail { facts, health: gpu.health });
-        Ok(NodeDetail { node, gpus: gpus.collect(), conditions: facts.conditions })
+        Ok(NodeDetail {
+            node,
+            gpus: gpus.collect(),
+            conditions: facts.conditions,
+            labels: facts.labels,
+        })
     };
     let clusters = clusters.filter(|other| other.id() == cluster);
     let found = read_nodes(db, &clusters, Some(name), now_ms, detail).await?.pop();
@@ -173,12 +181,13 @@ async fn read_nodes<T>(
     let open: Vec<IncidentRecord> =
         parse_all(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(db.pool()).await?)?;
     let mut by_node: BTreeMap<_, Vec<&Incident>> = BTreeMap::new();
-    let is_parent = |id| open.iter().any(|record| record.incident.parent == Some(id));
+    let parents: BTreeSet<_> = open.iter().filter_map(|record| record.incident.parent).collect();
     for incident in
         open.iter().map(|record| &record.incident).filter(|incident| !incident.verdict.test)
     {
         let spanned = incident.verdict.nodes.as_slice();
-        let spanned = if spanned.is_empty() || is_parent(incident.id) { &[] } else { spanned };
+        let spanned =
+            if spanned.is_empty() || parents.contains(&incident.id) { &[] } else { spanned };
         for node in incident.verdict.node.iter().chain(spanned) {
             by_node.entry((incident.cluster.as_ref(), node.as_str())).or_default().push(incident);
         }
@@ -202,4 +211,10 @@ async fn read_nodes<T>(
 pub async fn node_facts(db: &Db, cluster: &Cluster) -> Result<Vec<NodeFacts>> {
     let query = sqlx::query_scalar("SELECT document FROM inventory WHERE cluster_key = $1");
     parse_all(query.bind(i64::from(cluster.key)).fetch_all(db.pool()).await?)
+}
+
+pub async fn coverage(db: &Db, cluster: &Cluster, now_ms: i64) -> Result<Coverage> {
+    let (nodes, accepted) = (node_facts(db, cluster).await?, ingest_status::acceptances(db).await?);
+    let accepted_at = |signal| Some(accepted.get(&(cluster.key, signal))?.last_at);
+    Ok(Coverage::of(&nodes, &cluster.spec.triage, accepted_at, now_ms))
 }

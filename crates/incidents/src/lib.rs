@@ -5,6 +5,7 @@ pub mod history;
 pub mod inventory;
 pub mod overrides;
 mod read;
+mod retirement;
 mod sql;
 #[cfg(test)]
 mod tests;
@@ -15,4 +16,5 @@ pub use actions::{apply_action, send_test_fault};
 pub use read::{
     IncidentDetail, IncidentFilter, Order, StateFilter, detail, get, list, revision, unresolved,
 };
+pub use retirement::follow_retirements;
 pub use write::{IncidentTx, prune};

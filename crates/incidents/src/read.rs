@@ -171,9 +171,9 @@ pub async fn detail(db: &Db, clusters: &ClusterSet, id: i64) -> Result<IncidentD
     Ok(IncidentDetail { incident: shown(record, clusters.scope()), timeline, alert })
 }
 
-/// Of all clusters and the fleet, for the service's own workers.
+/// Of all clusters and the fleet, less the members of a cluster's parents. It is for the service's own workers.
 pub async fn unresolved(db: &Db) -> Result<Vec<IncidentRecord>> {
-    let sql = "SELECT document FROM incidents WHERE state IN ('open', 'acknowledged') ORDER BY id";
+    let sql = "SELECT document FROM incidents WHERE parent = 0 AND state IN ('open', 'acknowledged') ORDER BY id";
     parse_all(sqlx::query_scalar(sql).fetch_all(db.pool()).await?)
 }
 

@@ -7,6 +7,9 @@ pub const FLEET: i64 = 0;
 /// The counter that every write of an incident takes.
 pub const REVISION: &str = "incident_writes";
 
+/// Writers of incidents take turns, so a long job commits this many at a time and lets pages through.
+pub const EDITS_PER_TX: usize = 100;
+
 /// For `IN (…)`. Numbers need no quoting, and the two databases share no array type.
 pub fn key_list(clusters: &ClusterSet, with_fleet: bool) -> String {
     let keys =

@@ -16,15 +16,18 @@ async fn fault(db: &Db, cluster: &Cluster, node: &str, uuid: &str, code: u32, ho
     let time_ns = (now_ms() - hours_ago * HOUR_MS) * 1_000_000;
     let line = KernelLine { node: node.into(), time_ns, text, ..Default::default() };
     let mut triage = Triage::default();
-    triage.observe(&FaultSignals { kernel_lines: vec![line], ..Default::default() });
+    triage.observe(&FaultSignals {
+        kernel_lines: vec![line],
+        received_ms: now_ms(),
+        ..Default::default()
+    });
     let mut tx = db.begin().await.unwrap();
     let mut incident_tx = IncidentTx::new(&mut tx, Some(cluster), now_ms()).await.unwrap();
-    for change in triage.evaluate(now_ms()) {
-        incident_tx.apply(change.clone()).await.unwrap();
-        incident_tx.apply(change).await.unwrap();
-    }
-    let (document, nodes) = triage.save_all(now_ms()).unwrap();
-    for node in nodes {
+    let changes = triage.evaluate(now_ms());
+    incident_tx.apply(changes.clone()).await.unwrap();
+    incident_tx.apply(changes).await.unwrap();
+    let document = triage.begin_checkpoint(now_ms()).unwrap();
+    for node in triage.save_changed(now_ms()).unwrap() {
         crate::triage_state::save_node(&mut tx, cluster.key, node).await.unwrap();
     }
     crate::triage_state::save_checkpoint(&mut tx, cluster.key, Position::default(), document)
@@ -114,7 +117,7 @@ async fn lists_page_in_either_order_and_each_change_is_announced_once() {
             alerts.iter().map(|(_, alert)| (alert.incident.unwrap(), alert.state)).collect();
         use AlertState::{Acknowledged, Firing, Resolved};
         assert_eq!(alerts, [(1, Firing), (3, Firing), (1, Acknowledged), (1, Resolved)]);
-        assert_eq!(crate::overrides::recent(&db, now_ms()).await.unwrap().len(), 1);
+        assert_eq!(crate::overrides::resolutions(&db, -1, now_ms()).await.unwrap().len(), 1);
 
         crate::apply_action(&db, "ada", &all, 2, OperatorAction::Resolve(None)).await.unwrap();
         crate::prune(&db, now_ms() + 100 * 24 * HOUR_MS).await.unwrap();

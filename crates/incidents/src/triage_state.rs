@@ -1,7 +1,7 @@
 //! Triage's own state.
 
-use db::{Db, Result, Tx, plain_text};
-use faults::SavedNode;
+use db::{Db, Result, Tx, parse_all, plain_text};
+use faults::{NodeNames, SavedNode};
 use model::ClusterKey;
 
 use crate::inventory::HealthSummary;
@@ -34,6 +34,14 @@ pub async fn load(db: &Db, cluster: ClusterKey) -> Result<SavedCluster> {
     })
 }
 
+/// As of the last checkpoint.
+pub async fn node_names(db: &Db, cluster: ClusterKey) -> Result<NodeNames> {
+    let query = sqlx::query_scalar("SELECT document FROM triage_clusters WHERE cluster_key = $1");
+    let documents = query.bind(i64::from(cluster)).fetch_all(db.pool()).await?;
+    // Triage starts afresh from a damaged document, and rules must not stop for it.
+    Ok(parse_all(documents).unwrap_or_default().pop().unwrap_or_default())
+}
+
 pub async fn save_checkpoint(
     tx: &mut Tx,
     cluster: ClusterKey,
@@ -49,20 +57,22 @@ pub async fn save_checkpoint(
 
 pub async fn save_node(tx: &mut Tx, cluster: ClusterKey, node: SavedNode) -> Result<()> {
     let (key, name) = (i64::from(cluster), plain_text(&node.name));
-    let Some((state, facts)) = node.content else {
-        for sql in [
-            "DELETE FROM triage_nodes WHERE cluster_key = $1 AND node = $2",
-            "DELETE FROM inventory WHERE cluster_key = $1 AND node = $2",
-        ] {
-            sqlx::query(sql).bind(key).bind(&name).execute(&mut **tx).await?;
-        }
-        return Ok(());
-    };
     const STATE: &str = "INSERT INTO triage_nodes VALUES ($1, $2, $3) \
                          ON CONFLICT (cluster_key, node) DO UPDATE SET document = excluded.document";
     const FACTS: &str = "INSERT INTO inventory VALUES ($1, $2, $3, $4) \
                          ON CONFLICT (cluster_key, node) DO UPDATE SET document = $3, vitals = $4";
-    sqlx::query(STATE).bind(key).bind(&name).bind(state).execute(&mut **tx).await?;
+    let state = match node.state {
+        Some(state) => sqlx::query(STATE).bind(key).bind(&name).bind(state),
+        None => sqlx::query("DELETE FROM triage_nodes WHERE cluster_key = $1 AND node = $2")
+            .bind(key)
+            .bind(&name),
+    };
+    state.execute(&mut **tx).await?;
+    let Some(facts) = node.facts else {
+        let delete = sqlx::query("DELETE FROM inventory WHERE cluster_key = $1 AND node = $2");
+        delete.bind(key).bind(&name).execute(&mut **tx).await?;
+        return Ok(());
+    };
     let query = sqlx::query(FACTS).bind(key).bind(&name).bind(serde_json::to_string(&facts)?);
     query.bind(serde_json::to_string(&HealthSummary::of(&facts))?).execute(&mut **tx).await?;
     for gpu in facts.gpus.iter().filter(|_| node.changed) {

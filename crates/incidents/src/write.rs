@@ -2,8 +2,8 @@
 
 use db::{Db, Error, Result, Tx, outbox, parse_all, plain_text};
 use faults::{Assessment, Change, Incident, IncidentRecord, OFFENCE_WINDOW_MS};
-use model::Cluster;
 use model::time::DAY_MS;
+use model::{Cluster, Labels};
 
 use crate::sql::{FLEET, REVISION};
 
@@ -12,24 +12,35 @@ const INFO_KEPT_MS: i64 = 90 * DAY_MS;
 
 /// Writes the incidents of one cluster, or the fleet's own.
 pub struct IncidentTx<'a> {
-    pub(crate) tx: &'a mut Tx,
-    pub(crate) cluster: Option<&'a Cluster>,
+    tx: &'a mut Tx,
+    cluster: Option<&'a Cluster>,
+    revision: i64,
     pub(crate) now_ms: i64,
 }
 
 impl<'a> IncidentTx<'a> {
     /// Transactions that write incidents run one at a time from here on, so triage and a person never undo each other.
     pub async fn new(tx: &'a mut Tx, cluster: Option<&'a Cluster>, now_ms: i64) -> Result<Self> {
-        tx.next_id(REVISION).await?;
-        Ok(Self { tx, cluster, now_ms })
+        let revision = tx.next_id(REVISION).await?;
+        Ok(Self { tx, cluster, revision, now_ms })
     }
 
     fn key(&self) -> i64 {
         self.cluster.map_or(FLEET, |cluster| cluster.key.into())
     }
 
-    async fn by_case(&mut self, case: Option<&str>) -> Result<Option<IncidentRecord>> {
+    /// Its id, and whether it has resolved. A parent's document is as large as it has members.
+    async fn state_of(&mut self, case: Option<&str>) -> Result<Option<(i64, bool)>> {
         let Some(case) = case else { return Ok(None) };
+        let query = sqlx::query_as(
+            "SELECT id, state FROM incidents WHERE cluster_key = $1 AND case_key = $2",
+        );
+        let row: Option<(i64, String)> =
+            query.bind(self.key()).bind(case).fetch_optional(&mut **self.tx).await?;
+        Ok(row.map(|(id, state)| (id, state == "resolved" || state == "withdrawn")))
+    }
+
+    async fn by_case(&mut self, case: &str) -> Result<Option<IncidentRecord>> {
         let query = sqlx::query_scalar(
             "SELECT document FROM incidents WHERE cluster_key = $1 AND case_key = $2",
         );
@@ -44,22 +55,47 @@ impl<'a> IncidentTx<'a> {
         found.ok_or_else(|| Error::NotFound(format!("incident {id}")))
     }
 
-    pub async fn apply(&mut self, change: Change) -> Result<()> {
-        match change {
-            Change::Assess(assessment) => self.assess(*assessment).await.map(drop),
-            Change::Withdraw { case, into } => {
-                let Some(mut record) = self.by_case(Some(&case)).await? else { return Ok(()) };
-                let into = self.by_case(into.as_deref()).await?;
-                record.withdraw(into.map(|into| into.incident.id), self.now_ms);
-                self.save(&mut record).await
+    /// A parent comes before its members.
+    pub async fn apply(&mut self, changes: Vec<Change>) -> Result<()> {
+        for change in changes {
+            match change {
+                Change::Assess(assessment) => drop(self.assess(*assessment).await?),
+                Change::Withdraw { case, into } => {
+                    let Some(mut record) = self.by_case(&case).await? else { continue };
+                    let into = self.state_of(into.as_deref()).await?;
+                    record.withdraw(into.map(|(id, _)| id), self.now_ms);
+                    self.save(&mut record).await?;
+                }
+                Change::Resolve { case, proof } => {
+                    let Some(mut record) = self.by_case(&case).await? else { continue };
+                    record.prove(proof, self.now_ms);
+                    self.save(&mut record).await?;
+                }
             }
         }
+        self.release_members().await
     }
 
-    pub async fn assess(&mut self, assessment: Assessment) -> Result<Incident> {
+    /// An unresolved incident under a resolved parent would be in no queue and page nobody, so it leaves the parent.
+    pub(crate) async fn release_members(&mut self) -> Result<()> {
+        let sql = "SELECT id FROM incidents WHERE state IN ('open', 'acknowledged') AND parent IN \
+                   (SELECT id FROM incidents WHERE cluster_key = $1 AND node = '' AND state IN ('resolved', 'withdrawn'))";
+        let ids: Vec<i64> =
+            sqlx::query_scalar(sql).bind(self.key()).fetch_all(&mut **self.tx).await?;
+        let now_ms = self.now_ms;
+        for id in ids {
+            self.edit(id, |record| record.leave_parent(now_ms)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn assess(&mut self, mut assessment: Assessment) -> Result<Incident> {
+        let of_cluster = self.cluster.iter().flat_map(|cluster| &cluster.spec.labels);
+        let of_cluster = of_cluster.map(|(name, value)| (name.as_str(), value.as_str()));
+        assessment.verdict.labels = Labels::new(of_cluster.chain(assessment.verdict.labels.iter()));
         let offences = self.offences(&assessment).await?;
-        let parent = self.by_case(assessment.parent.as_deref()).await?;
-        let mut record = match self.by_case(Some(&assessment.case)).await? {
+        let parent = self.state_of(assessment.parent.as_deref()).await?;
+        let mut record = match self.by_case(&assessment.case).await? {
             Some(mut record) => {
                 record.assess(assessment, offences, self.now_ms);
                 record
@@ -76,7 +112,7 @@ impl<'a> IncidentTx<'a> {
                 )
             }
         };
-        record.group_under(parent.map(|parent| parent.incident.id), false, self.now_ms);
+        record.follow_parent(parent, self.now_ms);
         self.save(&mut record).await?;
         Ok(record.incident)
     }
@@ -122,10 +158,10 @@ impl<'a> IncidentTx<'a> {
         let text = |text: &Option<String>| plain_text(text.as_deref().unwrap_or_default());
         let parent =
             |in_fleet| incident.parent.filter(|_| record.in_fleet == in_fleet).unwrap_or(0);
-        let sql = "INSERT INTO incidents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17) \
+        let sql = "INSERT INTO incidents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19) \
                    ON CONFLICT (id) DO UPDATE SET node = $5, gpu = $6, kind = $7, severity = $8, state = $9, parent = $10, \
                    fleet_parent = $11, blocked_gpus = $12, offence = $13, first_ms = $14, resolved_ms = $15, \
-                   overruled_ms = $16, document = $17";
+                   overruled_ms = $16, document = $17, revision = $18, suspended = $19";
         let query = sqlx::query(sql)
             .bind(incident.id)
             .bind(self.key())
@@ -147,7 +183,9 @@ impl<'a> IncidentTx<'a> {
             .bind(verdict.first_seen_at.0)
             .bind(incident.resolved_at.map(|at| at.0))
             .bind(record.overruled_ms)
-            .bind(serde_json::to_string(record)?);
+            .bind(serde_json::to_string(record)?)
+            .bind(self.revision)
+            .bind(i64::from(incident.suspended));
         query.execute(&mut **self.tx).await?;
         Ok(())
     }
@@ -159,6 +197,7 @@ pub async fn prune(db: &Db, now_ms: i64) -> Result<()> {
         "DELETE FROM incident_timeline WHERE incident IN \
          (SELECT id FROM incidents WHERE (severity = 0 OR state = 'withdrawn') AND resolved_ms < $1)",
         "DELETE FROM incidents WHERE (severity = 0 OR state = 'withdrawn') AND resolved_ms < $1",
+        "DELETE FROM removals WHERE at_ms < $1",
     ] {
         sqlx::query(sql).bind(now_ms - INFO_KEPT_MS).execute(&mut *tx).await?;
     }

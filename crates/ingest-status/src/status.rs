@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use db::{Db, Error, Result, plain_text};
-use model::time::{DAY_MS, Time};
+use model::time::{DAY_MS, HOUR_MS, Time};
 use model::{Cluster, ClusterId, ClusterKey, ClusterState, CustomerId, Scope, Signal};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -17,6 +17,8 @@ pub const NO_CLUSTER: ClusterKey = ClusterKey(0);
 pub(crate) const KEEP_MS: i64 = 7 * DAY_MS;
 /// For each cluster and reason, so that a scan of addresses pushes out nothing else.
 pub(crate) const KEPT_ROWS: i64 = 100;
+/// A longer time between two requests was an outage, and says nothing of the sender's habits.
+const MAX_GAP_MS: i64 = 3 * HOUR_MS;
 
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Acceptance {
@@ -27,6 +29,12 @@ pub struct Acceptance {
     pub records: u64,
     /// The newest record's own time, or that of its arrival if earlier. It lags while a backlog drains.
     pub newest_record_at: Time,
+    /// Over the latest requests, the least and the most by which the newest record was ahead of its arrival.
+    #[serde(skip)]
+    pub skew_ms: (i64, i64),
+    /// The longest recent time between two requests.
+    #[serde(skip)]
+    pub longest_gap_ms: i64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,12 +92,18 @@ pub struct IngestStatus {
     pub refusals: Vec<Refusal>,
 }
 
+type AcceptanceRow = (i64, String, String, i64, i64, i64, i64, i64, i64);
 type RefusalRow = (String, String, String, String, String, i64, i64, i64, i64);
 
 pub async fn record(db: &Db, report: &IngestReport) -> Result<()> {
-    const ACCEPT: &str = "INSERT INTO acceptances AS old VALUES ($1, $2, $3, $4, $5, $6) \
+    // A gap is forgotten in 24 times its length.
+    const ACCEPT: &str = "INSERT INTO acceptances AS old VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0) \
         ON CONFLICT (cluster_key, signal) DO UPDATE SET address = excluded.address, \
         records = old.records + excluded.records, \
+        min_skew_ms = excluded.min_skew_ms, max_skew_ms = excluded.max_skew_ms, \
+        longest_gap_ms = CASE WHEN excluded.last_ms - old.last_ms > $9 THEN $9 \
+        WHEN excluded.last_ms - old.last_ms > old.longest_gap_ms THEN excluded.last_ms - old.last_ms \
+        ELSE old.longest_gap_ms - (excluded.last_ms - old.last_ms) / 24 END, \
         last_ms = CASE WHEN excluded.last_ms > old.last_ms THEN excluded.last_ms ELSE old.last_ms END, \
         newest_record_ms = CASE WHEN excluded.newest_record_ms > old.newest_record_ms \
         THEN excluded.newest_record_ms ELSE old.newest_record_ms END";
@@ -106,7 +120,10 @@ pub async fn record(db: &Db, report: &IngestReport) -> Result<()> {
             .bind(&acceptance.address)
             .bind(acceptance.records as i64)
             .bind(acceptance.last_at.0)
-            .bind(acceptance.newest_record_at.0);
+            .bind(acceptance.newest_record_at.0)
+            .bind(acceptance.skew_ms.0)
+            .bind(acceptance.skew_ms.1)
+            .bind(MAX_GAP_MS);
         query.execute(&mut *tx).await?;
     }
     for (key, count) in &report.refused {
@@ -153,17 +170,24 @@ async fn acceptances_between(
     first: i64,
     last: i64,
 ) -> Result<BTreeMap<(ClusterKey, Signal), Acceptance>> {
-    let sql = "SELECT cluster_key, signal, address, records, last_ms, newest_record_ms FROM acceptances \
-               WHERE cluster_key BETWEEN $1 AND $2";
-    let rows: Vec<(i64, String, String, i64, i64, i64)> =
+    let sql = "SELECT cluster_key, signal, address, records, last_ms, newest_record_ms, min_skew_ms, max_skew_ms, \
+               longest_gap_ms FROM acceptances WHERE cluster_key BETWEEN $1 AND $2";
+    let rows: Vec<AcceptanceRow> =
         sqlx::query_as(sql).bind(first).bind(last).fetch_all(db.pool()).await?;
-    let rows =
-        rows.into_iter().filter_map(|(cluster, signal, address, records, last_ms, newest_ms)| {
-            let (last_at, newest_record_at) = (Time(last_ms), Time(newest_ms));
-            let acceptance =
-                Acceptance { last_at, address, records: records as u64, newest_record_at };
-            Some(((ClusterKey(cluster as u32), signal.parse().ok()?), acceptance))
-        });
+    let rows = rows.into_iter().filter_map(|row| {
+        let (cluster, signal, address, records, last_ms, newest_ms, least, most, longest_gap_ms) =
+            row;
+        let (last_at, newest_record_at) = (Time(last_ms), Time(newest_ms));
+        let acceptance = Acceptance {
+            last_at,
+            address,
+            records: records as u64,
+            newest_record_at,
+            skew_ms: (least, most),
+            longest_gap_ms,
+        };
+        Some(((ClusterKey(cluster as u32), signal.parse().ok()?), acceptance))
+    });
     Ok(rows.collect())
 }
 
@@ -223,13 +247,9 @@ async fn refusals(db: &Db, key: ClusterKey, cluster: Option<&ClusterId>) -> Resu
     Ok(rows.collect())
 }
 
-/// For each cluster that has sent metrics: when it last did, and the time of its newest sample.
-pub async fn metric_arrivals(db: &Db) -> Result<BTreeMap<ClusterKey, (i64, i64)>> {
-    let sql =
-        "SELECT cluster_key, last_ms, newest_record_ms FROM acceptances WHERE signal = 'metrics'";
-    let rows: Vec<(i64, i64, i64)> = sqlx::query_as(sql).fetch_all(db.pool()).await?;
-    Ok(rows
-        .into_iter()
-        .map(|(key, last_ms, newest_ms)| (ClusterKey(key as u32), (last_ms, newest_ms)))
-        .collect())
+/// Of each cluster that has sent metrics.
+pub async fn metric_arrivals(db: &Db) -> Result<BTreeMap<ClusterKey, Acceptance>> {
+    let all = acceptances(db).await?.into_iter();
+    let of_metrics = all.filter(|((_, signal), _)| *signal == Signal::Metrics);
+    Ok(of_metrics.map(|((cluster, _), acceptance)| (cluster, acceptance)).collect())
 }

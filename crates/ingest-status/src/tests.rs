@@ -16,6 +16,8 @@ fn report(
         address: "10.0.0.1".into(),
         records: 5,
         newest_record_at: Time(time_ms - 1),
+        skew_ms: (0, 0),
+        longest_gap_ms: 0,
     };
     let refused = claims.iter().map(|claim| {
         let address = [203, 0, 113, 9].into();

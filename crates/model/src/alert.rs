@@ -8,6 +8,11 @@ use utoipa::ToSchema;
 use crate::Labels;
 use crate::time::Time;
 
+/// The series that record which rules' alerts are pending or firing.
+pub const ALERTS_METRIC: &str = "ALERTS";
+/// It is `true` on the [`ALERTS_METRIC`] series that customers' queries leave out.
+pub const STAFF_ONLY_LABEL: &str = "fleetwatch_staff_only";
+
 #[derive(
     Debug,
     Clone,
@@ -34,7 +39,7 @@ pub struct Alert {
     /// Stable for the alert's life, such as `incident/17`. Receivers deduplicate on it.
     pub key: String,
     pub state: AlertState,
-    /// Has `alertname` and `severity`, and `customer` and `cluster` unless it is for staff alone.
+    /// Has `alertname` and `severity`, and `customer` and `cluster` unless it is about the whole fleet.
     pub labels: Labels,
     /// An incident's has `summary`, `description`, `blocks` and `next_step`.
     pub annotations: BTreeMap<String, String>,
@@ -48,4 +53,10 @@ pub struct Alert {
     pub incident: Option<i64>,
     /// Where to read more, below the external URL.
     pub path: String,
+    /// Customers neither see it nor get it on their receivers.
+    #[serde(default)]
+    pub staff_only: bool,
+    /// What it is about beyond its labels, such as each node of a parent incident. It is muted when all of them are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Labels>,
 }

@@ -92,6 +92,39 @@ pub struct ClusterSpec {
     pub simulated: bool,
     #[serde(default)]
     pub triage: TriageSettings,
+    /// Its incidents carry these, such as a region or a tier, for routes and silences. The customer sees them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+impl ClusterSpec {
+    pub fn check_labels(&self) -> Result<(), String> {
+        /// Incidents and pages set these themselves.
+        const RESERVED: &str = "action alertname blame cluster code customer gpu incident kind node pci provider severity test";
+        const MAX_LABELS: usize = 32;
+        const MAX_BYTES: usize = 256;
+        let labels = || self.labels.iter().chain(&self.triage.node_labels);
+        let id = &self.id;
+        if labels().count() > MAX_LABELS {
+            return Err(format!("cluster {id} has more than {MAX_LABELS} labels and node labels"));
+        }
+        for (name, value) in labels() {
+            let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            if !is_name
+                || name.len().max(value.len()) > MAX_BYTES
+                || value.contains(char::is_control)
+            {
+                return Err(format!(
+                    "cluster {id}: label {name:.MAX_BYTES$} needs a name of letters, digits and '_', and a value of one line, each of up to {MAX_BYTES} bytes"
+                ));
+            }
+            if RESERVED.split(' ').any(|reserved| reserved == name) {
+                return Err(format!("cluster {id}: incidents set the label {name} themselves"));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A registered cluster.

@@ -25,7 +25,7 @@ pub mod wire {
 }
 
 pub use access::{Caller, Role, Scope};
-pub use alert::{Alert, AlertState};
+pub use alert::{ALERTS_METRIC, Alert, AlertState, STAFF_ONLY_LABEL};
 pub use cluster::{AddressRange, Cluster, ClusterSpec, ClusterState, Customer};
 pub use fleet::{ClusterSet, Fleet};
 pub use hinted_map::{Cursor, HintedMap};

@@ -51,10 +51,14 @@ pub struct TriageSettings {
     pub validating_marks: String,
     /// A repair that takes longer escalates.
     pub repair_limit_hours: u32,
-    /// A cluster that sends nothing for this long is an incident.
+    /// A cluster, a node or one kind of signal that sends nothing for this long is an incident.
     pub silent_after_seconds: u32,
     /// The receiver that tells the hardware provider of faults that need hands. Without one, nobody does.
     pub provider_receiver: Option<String>,
+    /// The labels that incidents take from their node, each with the pattern of the node label to read it from. These
+    /// add to, or replace, the built-in `rack`, `switch`, `pool` and `zone`. An empty pattern turns one off.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_labels: BTreeMap<String, String>,
 }
 
 impl Default for TriageSettings {
@@ -71,6 +75,7 @@ impl Default for TriageSettings {
             repair_limit_hours: 48,
             silent_after_seconds: 300,
             provider_receiver: None,
+            node_labels: BTreeMap::new(),
         }
     }
 }

@@ -6,20 +6,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use model::{
-    Alert, CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, Labels, METRIC_NAME, STALE_MARKER, Sample,
-    Series,
+    ALERTS_METRIC, Alert, CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, Labels, METRIC_NAME,
+    STAFF_ONLY_LABEL, STALE_MARKER, Sample, Series,
 };
 use promql::{Query, SeriesSet, Source, Steps, Value};
 
-use crate::state::Match;
+use crate::meta_alerts::RuleRef;
+use crate::state::{Delays, Match, advance};
 use crate::template::{Context, Template};
 use crate::view::{View, is_place, stamp};
-use crate::{Group, GroupState, Rule, RuleFile, RuleKind, RuleState};
+use crate::{Group, GroupState, Rule, RuleFile, RuleKind, RuleOutline, RuleState};
 
-const ALERTS_METRIC: &str = "ALERTS";
 /// From one rule in one cluster.
 const MAX_ALERTS: usize = 5_000;
 const MAX_RECORDED_SERIES: usize = 200_000;
+/// A rule that fails this many rounds in a row raises an alert.
+const FAILED_ROUNDS: i64 = 3;
+/// A cluster's clock that is further ahead than this is wrong.
+pub const CLOCK_SKEW_MS: i64 = model::time::MINUTE_MS;
 
 /// When a rule is evaluated.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +33,18 @@ pub struct EvalTime {
     /// The cluster's newest sample. Rules read no later than this, so lag never looks like absence. Without it, the
     /// rules that read samples stand still.
     pub newest_ms: Option<i64>,
+}
+
+impl EvalTime {
+    /// When the group reads samples. A cluster whose clock is ahead is read by that clock.
+    pub fn read_ms(self, group: &Group) -> Option<i64> {
+        Some(match self.newest_ms? {
+            newest_ms if newest_ms > self.clock_ms + CLOCK_SKEW_MS => {
+                newest_ms - group.query_offset_ms
+            }
+            newest_ms => newest_ms.min(self.clock_ms - group.query_offset_ms),
+        })
+    }
 }
 
 pub struct Sources<'a> {
@@ -56,6 +72,8 @@ pub struct Evaluator {
     pub states: BTreeMap<String, GroupState>,
     /// What has been made since it was last taken.
     pub output: Output,
+    /// The file is the customer's own, so they see all its alerts.
+    pub is_customers_file: bool,
     file_name: String,
     external_url: String,
     place: Labels,
@@ -92,6 +110,7 @@ impl Evaluator {
         Self {
             states: BTreeMap::new(),
             output: Output::default(),
+            is_customers_file: false,
             file_name: file_name.to_owned(),
             external_url: external_url.to_owned(),
             place: Labels::new(place),
@@ -122,7 +141,7 @@ impl Evaluator {
         sources: &Sources,
     ) -> Result<(), Cancelled> {
         let stamp_ms = time.clock_ms - group.query_offset_ms;
-        let data_ms = time.newest_ms.map_or(stamp_ms, |newest_ms| newest_ms.min(stamp_ms));
+        let data_ms = time.read_ms(group).unwrap_or(stamp_ms);
         let reads_samples = rule.reads_samples();
         if reads_samples && time.newest_ms.is_none() {
             return Ok(());
@@ -150,9 +169,16 @@ impl Evaluator {
         };
         let applies = self.applies(rule);
         let found = if applies { run(&rule.query) } else { Ok(Vec::new()) };
-        let made = found.and_then(|found| match rule.outline.kind {
+        let (limit, mut omitted) = (limit_of(group, MAX_ALERTS), 0);
+        let made = found.and_then(|mut found| match rule.outline.kind {
             RuleKind::Recording => self.record(group, rule, found).map(RuleOutput::Series),
             RuleKind::Alerting => {
+                // The same ones each round, or alerts would come and go.
+                omitted = found.len().saturating_sub(limit);
+                if omitted > 0 {
+                    found.sort_unstable_by(|a, b| a.labels.cmp(&b.labels));
+                    found.truncate(limit);
+                }
                 self.fill_in(group, rule, found, read_ms, &run, &go_on).map(RuleOutput::Matches)
             }
         });
@@ -161,15 +187,14 @@ impl Evaluator {
         }
         let seen = view.seen.into_inner();
 
-        let states = self.states.entry(group.name.clone()).or_default();
-        let mut state = states.remove(&rule.outline.id).unwrap_or_default();
+        let mut state = self.take_state(group, rule);
         if let Some(names) = sources.metric_names.filter(|_| applies) {
             let exists =
                 |name: &str| name == ALERTS_METRIC || seen.contains(name) || names.contains(name);
             state.missing_metrics =
                 rule.query.missing_metrics(&exists).into_iter().map(str::to_owned).collect();
         }
-        state.error = made.as_ref().err().cloned();
+        self.set_error(&mut state, group, rule, made.as_ref().err().cloned(), time.clock_ms);
         let series = match made {
             Ok(RuleOutput::Series(series)) => Some((series, read_ms)),
             Ok(RuleOutput::Matches(matches)) => {
@@ -182,14 +207,27 @@ impl Evaluator {
                             .collect()
                     },
                 );
-                state.advance(&rule.outline, matches, time.clock_ms, &mut self.output.alerts);
+                let RuleOutline { for_ms, keep_firing_for_ms, ref labels, .. } = rule.outline;
+                let delays = Delays { for_ms, keep_firing_for_ms };
+                state.error = (omitted > 0).then(|| {
+                    format!("exceeded limit of {limit} alerts, so {omitted} more do not fire: aggregate or narrow the expression")
+                });
+                let severity = labels.get("severity").filter(|text| !text.contains("{{"));
+                let overflow = state.error.as_ref().map(|cause| {
+                    self.rule_ref(group, rule).overflow(
+                        omitted,
+                        severity.map(String::as_str),
+                        cause,
+                    )
+                });
+                let (now_ms, news) = (time.clock_ms, &mut self.output.alerts);
+                advance(&mut state.alerts, delays, matches, now_ms, news);
+                advance(&mut state.overflow, delays, overflow.unwrap_or_default(), now_ms, news);
                 Some((alerts_series(&state, stamp_ms), stamp_ms))
             }
             Err(_) => None,
         };
-        if state != RuleState::default() {
-            states.insert(rule.outline.id.clone(), state);
-        }
+        self.put_state(group, rule, state);
         if let Some((series, time_ms)) = series {
             self.write((group.name.clone(), rule.outline.id.clone()), series, time_ms, data_ms);
         }
@@ -197,9 +235,45 @@ impl Evaluator {
     }
 
     /// For a rule that was cancelled through its own fault. It keeps its alerts.
-    pub fn fail(&mut self, group: &Group, rule: &Rule, cause: String) {
+    pub fn fail(&mut self, group: &Group, rule: &Rule, cause: String, clock_ms: i64) {
+        let mut state = self.take_state(group, rule);
+        self.set_error(&mut state, group, rule, Some(cause), clock_ms);
+        self.put_state(group, rule, state);
+    }
+
+    fn take_state(&mut self, group: &Group, rule: &Rule) -> RuleState {
         let states = self.states.entry(group.name.clone()).or_default();
-        states.entry(rule.outline.id.clone()).or_default().error = Some(cause);
+        states.remove(&rule.outline.id).unwrap_or_default()
+    }
+
+    fn put_state(&mut self, group: &Group, rule: &Rule, state: RuleState) {
+        if state != RuleState::default() {
+            self.states
+                .entry(group.name.clone())
+                .or_default()
+                .insert(rule.outline.id.clone(), state);
+        }
+    }
+
+    fn set_error(
+        &mut self,
+        state: &mut RuleState,
+        group: &Group,
+        rule: &Rule,
+        error: Option<String>,
+        clock_ms: i64,
+    ) {
+        let failing = error.as_ref().map(|cause| self.rule_ref(group, rule).failing(cause));
+        let delays =
+            Delays { for_ms: (FAILED_ROUNDS - 1) * group.interval_ms, keep_firing_for_ms: 0 };
+        let news = &mut self.output.alerts;
+        advance(&mut state.failing, delays, failing.unwrap_or_default(), clock_ms, news);
+        state.error = error;
+    }
+
+    fn rule_ref<'a>(&'a self, group: &'a Group, rule: &'a Rule) -> RuleRef<'a> {
+        let RuleOutline { name, id, .. } = &rule.outline;
+        RuleRef { file: &self.file_name, group: &group.name, name, id, place: &self.place }
     }
 
     /// `absent(up{cluster="a"})` says nothing about other clusters.
@@ -219,7 +293,12 @@ impl Evaluator {
         rule: &Rule,
         mut found: Vec<Series>,
     ) -> Result<Vec<Series>, String> {
-        check_count("series", found.len(), group.limit, MAX_RECORDED_SERIES)?;
+        let (count, limit) = (found.len(), limit_of(group, MAX_RECORDED_SERIES));
+        if count > limit {
+            return Err(format!(
+                "exceeded limit of {limit} with {count} series: aggregate or narrow the expression"
+            ));
+        }
         let own = rule.outline.labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let own: Vec<_> = own.chain([(METRIC_NAME, rule.outline.name.as_str())]).collect();
         let mut distinct = BTreeSet::new();
@@ -245,7 +324,7 @@ impl Evaluator {
         run: &dyn Fn(&Query) -> Result<Vec<Series>, String>,
         go_on: &dyn Fn() -> bool,
     ) -> Result<BTreeMap<String, Match>, String> {
-        check_count("alerts", found.len(), group.limit, MAX_ALERTS)?;
+        let for_customers = self.is_customers_file || rule.outline.is_for_customers();
         let query = |text: &str| {
             let found = run(&Query::parse(text).map_err(|error| error.to_string())?)?;
             Ok(found
@@ -270,15 +349,8 @@ impl Evaluator {
                 rule.annotations.iter().map(|(name, text)| Ok((name.clone(), expand(text)?)));
             let mut annotations: BTreeMap<_, _> = annotations.collect::<Result<_, String>>()?;
             annotations.retain(|_, text| !text.is_empty());
-            let identity = format!(
-                "{}\0{}\0{}\0{}",
-                self.file_name,
-                group.name,
-                rule.outline.id,
-                labels.encoded()
-            );
-            let key = format!("rule/{}", alert_routing::fingerprint(&identity));
-            if matches.insert(key, Match { labels, annotations, value }).is_some() {
+            let key = self.rule_ref(group, rule).key(&labels);
+            if matches.insert(key, Match { labels, annotations, value, for_customers }).is_some() {
                 return Err(
                     "vector contains metrics with the same labelset after applying alert labels"
                         .into(),
@@ -333,19 +405,19 @@ fn instant(
     }
 }
 
-fn check_count(what: &str, count: usize, group_limit: usize, most: usize) -> Result<(), String> {
-    let limit = if group_limit == 0 { most } else { group_limit.min(most) };
-    if count > limit {
-        return Err(format!(
-            "exceeded limit of {limit} with {count} {what}: aggregate or narrow the expression"
-        ));
-    }
-    Ok(())
+fn limit_of(group: &Group, most: usize) -> usize {
+    if group.limit == 0 { most } else { group.limit.min(most) }
 }
 
 fn alerts_series(state: &RuleState, time_ms: i64) -> Vec<Series> {
     let labels = state.alerts.values().map(|alert| {
-        alert.labels.with(METRIC_NAME, ALERTS_METRIC).with("alertstate", alert.state())
+        let staff_only = if alert.for_customers { "" } else { "true" };
+        let own = [
+            (METRIC_NAME, ALERTS_METRIC),
+            ("alertstate", alert.state()),
+            (STAFF_ONLY_LABEL, staff_only),
+        ];
+        Labels::new(alert.labels.iter().chain(own))
     });
     labels.map(|labels| point(labels, time_ms, 1.0)).collect()
 }

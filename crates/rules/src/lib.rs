@@ -4,6 +4,7 @@
 
 mod evaluator;
 mod file;
+mod meta_alerts;
 mod outline;
 pub mod preview;
 pub mod report;
@@ -14,7 +15,7 @@ mod tests;
 mod view;
 mod yaml;
 
-pub use evaluator::{Cancelled, EvalTime, Evaluator, Output, Sources};
+pub use evaluator::{CLOCK_SKEW_MS, Cancelled, EvalTime, Evaluator, Output, Sources};
 pub use file::{Group, InvalidRules, Rule, RuleFile};
 pub use outline::{GroupOutline, Outline, RuleKind, RuleOutline};
 pub use state::{ActiveAlert, GroupState, RuleState};

@@ -13,9 +13,10 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// Leaves out the rules that name customers or clusters, for a customer who reads a file of the whole fleet.
-    pub fn hide_places(&mut self) {
-        self.groups.iter_mut().for_each(|group| group.rules.retain(|rule| !rule.names_places));
+    /// For a customer who reads a file of the whole fleet. A rule that names customers or clusters may name others.
+    pub fn hide_staff_rules(&mut self) {
+        let is_shown = |rule: &RuleOutline| rule.is_for_customers() && !rule.names_places;
+        self.groups.iter_mut().for_each(|group| group.rules.retain(is_shown));
         self.groups.retain(|group| !group.rules.is_empty());
         self.skipped.clear();
     }
@@ -50,4 +51,11 @@ pub struct RuleOutline {
     pub annotations: BTreeMap<String, String>,
     /// Its selectors name customers or clusters.
     pub names_places: bool,
+}
+
+impl RuleOutline {
+    /// It must be the rule's own label, since customers choose those of their series.
+    pub(crate) fn is_for_customers(&self) -> bool {
+        self.labels.get("audience").is_some_and(|audience| audience == "customer")
+    }
 }

@@ -6,21 +6,27 @@ use model::time::{MINUTE_MS, Time};
 use model::{Alert, AlertState, Labels};
 use serde::{Deserialize, Serialize};
 
-use crate::RuleOutline;
-
 /// Annotations that quote the value change with every round, and each change costs the router a write.
 const REFRESH_INTERVAL_MS: i64 = MINUTE_MS;
 
 /// One group in one cluster, by rule id. A rule with nothing to remember has no entry.
 pub type GroupState = BTreeMap<String, RuleState>;
 
+/// By key.
+pub type Alerts = BTreeMap<String, ActiveAlert>;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RuleState {
-    /// By key.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub alerts: BTreeMap<String, ActiveAlert>,
-    /// Why the last evaluation failed. Its alerts then stay as they were.
+    #[serde(skip_serializing_if = "Alerts::is_empty")]
+    pub alerts: Alerts,
+    /// The alert that says that the rule keeps failing.
+    #[serde(skip_serializing_if = "Alerts::is_empty")]
+    pub(crate) failing: Alerts,
+    /// The alert that says how many series are over the rule's limit.
+    #[serde(skip_serializing_if = "Alerts::is_empty")]
+    pub(crate) overflow: Alerts,
+    /// Why the last evaluation failed, which leaves its alerts as they were, or fired for only some series.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The cluster sends none of these, so the rule can never match.
@@ -43,6 +49,8 @@ pub struct ActiveAlert {
     sent_ms: i64,
     /// Its annotations have changed since.
     outdated: bool,
+    #[serde(default)]
+    pub(crate) for_customers: bool,
 }
 
 /// One element of an alerting rule's result, with its templates filled in.
@@ -50,6 +58,14 @@ pub(crate) struct Match {
     pub labels: Labels,
     pub annotations: BTreeMap<String, String>,
     pub value: f64,
+    pub for_customers: bool,
+}
+
+/// A rule's `for` and `keep_firing_for`.
+#[derive(Clone, Copy)]
+pub(crate) struct Delays {
+    pub for_ms: i64,
+    pub keep_firing_for_ms: i64,
 }
 
 impl ActiveAlert {
@@ -70,58 +86,64 @@ impl ActiveAlert {
             page: 1,
             incident: None,
             path: format!("/alerts/{}", alert_routing::fingerprint(key)),
+            staff_only: !self.for_customers,
+            members: Vec::new(),
         })
     }
 }
 
 impl RuleState {
-    /// Takes one round's matches, by key, and adds to `news` what the router must learn.
-    pub(crate) fn advance(
-        &mut self,
-        rule: &RuleOutline,
-        matches: BTreeMap<String, Match>,
-        now_ms: i64,
-        news: &mut Vec<Alert>,
-    ) {
-        self.alerts.retain(|key, alert| {
-            if matches.contains_key(key) {
-                return true;
-            }
-            let gone_ms = now_ms - *alert.kept_since_ms.get_or_insert(now_ms);
-            let kept = alert.fired_ms.is_some() && gone_ms < rule.keep_firing_for_ms;
-            if !kept {
-                news.extend(alert.to_alert(key, Some(Time(now_ms))));
-            }
-            kept
-        });
-        for (key, Match { labels, annotations, value }) in matches {
-            let alert = self.alerts.entry(key.clone()).or_insert_with(|| ActiveAlert {
-                labels,
-                annotations: BTreeMap::new(),
-                value: String::new(),
-                active_ms: now_ms,
-                fired_ms: None,
-                kept_since_ms: None,
-                sent_ms: 0,
-                outdated: false,
-            });
-            alert.outdated |= alert.annotations != annotations;
-            (alert.annotations, alert.value, alert.kept_since_ms) =
-                (annotations, promql::format_float(value), None);
-            let due = match alert.fired_ms {
-                None => now_ms - alert.active_ms >= rule.for_ms,
-                Some(_) => alert.outdated && now_ms - alert.sent_ms >= REFRESH_INTERVAL_MS,
-            };
-            if due {
-                alert.fired_ms.get_or_insert(now_ms);
-                (alert.sent_ms, alert.outdated) = (now_ms, false);
-                news.extend(alert.to_alert(&key, None));
-            }
-        }
-    }
-
     /// For a rule that is no longer evaluated here.
     pub fn resolve_all(&self, now_ms: i64) -> impl Iterator<Item = Alert> {
-        self.alerts.iter().filter_map(move |(key, alert)| alert.to_alert(key, Some(Time(now_ms))))
+        let all = self.alerts.iter().chain(&self.failing).chain(&self.overflow);
+        all.filter_map(move |(key, alert)| alert.to_alert(key, Some(Time(now_ms))))
+    }
+}
+
+/// Takes one round's matches, by key, and adds to `news` what the router must learn.
+pub(crate) fn advance(
+    alerts: &mut Alerts,
+    rule: Delays,
+    matches: BTreeMap<String, Match>,
+    now_ms: i64,
+    news: &mut Vec<Alert>,
+) {
+    alerts.retain(|key, alert| {
+        if matches.contains_key(key) {
+            return true;
+        }
+        let gone_ms = now_ms - *alert.kept_since_ms.get_or_insert(now_ms);
+        let kept = alert.fired_ms.is_some() && gone_ms < rule.keep_firing_for_ms;
+        if !kept {
+            news.extend(alert.to_alert(key, Some(Time(now_ms))));
+        }
+        kept
+    });
+    for (key, Match { labels, annotations, value, for_customers }) in matches {
+        let alert = alerts.entry(key.clone()).or_insert_with(|| ActiveAlert {
+            labels,
+            annotations: BTreeMap::new(),
+            value: String::new(),
+            active_ms: now_ms,
+            fired_ms: None,
+            kept_since_ms: None,
+            sent_ms: 0,
+            outdated: false,
+            for_customers,
+        });
+        alert.outdated |= alert.annotations != annotations;
+        (alert.annotations, alert.value, alert.kept_since_ms) =
+            (annotations, promql::format_float(value), None);
+        let due = match alert.fired_ms {
+            None => now_ms - alert.active_ms >= rule.for_ms,
+            Some(_) if alert.for_customers != for_customers => true,
+            Some(_) => alert.outdated && now_ms - alert.sent_ms >= REFRESH_INTERVAL_MS,
+        };
+        alert.for_customers = for_customers;
+        if due {
+            alert.fired_ms.get_or_insert(now_ms);
+            (alert.sent_ms, alert.outdated) = (now_ms, false);
+            news.extend(alert.to_alert(&key, None));
+        }
     }
 }

@@ -82,6 +82,7 @@ impl FleetTx {
     }
 
     pub fn put_cluster(&mut self, mut spec: ClusterSpec) -> Result<()> {
+        spec.check_labels().map_err(Error::Invalid)?;
         let owner = self.fleet.cluster(spec.id.as_str()).map(|cluster| &cluster.customer.id);
         let customer =
             spec.customer.take().or(owner.cloned()).unwrap_or_else(|| spec.id.clone().into());

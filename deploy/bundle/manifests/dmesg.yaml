@@ -20,7 +20,14 @@ spec:
       containers:
         - name: dmesg
           image: "@DMESG_IMAGE@"
-          command: [stdbuf, --output=L, dmesg, --follow]
+          # A quiet kernel prints nothing, so the heartbeat is what shows that its lines would still arrive.
+          command:
+            - sh
+            - -c
+            - |
+              stdbuf --output=L dmesg --follow &
+              while sleep 1 && kill -0 $!; do echo 'fleetwatch: kernel log heartbeat'; sleep 59; done
+              exit 1
           resources: {requests: {cpu: 5m, memory: 16Mi}, limits: {memory: 64Mi}}
           # Only a privileged container is given /dev/kmsg.
           securityContext: {privileged: true, readOnlyRootFilesystem: true}

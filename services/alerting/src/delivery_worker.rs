@@ -7,7 +7,7 @@ use alert_routing::Receiver;
 use alerts::deliveries::{Attempt, DeliveryWithBody};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use db::{Db, Lease, Result};
-use model::time::{DAY_MS, SECOND_MS, Time, now_ms};
+use model::time::{SECOND_MS, Time, now_ms};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -23,7 +23,6 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(30))
     .with_jitter()
     .without_max_times();
-const GIVE_UP_AFTER_MS: i64 = DAY_MS;
 
 #[derive(Clone)]
 pub(crate) struct DeliveryWorker {
@@ -42,7 +41,7 @@ impl DeliveryWorker {
                 ended.unwrap_or(Ok(()))?;
             }
             busy.retain(|_, task: &mut tokio::task::AbortHandle| !task.is_finished());
-            let queues = alerts::deliveries::queues(&self.db).await?;
+            let queues = alerts::delivery_queue::queues(&self.db).await?;
             let waiting: i64 = queues.iter().map(|(_, length, _)| length).sum();
             metrics::gauge!("fleetwatch_deliveries_pending").set(waiting as f64);
             for (name, _, _) in queues
@@ -65,7 +64,8 @@ impl DeliveryWorker {
 
     async fn drain(self, name: String, stop: CancellationToken) -> Result<()> {
         while !stop.is_cancelled() {
-            let Some(next) = alerts::deliveries::next_due(&self.db, &name, now_ms()).await? else {
+            let Some(next) = alerts::delivery_queue::next_due(&self.db, &name, now_ms()).await?
+            else {
                 break;
             };
             let receiver = self.receiver(&name).await?;
@@ -100,14 +100,35 @@ impl DeliveryWorker {
         let at = Time(clock());
         // A replica that was frozen and replaced must not send what its successor sends too.
         drop(self.db.begin_under(&self.lease, at.0).await?);
+        let old_key = alerts::delivery_queue::routing_key(&self.db, delivery.id).await?;
+        let mut is_withheld = false;
         let outcome = match receiver {
-            Some(receiver) => request::send(&self.http, receiver, &delivery.key, body, at.0).await,
-            None => Outcome::refused("the receiver has been deleted"),
+            None => Outcome::abandoned("the receiver has been deleted"),
+            Some(to) if !alerts::deliveries::may_send(&self.db, delivery.id, to).await? => {
+                is_withheld = true;
+                Outcome::abandoned("the receiver is now a customer's, and this is not for them")
+            }
+            Some(to) => {
+                let routing_key = old_key.clone().or(to.routing_key.clone());
+                let to = Receiver { routing_key, ..to.clone() };
+                let outcome = request::send(&self.http, &to, &delivery.key, body, at.0).await;
+                // A key that was replaced because PagerDuty refuses it has nothing open.
+                Outcome { is_final: old_key.is_some() && outcome.status == Some(400), ..outcome }
+            }
         };
         let ended_ms = clock();
         let backoff = BACKOFF.build().nth(delivery.attempt_count.min(10) as usize);
         let backoff_ms = backoff.unwrap_or_default().as_millis() as i64;
-        let retries = outcome.temporary && ended_ms - delivery.queued_at.0 < GIVE_UP_AFTER_MS;
+        let retries = outcome.error.is_some()
+            && !outcome.is_final
+            && alerts::delivery_queue::failed_attempt(
+                &self.db,
+                &delivery,
+                outcome.status,
+                ended_ms,
+            )
+            .await?
+            .is_retried();
         let retry_at = retries.then_some(Time(ended_ms + backoff_ms.max(outcome.retry_after_ms)));
 
         let result = match (&outcome.error, retries) {
@@ -125,7 +146,10 @@ impl DeliveryWorker {
         };
         metrics::counter!("fleetwatch_delivery_attempts_total", "result" => result).increment(1);
         let mut tx = self.db.begin_under(&self.lease, ended_ms).await?;
-        alerts::deliveries::record_attempt(
+        if is_withheld {
+            alerts::deliveries::page_again(&mut tx, &delivery).await?;
+        }
+        alerts::delivery_queue::record_attempt(
             &mut tx,
             delivery,
             Attempt { at, status: outcome.status, error: outcome.error },
@@ -136,6 +160,6 @@ impl DeliveryWorker {
 
         let pace_ms = receiver.map_or(0, |receiver| receiver.kind.pace_ms());
         // A long queue must not become a flood of requests to a receiver that is down.
-        Ok(pace_ms.max(outcome.retry_after_ms).max(if outcome.temporary { SECOND_MS } else { 0 }))
+        Ok(pace_ms.max(outcome.retry_after_ms).max(if retries { SECOND_MS } else { 0 }))
     }
 }

@@ -1,13 +1,13 @@
 //! One request to a receiver. The secrets are added here, and nothing that could hold them leaves: not the URL in an
-//! error, and not the answer's body, which may quote the request.
+//! error, and not a webhook's answer, which may quote the request.
 
 use std::error::Error;
 use std::time::Duration;
 
-use alert_routing::{Receiver, Secret};
+use alert_routing::{Receiver, ReceiverKind, Secret, payload};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use model::time::{HOUR_MS, SECOND_MS};
+use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response};
 use ring::hmac;
@@ -15,18 +15,26 @@ use serde_json::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RETRY_AFTER_MS: i64 = HOUR_MS;
+/// PagerDuty counts events by the minute, and its 429 has no `Retry-After`.
+const PAGERDUTY_REST_MS: i64 = MINUTE_MS;
+const MAX_EXPLANATION_CHARS: usize = 200;
 
 #[derive(Debug, Default)]
 pub(crate) struct Outcome {
     pub status: Option<u16>,
     pub error: Option<String>,
-    pub temporary: bool,
+    /// It must not be tried again.
+    pub is_final: bool,
     pub retry_after_ms: i64,
 }
 
 impl Outcome {
-    pub fn refused(why: &str) -> Self {
-        Self { error: Some(why.to_owned()), ..Self::default() }
+    fn failed(why: String) -> Self {
+        Self { error: Some(why), ..Self::default() }
+    }
+
+    pub fn abandoned(why: &str) -> Self {
+        Self { is_final: true, ..Self::failed(why.to_owned()) }
     }
 }
 
@@ -47,11 +55,9 @@ pub(crate) async fn send(
 ) -> Outcome {
     let mut request = match receiver.endpoint() {
         Ok(url) => http.post(url).header(CONTENT_TYPE, "application/json"),
-        Err(why) => return Outcome::refused(&why),
+        Err(why) => return Outcome::failed(why),
     };
-    if let (Some(routing_key), Some(event)) = (&receiver.routing_key, body.as_object_mut()) {
-        event.insert("routing_key".into(), routing_key.0.clone().into());
-    }
+    payload::complete(&mut body, receiver, now_ms);
     let body = body.to_string();
     if let Some(token) = &receiver.bearer_token {
         request = request.bearer_auth(&token.0);
@@ -64,12 +70,12 @@ pub(crate) async fn send(
             .header("webhook-signature", sign(secret, key, seconds, &body));
     }
     match request.body(body).send().await {
-        Ok(response) => classify(&response, now_ms),
+        Ok(response) => classify(response, receiver, now_ms).await,
         Err(error) => {
             let error = error.without_url();
             let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
             let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-            Outcome { temporary: true, ..Outcome::refused(&format!("no answer: {cause}")) }
+            Outcome::failed(format!("no answer: {cause}"))
         }
     }
 }
@@ -85,22 +91,47 @@ fn sign(secret: &Secret, key: &str, seconds: i64, body: &str) -> String {
     )
 }
 
-fn classify(response: &Response, now_ms: i64) -> Outcome {
+async fn classify(mut response: Response, receiver: &Receiver, now_ms: i64) -> Outcome {
     let status = response.status();
-    let error = match status.as_u16() {
-        200..300 => None,
-        300..400 => {
-            Some(format!("answered {status}: redirects are not followed, so give the final url"))
-        }
-        _ => Some(format!("answered {status}")),
-    };
-    let temporary = status.is_server_error() || matches!(status.as_u16(), 408 | 425 | 429);
     let asked = response
         .headers()
         .get(RETRY_AFTER)
         .and_then(|value| retry_after_ms(value.to_str().ok()?, now_ms));
-    let retry_after_ms = asked.filter(|_| temporary).unwrap_or(0).clamp(0, MAX_RETRY_AFTER_MS);
-    Outcome { status: Some(status.as_u16()), error, temporary, retry_after_ms }
+    let retry_after_ms = match (status.as_u16(), receiver.kind) {
+        (429, ReceiverKind::Pagerduty) => asked.unwrap_or(PAGERDUTY_REST_MS),
+        (408 | 425 | 429 | 500.., _) => asked.unwrap_or(0),
+        _ => 0,
+    };
+    let why = match (status.as_u16(), receiver.kind) {
+        (200..300, _) => return Outcome { status: Some(status.as_u16()), ..Outcome::default() },
+        (300..400, _) => Some("redirects are not followed, so give the final url".to_owned()),
+        (_, ReceiverKind::Slack | ReceiverKind::Pagerduty) => {
+            let answer = response.chunk().await.ok().flatten();
+            answer.and_then(|answer| explanation(&String::from_utf8_lossy(&answer), receiver))
+        }
+        _ => None,
+    };
+    let why = why.map(|why| format!(": {why}")).unwrap_or_default();
+    Outcome {
+        status: Some(status.as_u16()),
+        retry_after_ms: retry_after_ms.clamp(0, MAX_RETRY_AFTER_MS),
+        ..Outcome::failed(format!("answered {status}{why}"))
+    }
+}
+
+/// Slack answers with a code such as `channel_is_archived`, and PagerDuty with a list of errors.
+fn explanation(answer: &str, receiver: &Receiver) -> Option<String> {
+    let is_code = answer.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    let text = match serde_json::from_str::<Value>(answer) {
+        Ok(json) => json["errors"][0].as_str()?.to_owned(),
+        Err(_) => is_code.then(|| answer.to_owned())?,
+    };
+    let url = receiver.endpoint().ok()?;
+    let in_url = url.path().split('/').chain(url.query()).chain(url.password());
+    let keys = [&receiver.routing_key, &receiver.bearer_token].into_iter().flatten();
+    let mut secrets = in_url.chain(keys.map(|key| key.0.as_str())).filter(|part| part.len() > 3);
+    (!text.is_empty() && !secrets.any(|secret| text.contains(secret)))
+        .then(|| text.chars().take(MAX_EXPLANATION_CHARS).collect())
 }
 
 /// Seconds, or an HTTP date.
@@ -123,6 +154,22 @@ mod tests {
         let signature =
             sign(&secret, "msg_p5jXN8AQM9LWM0D4loKWxJek", 1_614_265_330, r#"{"test": 2432232314}"#);
         assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
+    }
+
+    #[test]
+    fn an_answer_explains_a_refusal_unless_it_may_quote_a_secret() {
+        let receiver =
+            serde_json::json!({"name": "r", "kind": "pagerduty", "routing_key": "R0UT1NG"});
+        let receiver = serde_json::from_value(receiver).unwrap();
+        for (answer, expected) in [
+            ("channel_is_archived", Some("channel_is_archived")),
+            (r#"{"errors": ["Invalid routing key"]}"#, Some("Invalid routing key")),
+            (r#"{"errors": ["R0UT1NG is unknown"]}"#, None),
+            ("<html>POST /v2/enqueue failed</html>", None),
+            ("", None),
+        ] {
+            assert_eq!(explanation(answer, &receiver).as_deref(), expected, "{answer}");
+        }
     }
 
     #[test]

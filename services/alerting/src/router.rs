@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alert_routing::{Notification, NotificationReason, Pipeline, RoutingPolicy, payload};
-use alerts::deliveries::NewDelivery;
+use alerts::delivery_queue::NewDelivery;
 use db::{Lease, Result, Tx, outbox};
 use model::Fleet;
 use model::time::{HOUR_MS, SECOND_MS, now_ms};
@@ -19,7 +19,7 @@ use crate::pause;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// With nothing to route, a new policy or a heartbeat can wait this long.
 const IDLE_INTERVAL_MS: i64 = SECOND_MS;
-const MAX_BATCH_ENTRIES: i64 = 1_000;
+const MAX_BATCH_ENTRIES: i64 = 500;
 
 pub(crate) struct Router {
     tenants: Tenants,
@@ -33,6 +33,8 @@ pub(crate) struct Router {
     /// When each heartbeat receiver last got one.
     beats_ms: BTreeMap<String, i64>,
     pruned_ms: i64,
+    /// When the queue was last searched for failures.
+    checked_ms: Option<i64>,
 }
 
 impl Router {
@@ -48,6 +50,7 @@ impl Router {
             due_ms: None,
             beats_ms: BTreeMap::new(),
             pruned_ms: 0,
+            checked_ms: None,
         })
     }
 
@@ -76,7 +79,7 @@ impl Router {
     pub async fn run_once(&mut self, now_ms: i64) -> Result<bool> {
         // In this order, a silence that was made before an alert is seen no later than the alert.
         let entries = outbox::waiting(self.tenants.db(), MAX_BATCH_ENTRIES).await?;
-        let changed = self.refresh(now_ms).await?;
+        let changed = self.refresh(now_ms).await? | self.check_failures(now_ms).await?;
         let beats = self.due_heartbeats(now_ms);
         let prune = now_ms - self.pruned_ms >= HOUR_MS;
         let due = self.due_ms.is_some_and(|due_ms| due_ms <= now_ms);
@@ -88,6 +91,7 @@ impl Router {
         let news = entries.into_iter().map(|(_, alert)| alert).collect();
         let step = self.pipeline.step(news, &self.policy, &self.fleet, now_ms);
         self.due_ms = step.next_ms;
+        metrics::gauge!("fleetwatch_alerts_undelivered").set(self.pipeline.undelivered() as f64);
 
         let mut tx = self.tenants.db().begin_under(&self.lease, now_ms).await?;
         if let Some(id) = last_entry {
@@ -107,8 +111,9 @@ impl Router {
                 title: "fleetwatch is alive",
                 alerts: &[],
                 body,
+                routing_key: None,
             };
-            alerts::deliveries::enqueue(&mut tx, beat, now_ms).await?;
+            alerts::delivery_queue::enqueue(&mut tx, beat, now_ms).await?;
         }
         if prune {
             alerts::prune(&mut tx, now_ms).await?;
@@ -130,6 +135,16 @@ impl Router {
         Ok(true)
     }
 
+    /// Whether the pages that have not arrived have changed.
+    async fn check_failures(&mut self, now_ms: i64) -> Result<bool> {
+        if self.checked_ms.is_some_and(|ms| (ms..ms + IDLE_INTERVAL_MS).contains(&now_ms)) {
+            return Ok(false);
+        }
+        self.checked_ms = Some(now_ms);
+        let failures = alerts::delivery_queue::failures(self.tenants.db(), now_ms).await?;
+        Ok(self.pipeline.set_failures(failures))
+    }
+
     /// They take the way that pages take, so they stop when pages would.
     fn due_heartbeats(&mut self, now_ms: i64) -> Vec<String> {
         let mut due = Vec::new();
@@ -148,6 +163,12 @@ impl Router {
             return Ok(());
         };
         let (title, group_key) = (&payload::title(notification), &notification.group.key);
+        // A receiver that comes back should get the page once, not every reminder of it.
+        if notification.reason == NotificationReason::Repeat
+            && alerts::delivery_queue::has_waiting_page(tx, &receiver.name, group_key).await?
+        {
+            return Ok(());
+        }
         for body in &payload::bodies(notification, receiver, &self.external_url, now_ms) {
             let delivery = NewDelivery {
                 receiver: &receiver.name,
@@ -156,8 +177,9 @@ impl Router {
                 title,
                 alerts: &notification.alerts,
                 body,
+                routing_key: None,
             };
-            alerts::deliveries::enqueue(tx, delivery, now_ms).await?;
+            alerts::delivery_queue::enqueue(tx, delivery, now_ms).await?;
         }
         Ok(())
     }

@@ -38,7 +38,11 @@ impl Rig {
     }
 
     async fn fire(&self) {
-        let alert = json!({"key": "incident/1", "state": "firing", "labels": {"severity": "critical"}, "annotations": {},
+        self.announce("firing").await;
+    }
+
+    async fn announce(&self, state: &str) {
+        let alert = json!({"key": "incident/1", "state": state, "labels": {"severity": "critical", "customer": "acme"}, "annotations": {},
             "starts_at": "0", "urgent": true, "page": 1, "incident": 1, "path": "/"});
         let mut tx = self.db.begin().await.unwrap();
         outbox::push(&mut tx, &serde_json::from_value(alert).unwrap()).await.unwrap();
@@ -64,9 +68,28 @@ impl Rig {
         let lease = self.db.acquire_lease("delivery", now_ms).await.unwrap().unwrap();
         let delivery_worker =
             DeliveryWorker { db: self.db.clone(), lease, http: crate::request::client().unwrap() };
-        let next = alerts::deliveries::next_due(&self.db, "r", now_ms).await.unwrap()?;
+        let next = alerts::delivery_queue::next_due(&self.db, "r", now_ms).await.unwrap()?;
         let receiver = alerts::receivers::get(&self.db, "r").await.unwrap();
         Some(delivery_worker.attempt(Some(&receiver), next, || now_ms).await.unwrap())
+    }
+
+    async fn edit(&self, mut receiver: Value) -> db::Result<()> {
+        receiver["name"] = json!("r");
+        alerts::receivers::update(&self.db, "test", serde_json::from_value(receiver).unwrap())
+            .await
+            .map(drop)
+    }
+
+    async fn undelivered(&self) -> Vec<String> {
+        let filter = alerts::AlertFilter { undelivered: true, ..Default::default() };
+        let page =
+            alerts::list(&self.db, &model::Scope::Fleet, &filter, &PageRequest::default()).await;
+        page.unwrap()
+            .items
+            .iter()
+            .flat_map(|alert| &alert.undelivered)
+            .map(ToString::to_string)
+            .collect()
     }
 
     async fn only_delivery(&self) -> Delivery {
@@ -88,8 +111,8 @@ async fn a_crash_before_or_after_routing_neither_loses_the_page_nor_doubles_it()
     router.run_once(1).await.unwrap();
     rig.router().await.run_once(2).await.unwrap();
     assert!(rig.deliver(3).await.is_some());
-    rig.router().await.run_once(DAY_MS).await.unwrap();
-    assert_eq!(rig.deliver(DAY_MS).await, None);
+    rig.router().await.run_once(MINUTE_MS).await.unwrap();
+    assert_eq!(rig.deliver(MINUTE_MS).await, None);
     assert_eq!(rig.hook.pages().len(), 1);
 }
 
@@ -100,7 +123,7 @@ async fn a_worker_that_was_replaced_sends_nothing() {
     let lease = rig.db.acquire_lease("delivery", 0).await.unwrap().unwrap();
     let replaced =
         DeliveryWorker { db: rig.db.clone(), lease, http: crate::request::client().unwrap() };
-    let next = alerts::deliveries::next_due(&rig.db, "r", 0).await.unwrap().unwrap();
+    let next = alerts::delivery_queue::next_due(&rig.db, "r", 0).await.unwrap().unwrap();
     rig.deliver(1).await.unwrap();
     let receiver = alerts::receivers::get(&rig.db, "r").await.unwrap();
     assert!(matches!(
@@ -111,33 +134,96 @@ async fn a_worker_that_was_replaced_sends_nothing() {
 }
 
 #[tokio::test]
-async fn retries_back_off_under_one_key_and_what_fails_for_a_day_can_be_sent_again() {
+async fn a_refused_page_is_tried_under_one_key_for_as_long_as_it_fires_and_shown_as_not_delivered()
+{
     let rig = Rig::with_a_page_queued().await;
-    rig.hook.answer_with(503, &[]);
     let mut now_ms = 0;
-    for wait_s in [1, 2, 4, 8, 16, 30, 30, 30] {
+    for (wait_s, status) in
+        [(1, 404), (2, 401), (4, 403), (8, 400), (16, 503), (30, 410), (30, 404)]
+    {
+        rig.hook.answer_with(status, &[]);
         rig.deliver(now_ms).await.unwrap();
         let due_ms = rig.only_delivery().await.next_attempt_at.unwrap().0;
         assert!((wait_s * 1_000..=wait_s * 2_000).contains(&(due_ms - now_ms)), "{due_ms}");
         now_ms = due_ms;
         assert_eq!(rig.deliver(now_ms - 1).await, None);
     }
-    rig.deliver(DAY_MS).await.unwrap();
-    let failed = rig.only_delivery().await;
-    assert_eq!(
-        (failed.state, failed.attempts.len(), failed.attempts[0].status),
-        (DeliveryState::Failed, 9, Some(503))
-    );
+    rig.deliver(3 * DAY_MS).await.unwrap();
+    rig.router().await.run_once(3 * DAY_MS).await.unwrap();
+    assert_eq!(rig.undelivered().await, ["r: answered 404 Not Found"]);
+    assert!(alerts::receivers::view(&rig.db, "r").await.unwrap().failure.is_some());
 
     rig.hook.answer_with(204, &[]);
-    alerts::deliveries::resend(&rig.db, "ada", failed.id, 2 * DAY_MS).await.unwrap();
-    rig.deliver(2 * DAY_MS).await.unwrap();
-    assert_eq!(rig.only_delivery().await.state, DeliveryState::Delivered);
+    rig.deliver(4 * DAY_MS).await.unwrap();
+    let delivered = rig.only_delivery().await;
+    rig.router().await.run_once(4 * DAY_MS).await.unwrap();
+    assert_eq!((delivered.state, rig.undelivered().await), (DeliveryState::Delivered, vec![]));
     let requests = rig.hook.received();
+    assert!(requests.iter().all(|request| request.headers["webhook-id"] == delivered.key
+        && request.body == requests[0].body));
+}
+
+#[tokio::test]
+async fn a_page_is_given_up_a_day_after_its_alert_and_is_not_sent_again_once_untrue() {
+    let rig = Rig::with_a_page_queued().await;
+    rig.announce("resolved").await;
+    rig.router().await.run_once(1).await.unwrap();
+    rig.hook.answer_with(404, &[]);
+    while rig.deliver(2 * DAY_MS).await.is_some() {}
+    let resend = async |id| alerts::deliveries::resend(&rig.db, "ada", id, 2 * DAY_MS).await;
+    assert!(resend(1).await.unwrap_err().to_string().contains("out of date"));
+    assert_eq!(resend(2).await.unwrap().state, DeliveryState::Pending);
+}
+
+#[tokio::test]
+async fn a_receiver_that_becomes_a_customers_gets_nothing_that_was_meant_for_others() {
+    let rig = Rig::with_a_page_queued().await;
+    tenants::testing::add_cluster(&rig.db, "zeta", "zeta").await;
+    let limited = json!({"kind": "webhook", "customer": "zeta"});
+    let set_routes = async |text| {
+        alerts::routes::set(&rig.db, "ada", &alert_routing::Routing::parse(text).unwrap()).await
+    };
+    set_routes("route: {receiver: r}").await.unwrap();
+    assert!(rig.edit(limited.clone()).await.unwrap_err().to_string().contains("root route"));
+
+    set_routes("route: {}").await.unwrap();
+    rig.edit(limited).await.unwrap();
+    rig.deliver(1).await.unwrap();
+    let refused = alerts::deliveries::resend(&rig.db, "ada", 1, 2).await.unwrap_err();
     assert!(
-        requests.iter().all(|request| request.headers["webhook-id"] == failed.key
-            && request.body == requests[0].body)
+        refused.to_string().contains("not for that customer") && rig.hook.received().is_empty()
     );
+    rig.router().await.run_once(3).await.unwrap();
+    assert!(rig.undelivered().await[0].contains("no receiver takes it"));
+}
+
+#[tokio::test]
+async fn a_new_routing_key_closes_what_is_open_under_the_old_one_and_pages_it_again() {
+    let rig = Rig::new(json!({"kind": "pagerduty", "routing_key": "old", "default": true})).await;
+    rig.fire().await;
+    let now_ms = model::time::now_ms();
+    rig.router().await.run_once(now_ms).await.unwrap();
+    rig.hook.answer_with(429, &[]);
+    assert_eq!(rig.deliver(now_ms).await, Some(MINUTE_MS));
+    rig.hook.answer_with(202, &[]);
+    rig.deliver(now_ms + MINUTE_MS).await.unwrap();
+
+    rig.edit(json!({"kind": "pagerduty", "routing_key": "new", "default": true})).await.unwrap();
+    rig.router().await.run_once(now_ms + 2 * MINUTE_MS).await.unwrap();
+    while rig.deliver(now_ms + 2 * MINUTE_MS).await.is_some() {}
+    let event =
+        |body: Value| format!("{} {}", body["event_action"], body["routing_key"]).replace('"', "");
+    let events: Vec<_> = rig.hook.received().iter().map(|request| event(request.json())).collect();
+    assert_eq!(events[1..], ["trigger old", "resolve old", "resolve new", "trigger new"]);
+}
+
+#[tokio::test]
+async fn what_waited_for_an_alertmanager_does_not_arrive_expired() {
+    let rig = Rig::new(json!({"kind": "alertmanager", "default": true})).await;
+    rig.fire().await;
+    rig.router().await.run_once(0).await.unwrap();
+    rig.deliver(DAY_MS).await.unwrap();
+    assert_eq!(rig.hook.received()[0].json()[0]["endsAt"], "1970-01-02T00:20:00Z");
 }
 
 #[tokio::test]
@@ -151,7 +237,7 @@ async fn retry_after_holds_the_whole_receiver_and_a_redirect_is_not_followed() {
     rig.hook.answer_with(307, &[("location", &elsewhere.url)]);
     rig.deliver(2 * MINUTE_MS).await.unwrap();
     let delivery = rig.only_delivery().await;
-    assert_eq!(delivery.state, DeliveryState::Failed);
+    assert_eq!(delivery.state, DeliveryState::Pending);
     assert!(delivery.attempts[1].error.as_ref().unwrap().contains("redirects are not followed"));
     assert!(elsewhere.received().is_empty());
 }

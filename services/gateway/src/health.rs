@@ -45,6 +45,11 @@ impl Health {
         [before, self.name.encoded(), after].concat()
     }
 
+    /// Whether it is admitted past a customer's limit of series. Every scrape target has an `up`, so that is not.
+    pub fn has_headroom(&self) -> bool {
+        self.name.name() != "up"
+    }
+
     /// As if it shared nothing.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.others.encoded().len()

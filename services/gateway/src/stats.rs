@@ -45,6 +45,8 @@ impl IngestStats {
                 address: arrival.address.to_string(),
                 records,
                 newest_record_at: Time(newest_ms.min(arrival.now_ms)),
+                skew_ms: (newest_ms - arrival.now_ms, newest_ms - arrival.now_ms),
+                longest_gap_ms: 0,
             };
             add_acceptance(&mut lock(&self.report), (cluster, signal), acceptance);
         }
@@ -131,6 +133,8 @@ fn add_acceptance(
 ) {
     if let Some(earlier) = report.accepted.get(&key) {
         acceptance.records += earlier.records;
+        let (least, most) = acceptance.skew_ms;
+        acceptance.skew_ms = (least.min(earlier.skew_ms.0), most.max(earlier.skew_ms.1));
         acceptance.last_at = acceptance.last_at.max(earlier.last_at);
         acceptance.newest_record_at = acceptance.newest_record_at.max(earlier.newest_record_at);
     }

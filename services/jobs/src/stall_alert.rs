@@ -40,5 +40,7 @@ pub fn alert(StallRecord { id, customer, cluster, ended_at, stall }: &StallRecor
         page: 1,
         incident: None,
         path: format!("/jobs/{cluster}/{namespace}/{name}"),
+        staff_only: false,
+        members: Vec::new(),
     }
 }

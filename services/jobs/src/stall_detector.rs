@@ -12,7 +12,7 @@ use model::{ClusterKey, ClusterState, Scope};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use workloads::{
-    ACTIVITY_METRICS, ActivitySnapshot, FRESH_MS, JobName, Phase, Stall, StallCheckSchedule,
+    ActivitySnapshot, FRESH_MS, JobName, Phase, Stall, StallCheckSchedule, activity_metrics,
 };
 
 use crate::stall_log::StallLog;
@@ -85,7 +85,7 @@ impl StallDetector {
         let mut ongoing: BTreeMap<_, _> =
             ongoing.into_iter().map(|record| (key(&record.stall.job), record)).collect();
         let cluster_jobs =
-            reader.read_jobs(time_ms - FRESH_MS - MINUTE_MS..=time_ms, &ACTIVITY_METRICS).await?;
+            reader.read_jobs(time_ms - FRESH_MS - MINUTE_MS..=time_ms, &activity_metrics()).await?;
         let snapshots = ActivitySnapshot::of_all(
             &cluster_jobs.workloads,
             &cluster_jobs.series,

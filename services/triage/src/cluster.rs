@@ -1,6 +1,7 @@
 //! One cluster's triage, and how much of it is saved.
 //!
-//! An incident commits at once, with its node. The rest of the state commits at a checkpoint, with the offset.
+//! An incident commits at once, with its node. The rest of the state commits a few nodes at a time, and then the
+//! checkpoint with its offset.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use bus::Entry;
 use db::{Db, Lease, Result};
 use faults::{Change, Triage, TriagePolicy};
+use incidents::IncidentTx;
 use incidents::triage_state::Position;
 use model::Cluster;
 use model::time::{MINUTE_MS, SECOND_MS};
@@ -17,13 +19,22 @@ const CHECKPOINT_MS: i64 = MINUTE_MS;
 /// What waits for time to pass, or for healthy samples, is judged this often.
 const SWEEP_MS: i64 = SECOND_MS;
 
+/// One that has begun, and waits for its nodes to be saved.
+struct Checkpoint {
+    position: Position,
+    document: String,
+    /// The first message that it adds to the last one.
+    first_offset: i64,
+}
+
 pub struct ClusterTriage {
     cluster: Arc<Cluster>,
     pub triage: Triage,
     saved: Option<Position>,
     read: Position,
     /// The first message that no checkpoint holds.
-    pub unsaved_offset: Option<i64>,
+    unsaved_offset: Option<i64>,
+    checkpoint: Option<Checkpoint>,
     checkpoint_ms: i64,
     swept_ms: i64,
     has_new_signals: bool,
@@ -46,6 +57,7 @@ impl ClusterTriage {
             saved,
             read,
             unsaved_offset: None,
+            checkpoint: None,
             checkpoint_ms: now_ms,
             swept_ms: 0,
             has_new_signals: false,
@@ -79,7 +91,22 @@ impl ClusterTriage {
     /// The inventory must be fresher than the time after which a node reads `unknown`.
     pub fn checkpoint_due_ms(&self) -> Option<i64> {
         let silent_ms = i64::from(self.cluster.spec.triage.silent_after_seconds) * SECOND_MS;
-        self.unsaved_offset.map(|_| self.checkpoint_ms + CHECKPOINT_MS.min(silent_ms / 4))
+        let is_needed = self.unsaved_offset.is_some() && self.checkpoint.is_none();
+        is_needed.then(|| self.checkpoint_ms + CHECKPOINT_MS.min(silent_ms / 4))
+    }
+
+    /// The first message that no stored checkpoint holds.
+    pub fn unsaved_offset(&self) -> Option<i64> {
+        self.checkpoint.as_ref().map(|begun| begun.first_offset).or(self.unsaved_offset)
+    }
+
+    pub fn begin_checkpoint(&mut self, now_ms: i64) -> Result<()> {
+        if let Some(first_offset) = self.unsaved_offset() {
+            let document = self.triage.begin_checkpoint(now_ms)?;
+            self.checkpoint = Some(Checkpoint { position: self.read, document, first_offset });
+            (self.unsaved_offset, self.checkpoint_ms) = (None, now_ms);
+        }
+        Ok(())
     }
 
     fn changes(&mut self, now_ms: i64) -> Vec<Change> {
@@ -87,20 +114,14 @@ impl ClusterTriage {
         if now_ms - self.swept_ms >= SWEEP_MS {
             self.swept_ms = now_ms;
             self.triage.evaluate(now_ms)
-        } else if has_new_signals {
+        } else if has_new_signals || self.triage.has_backlog() {
             self.triage.evaluate_changed(now_ms)
         } else {
             Vec::new()
         }
     }
 
-    pub async fn evaluate(
-        &mut self,
-        db: &Db,
-        lease: &Lease,
-        checkpoint: bool,
-        now_ms: i64,
-    ) -> Result<()> {
+    pub async fn evaluate(&mut self, db: &Db, lease: &Lease, now_ms: i64) -> Result<()> {
         // Starting the partition again would read the same messages, and so stop every other cluster's pages for good.
         let changes =
             catch_unwind(AssertUnwindSafe(|| self.changes(now_ms))).unwrap_or_else(|_| {
@@ -108,12 +129,9 @@ impl ClusterTriage {
                 self.triage = Triage::new(TriagePolicy::of(&self.cluster));
                 Vec::new()
             });
-        let (document, nodes) = match checkpoint {
-            true => self.triage.save_all(now_ms).map(|(document, nodes)| (Some(document), nodes)),
-            false => self.triage.save_changed(now_ms).map(|nodes| (None, nodes)),
-        }
-        .map_err(db::Error::from)?;
-        if nodes.is_empty() && changes.is_empty() && !checkpoint {
+        let nodes = self.triage.save_changed(now_ms)?;
+        let checkpoint = self.checkpoint.take_if(|_| !self.triage.is_saving());
+        if nodes.is_empty() && changes.is_empty() && checkpoint.is_none() {
             return Ok(());
         }
         let mut tx = db.begin_under(lease, now_ms).await?;
@@ -121,24 +139,14 @@ impl ClusterTriage {
             let assessed =
                 changes.iter().filter(|change| matches!(change, Change::Assess(_))).count();
             metrics::counter!("fleetwatch_triage_assessments_total").increment(assessed as u64);
-            let mut incident_tx =
-                incidents::IncidentTx::new(&mut tx, Some(&self.cluster), now_ms).await?;
-            for change in changes {
-                incident_tx.apply(change).await?;
-            }
+            IncidentTx::new(&mut tx, Some(&self.cluster), now_ms).await?.apply(changes).await?;
         }
         for node in nodes {
             incidents::triage_state::save_node(&mut tx, self.cluster.key, node).await?;
         }
-        if let Some(document) = document {
-            incidents::triage_state::save_checkpoint(
-                &mut tx,
-                self.cluster.key,
-                self.read,
-                document,
-            )
-            .await?;
-            (self.unsaved_offset, self.checkpoint_ms) = (None, now_ms);
+        if let Some(Checkpoint { position, document, .. }) = checkpoint {
+            incidents::triage_state::save_checkpoint(&mut tx, self.cluster.key, position, document)
+                .await?;
         }
         if tenants::cluster_exists(&mut tx, self.cluster.key).await? {
             tx.commit().await?;

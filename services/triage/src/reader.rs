@@ -16,6 +16,7 @@ use crate::cluster::ClusterTriage;
 
 const BATCH_BYTES: usize = 4 << 20;
 const TIMEOUT: Duration = Duration::from_millis(500);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(2);
 /// Small batches cost more in queries than in triage.
 const BATCH_DELAY: Duration = Duration::from_millis(150);
 const TRIM_INTERVAL_MS: i64 = 5 * SECOND_MS;
@@ -26,7 +27,8 @@ struct Reader {
     shard: Shard,
     consumer: Consumer,
     clusters: BTreeMap<ClusterKey, ClusterTriage>,
-    overrides_revision: Option<i64>,
+    /// Of the operators' decisions that the clusters have heard of, and of the incidents at that time.
+    overrides_revision: Option<(i64, i64)>,
     read_offset: Option<i64>,
     trimmed: (Option<i64>, i64),
 }
@@ -44,19 +46,22 @@ pub async fn run(bus: Bus, tenants: Tenants, shard: Shard) -> Result<(), Error> 
         read_offset: None,
         trimmed: (None, 0),
     };
-    while let Some(batch) =
-        stop.run_until_cancelled(reader.consumer.next_batch(BATCH_BYTES, TIMEOUT)).await
-    {
+    loop {
+        let timeout = if reader.has_backlog() { BUSY_TIMEOUT } else { TIMEOUT };
+        let next = reader.consumer.next_batch(BATCH_BYTES, timeout);
+        let Some(batch) = stop.run_until_cancelled(next).await else { break };
         let batch = batch?;
         // After the batch, so that a cluster's registration and a person's resolution come before what followed them.
         reader.follow_fleet().await?;
         reader.observe(&batch).await?;
-        reader.evaluate(false).await?;
-        if batch.caught_up {
+        reader.evaluate().await?;
+        reader.trim(false).await?;
+        if batch.caught_up && !reader.has_backlog() {
             tokio::time::sleep(BATCH_DELAY).await;
         }
     }
-    reader.evaluate(true).await
+    reader.save_all().await?;
+    reader.trim(true).await
 }
 
 impl Reader {
@@ -81,15 +86,32 @@ impl Reader {
             );
             self.overrides_revision = None;
         }
-        let revision = Some(incidents::overrides::revision(self.tenants.db()).await?);
-        if std::mem::replace(&mut self.overrides_revision, revision) != revision {
-            for closure in incidents::overrides::recent(self.tenants.db(), now_ms()).await? {
-                if let Some(cluster_triage) = self.clusters.get_mut(&closure.cluster) {
-                    cluster_triage.triage.close(&closure.case, closure.through_ms, closure.at_ms);
-                }
+        self.follow_operators().await
+    }
+
+    async fn follow_operators(&mut self) -> Result<(), Error> {
+        let db = self.tenants.db();
+        let revision = incidents::overrides::revision(db).await?;
+        let (known, written) = self.overrides_revision.unwrap_or((-1, -1));
+        if known == revision {
+            return Ok(());
+        }
+        self.overrides_revision = Some((revision, incidents::revision(db).await?));
+        for (key, resolutions) in incidents::overrides::resolutions(db, written, now_ms()).await? {
+            if let Some(cluster_triage) = self.clusters.get_mut(&key) {
+                cluster_triage.triage.close(&resolutions);
+            }
+        }
+        for removal in incidents::overrides::removals(db, now_ms()).await? {
+            if let Some(cluster_triage) = self.clusters.get_mut(&removal.cluster) {
+                cluster_triage.triage.remove(&removal.node, removal.gpu.as_deref(), removal.at_ms);
             }
         }
         Ok(())
+    }
+
+    fn has_backlog(&self) -> bool {
+        self.clusters.values().any(|cluster_triage| cluster_triage.triage.has_backlog())
     }
 
     async fn observe(&mut self, batch: &Batch) -> Result<(), Error> {
@@ -120,24 +142,38 @@ impl Reader {
         Ok(())
     }
 
-    async fn evaluate(&mut self, stopping: bool) -> Result<(), Error> {
-        let (db, lease) = (self.tenants.db(), &self.shard.lease);
-        for cluster_triage in self.clusters.values_mut() {
-            cluster_triage
-                .evaluate(db, lease, stopping && cluster_triage.unsaved_offset.is_some(), now_ms())
-                .await?;
-        }
-        // One at a time, so that no page waits for more than one cluster's checkpoint.
+    async fn evaluate(&mut self) -> Result<(), Error> {
+        // One at a time, so that no page waits for more than a slice of one cluster's checkpoint.
+        let is_saving =
+            self.clusters.values().any(|cluster_triage| cluster_triage.triage.is_saving());
         let due = self.clusters.values_mut().filter_map(|cluster_triage| {
             Some((cluster_triage.checkpoint_due_ms()?, cluster_triage))
         });
-        if let Some((_, cluster_triage)) =
-            due.filter(|(due_ms, _)| *due_ms <= now_ms()).min_by_key(|(due_ms, _)| *due_ms)
-        {
-            cluster_triage.evaluate(db, lease, true, now_ms()).await?;
+        let due = due.filter(|(due_ms, _)| !is_saving && *due_ms <= now_ms());
+        if let Some((_, cluster_triage)) = due.min_by_key(|(due_ms, _)| *due_ms) {
+            cluster_triage.begin_checkpoint(now_ms())?;
         }
-        let unsaved =
-            self.clusters.values().filter_map(|cluster_triage| cluster_triage.unsaved_offset).min();
+        let mut clusters: Vec<_> = self.clusters.values_mut().collect();
+        clusters.sort_by_key(|cluster_triage| cluster_triage.triage.has_backlog());
+        for cluster_triage in clusters {
+            cluster_triage.evaluate(self.tenants.db(), &self.shard.lease, now_ms()).await?;
+        }
+        Ok(())
+    }
+
+    async fn save_all(&mut self) -> Result<(), Error> {
+        for cluster_triage in self.clusters.values_mut() {
+            cluster_triage.begin_checkpoint(now_ms())?;
+            while cluster_triage.unsaved_offset().is_some() {
+                cluster_triage.evaluate(self.tenants.db(), &self.shard.lease, now_ms()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the bus forget what every cluster has saved.
+    async fn trim(&mut self, stopping: bool) -> Result<(), Error> {
+        let unsaved = self.clusters.values().filter_map(ClusterTriage::unsaved_offset).min();
         let saved = unsaved.map(|offset| offset - 1).or(self.read_offset);
         let is_due = stopping || now_ms() - self.trimmed.1 >= TRIM_INTERVAL_MS;
         if let Some(offset) =

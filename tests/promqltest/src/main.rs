@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-
 use run::{Case, Status};
 
 fn main() -> Result<ExitCode> {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use model::time::Time;
+use model::time::{MINUTE_MS, Time};
 use model::{Alert, AlertState};
 use serde_json::{Value, json};
 
 use super::link;
-use crate::policy::FORWARD_INTERVAL_MS;
 use crate::{Notification, NotificationReason, fingerprint};
 
+/// Alertmanager forgets an alert that is not sent again.
+pub const FORWARD_INTERVAL_MS: i64 = 5 * MINUTE_MS;
 const MAX_ALERTS: usize = 500;
 /// Go's zero time, which Alertmanager sends for an alert that has not ended.
 const NO_END: &str = "0001-01-01T00:00:00Z";
@@ -62,14 +63,12 @@ pub fn webhook(notification: &Notification, site: &str) -> Value {
 
 pub fn forward(notification: &Notification, site: &str, now_ms: i64) -> Vec<Value> {
     let postable = |alert: &Alert| {
-        // Three refreshes may be lost before it takes the alert for resolved.
-        let ends_at = end(alert).unwrap_or(Time(now_ms + 4 * FORWARD_INTERVAL_MS));
         json!({
             "labels": alert.labels,
             "annotations": alert.annotations,
             // A cluster's clock may be ahead, and an end before the start is refused.
-            "startsAt": alert.starts_at.min(ends_at),
-            "endsAt": ends_at,
+            "startsAt": alert.starts_at.min(end(alert).unwrap_or(Time(now_ms))),
+            "endsAt": end(alert),
             "generatorURL": link(alert, site),
         })
     };
@@ -78,6 +77,14 @@ pub fn forward(notification: &Notification, site: &str, now_ms: i64) -> Vec<Valu
         .chunks(MAX_ALERTS)
         .map(|alerts| alerts.iter().map(postable).collect())
         .collect()
+}
+
+/// Gives the firing alerts an end. Three refreshes may be lost before Alertmanager takes them for resolved.
+pub fn set_expiry(body: &mut Value, now_ms: i64) {
+    for alert in body.as_array_mut().into_iter().flatten().filter(|alert| alert["endsAt"].is_null())
+    {
+        alert["endsAt"] = json!(Time(now_ms + 4 * FORWARD_INTERVAL_MS));
+    }
 }
 
 fn status(state: AlertState) -> &'static str {

@@ -4,6 +4,7 @@ mod alertmanager;
 mod pagerduty;
 mod slack;
 
+pub(crate) use alertmanager::FORWARD_INTERVAL_MS;
 use model::time::Time;
 use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL};
 use serde_json::{Value, json};
@@ -41,6 +42,21 @@ pub fn bodies(
         }
         _ => Vec::new(),
     }
+}
+
+/// Adds what is not stored with a body, or would be out of date after a wait in the queue.
+pub fn complete(body: &mut Value, receiver: &Receiver, now_ms: i64) {
+    if let (Some(routing_key), Some(event)) = (&receiver.routing_key, body.as_object_mut()) {
+        event.insert("routing_key".into(), routing_key.0.clone().into());
+    }
+    if receiver.kind == ReceiverKind::Alertmanager {
+        alertmanager::set_expiry(body, now_ms);
+    }
+}
+
+/// Closes a group's alert in PagerDuty.
+pub fn pagerduty_resolve(group_key: &str) -> Value {
+    pagerduty::event("resolve", group_key)
 }
 
 pub fn heartbeat(external_url: &str, now_ms: i64) -> Value {

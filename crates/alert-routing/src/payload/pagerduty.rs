@@ -1,4 +1,4 @@
-//! PagerDuty's Events API v2. One group is one PagerDuty alert. The sender adds `routing_key`.
+//! PagerDuty's Events API v2. One group is one PagerDuty alert. [`super::complete`] adds `routing_key`.
 
 use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL};
 use serde_json::{Map, Value, json};
@@ -12,10 +12,13 @@ const MAX_FIELD_BYTES: usize = 255;
 const MAX_ALERTS: usize = 10;
 const MAX_FACT_BYTES: usize = 800;
 
+pub fn event(action: &str, group_key: &str) -> Value {
+    json!({"event_action": action, "dedup_key": format!("fleetwatch-{}", fingerprint(group_key))})
+}
+
 pub fn events(notification: &Notification, site: &str) -> Vec<Value> {
     let Some(first) = notification.alerts.first() else { return Vec::new() };
-    let dedup_key = format!("fleetwatch-{}", fingerprint(&notification.group.key));
-    let event = |action: &str| json!({"event_action": action, "dedup_key": dedup_key});
+    let event = |action| event(action, &notification.group.key);
     let was_acknowledged = notification.before == Some(AlertState::Acknowledged);
     match notification.state() {
         AlertState::Resolved => vec![event("resolve")],
@@ -26,8 +29,9 @@ pub fn events(notification: &Notification, site: &str) -> Vec<Value> {
             trigger["client_url"] = json!(link(first, site));
             trigger["links"] = json!([{"href": link(first, site), "text": "Open in fleetwatch"}]);
             trigger["payload"] = payload(notification, first);
-            // A trigger wakes nobody while the alert of that key stands acknowledged.
-            let reopens = was_acknowledged && notification.reason != NotificationReason::Repeat;
+            // A trigger wakes nobody while the alert of that key is open, and we never learn that it was acknowledged.
+            let reopens =
+                notification.before.is_some() && notification.reason != NotificationReason::Repeat;
             reopens.then(|| event("resolve")).into_iter().chain([trigger]).collect()
         }
         _ => Vec::new(),

@@ -9,8 +9,10 @@ use crate::{Notification, NotificationReason};
 const MAX_HEADER_BYTES: usize = 150;
 const MAX_SECTION_BYTES: usize = 3_000;
 const MAX_FACT_BYTES: usize = 600;
-/// Each takes two of Slack's 50 blocks, and up to a section of its 40,000 characters.
+/// Each takes two of Slack's 50 blocks.
 const MAX_ALERTS: usize = 10;
+/// Slack refuses blocks that add up to about 12,000 characters, though it documents no such limit.
+const MAX_ALERTS_BYTES: usize = 9_000;
 
 pub fn message(notification: &Notification, site: &str) -> Value {
     let state = match (notification.state(), notification.reason) {
@@ -22,6 +24,7 @@ pub fn message(notification: &Notification, site: &str) -> Value {
     };
     let headline = format!("{state}: {}", title(notification));
     let mut blocks = vec![json!({"type": "header", "text": plain(&headline, MAX_HEADER_BYTES)})];
+    let (mut shown, mut bytes) = (0, 0);
     for alert in notification.alerts.iter().take(MAX_ALERTS) {
         let mut lines = Vec::new();
         if alert.state != notification.state() {
@@ -30,13 +33,19 @@ pub fn message(notification: &Notification, site: &str) -> Value {
         for (heading, text) in facts(alert) {
             lines.push(format!("{heading}: {}", shorten(&text, MAX_FACT_BYTES)));
         }
-        blocks
-            .push(json!({"type": "section", "text": plain(&lines.join("\n"), MAX_SECTION_BYTES)}));
+        let section =
+            json!({"type": "section", "text": plain(&lines.join("\n"), MAX_SECTION_BYTES)});
         let link = format!("<{}|Open in fleetwatch>", escape(&link(alert, site), MAX_FACT_BYTES));
-        blocks.push(json!({"type": "context", "elements": [{"type": "mrkdwn", "text": link, "verbatim": true}]}));
+        let link = json!({"type": "context", "elements": [{"type": "mrkdwn", "text": link, "verbatim": true}]});
+        bytes += section.to_string().len() + link.to_string().len();
+        if shown > 0 && bytes > MAX_ALERTS_BYTES {
+            break;
+        }
+        blocks.extend([section, link]);
+        shown += 1;
     }
-    if notification.alerts.len() > MAX_ALERTS {
-        let rest = format!("and {} more alerts", notification.alerts.len() - MAX_ALERTS);
+    if notification.alerts.len() > shown {
+        let rest = format!("and {} more alerts", notification.alerts.len() - shown);
         blocks.push(json!({"type": "context", "elements": [plain(&rest, MAX_FACT_BYTES)]}));
     }
     json!({"text": escape(&headline, MAX_FACT_BYTES), "mrkdwn": false, "unfurl_links": false, "blocks": blocks})

@@ -9,13 +9,16 @@ fn matchers_read_as_alertmanager_writes_them_and_round_trip() {
         (" severity = critical ", r#"{severity="critical"}"#),
         (r#"{a!="x,y", b=~"\d+\"",}"#, r#"{a!="x,y",b=~"\\d+\""}"#),
         ("node!~gpu-(1|2), pod=", r#"{node!~"gpu-(1|2)",pod=""}"#),
+        ("cluster=a node=b", r#"{cluster="a",node="b"}"#),
+        (r#"a="b" c !~ d  e=f"#, r#"{a="b",c!~"d",e="f"}"#),
+        ("model=NVIDIA H100 80GB", r#"{model="NVIDIA H100 80GB"}"#),
     ] {
         let matchers = Matchers::try_from(vec![text.to_owned()]).unwrap();
         assert_eq!(matchers.to_string(), written);
         assert_eq!(Matchers::try_from(Vec::from(matchers.clone())).unwrap(), matchers);
     }
     assert!(Matchers::try_from(vec![r#"gpu=~"\d""#.to_owned()]).unwrap().matches(&labels("gpu=3")));
-    for bad in ["", "critical", "a==b", "a='b'", "a=\"b", "a=\"b\" c=d", "=b", "a=~(", "a!b"] {
+    for bad in ["", "critical", "a==b", "a='b'", "a=\"b", "a=\"b\"c=d", "=b", "a=~(", "a!b"] {
         assert!(Matchers::try_from(vec![bad.to_owned()]).is_err(), "{bad}");
     }
 }
@@ -43,7 +46,6 @@ fn bad_routes_are_refused_with_the_cause() {
         ("route: {matchers: [a=b]}", "root route"),
         ("route: {repeat_interval: 0s}", "below 1s"),
         ("route: {group_wait: soon}", "not a duration"),
-        ("route: {}\ninhibit_rules: [{source_matchers: [], target_matchers: [a=b]}]", "needs both"),
     ] {
         let error =
             Routing::parse(text).and_then(|routing| routing.check(|name| name == "a")).unwrap_err();

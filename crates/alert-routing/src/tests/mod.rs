@@ -1,5 +1,8 @@
+mod audiences;
 mod config;
+mod failures;
 mod payloads;
+mod timeline;
 mod timelines;
 
 use model::time::{SECOND_MS, Time};
@@ -27,6 +30,8 @@ fn rule_alert(key: &str, more_labels: &str) -> Alert {
         page: 1,
         incident: None,
         path: format!("/alerts/{key}"),
+        staff_only: false,
+        members: Vec::new(),
     }
 }
 

@@ -71,8 +71,11 @@ fn huge_groups_keep_to_each_services_limits() {
     let blocks = slack["blocks"].as_array().unwrap();
     assert!(blocks.len() <= 50 && length(&blocks[0]["text"]["text"]) <= 150);
     assert!(blocks.iter().all(|block| length(&block["text"]["text"]) <= 3_000));
-    assert!(blocks.iter().map(|block| length(&block["text"]["text"])).sum::<usize>() < 40_000);
-    assert_eq!(blocks.last().unwrap()["elements"][0]["text"], "and 50 more alerts");
+    assert!(slack["blocks"].to_string().len() <= 10_000);
+    assert_eq!(
+        blocks.last().unwrap()["elements"][0]["text"],
+        format!("and {} more alerts", 60 - (blocks.len() - 2) / 2)
+    );
 
     let event =
         &bodies(json!({"kind": "pagerduty"}), NotificationReason::Firing, None, huge_alerts())[0];
@@ -91,10 +94,11 @@ fn huge_groups_keep_to_each_services_limits() {
 }
 
 #[test]
-fn pagerduty_follows_the_group_under_one_key_and_is_woken_again_after_an_acknowledgement() {
+fn pagerduty_follows_the_group_under_one_key_and_is_woken_again_by_each_new_page() {
     let mut keys = Vec::new();
     for (reason, before, states, actions) in [
         (NotificationReason::Firing, None, &[Firing][..], &["trigger"][..]),
+        (NotificationReason::Firing, Some(Firing), &[Firing], &["resolve", "trigger"]),
         (NotificationReason::Acknowledged, Some(Firing), &[Firing, Acknowledged], &[]),
         (NotificationReason::Acknowledged, Some(Firing), &[Acknowledged], &["acknowledge"]),
         (NotificationReason::Firing, Some(Acknowledged), &[Firing], &["resolve", "trigger"]),

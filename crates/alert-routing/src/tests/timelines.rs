@@ -1,102 +1,18 @@
-//! Each test reads as a timeline on an injected clock. The pipeline is rebuilt from its stored form after every step,
-//! so each also shows that a restart at any moment changes nothing.
+//! Grouping, routes, mutes and escalation, over time.
 
 use std::collections::BTreeMap;
 
-use model::AlertState::{Acknowledged, Firing, Resolved};
+use model::AlertState::{Acknowledged, Resolved};
 use model::time::{SECOND_MS, Time};
 use model::{Alert, Cluster, ClusterKey, Customer, Fleet};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{incident, receiver, rule_alert, with_state};
-use crate::{Period, Pipeline, Routing, RoutingPolicy, Silence, TrackedAlert};
-
-#[derive(Default)]
-struct Timeline {
-    policy: RoutingPolicy,
-    fleet: Fleet,
-    stored: BTreeMap<String, String>,
-    next_ms: Option<i64>,
-    sent: Vec<String>,
-    history: Vec<String>,
-}
-
-fn ms(time: &str) -> i64 {
-    time.parse::<Period>().unwrap().0
-}
-
-impl Timeline {
-    fn new(routes: &str) -> Self {
-        let mut timeline = Self::default();
-        timeline.add("first", json!({"default": true}));
-        timeline.add("second", json!({}));
-        timeline.add("third", json!({}));
-        timeline.policy.routing = Routing::parse(routes).unwrap();
-        timeline.policy.routing.check(|name| timeline.policy.receivers.contains_key(name)).unwrap();
-        timeline
-    }
-
-    fn add(&mut self, name: &str, settings: Value) {
-        self.policy.receivers.insert(name.into(), receiver(name, settings));
-    }
-
-    fn silence(&mut self, matcher: &str, from: &str, until: &str) {
-        self.policy.silences.push(Silence {
-            id: 7,
-            matchers: vec![matcher.to_owned()].try_into().unwrap(),
-            starts_at: Time(ms(from)),
-            ends_at: Time(ms(until)),
-            owner: "ada".into(),
-            comment: String::new(),
-        });
-    }
-
-    fn step(&mut self, now_ms: i64, news: Vec<Alert>) {
-        let stored = self.stored.values().map(|json| serde_json::from_str(json).unwrap());
-        let mut pipeline = Pipeline::new(stored.filter(TrackedAlert::is_open).collect());
-        let step = pipeline.step(news, &self.policy, &self.fleet, now_ms);
-        self.next_ms = step.next_ms;
-        for sent in step.notifications {
-            let alerts = sent.alerts.iter().map(|alert| match alert.state {
-                Firing => alert.key.clone(),
-                state => format!("{}({state})", alert.key),
-            });
-            let alerts = alerts.collect::<Vec<_>>().join(" ");
-            self.sent.push(format!(
-                "{} {} {}: {alerts}",
-                Period(now_ms),
-                sent.receiver,
-                sent.reason
-            ));
-        }
-        let changes = pipeline.take_changes();
-        for tracked in changes.alerts {
-            self.stored.insert(tracked.alert.key.clone(), serde_json::to_string(&tracked).unwrap());
-        }
-        let lines = changes
-            .events
-            .iter()
-            .map(|event| format!("{} {} {}", Period(event.at.0), event.kind, event.detail));
-        self.history.extend(lines.map(|line| line.trim_end().to_owned()));
-    }
-
-    /// The clock stops only where the pipeline asked to be woken, as it does in the service.
-    fn at(&mut self, time: &str, news: &[&Alert]) {
-        while let Some(due_ms) = self.next_ms.filter(|due_ms| *due_ms < ms(time)) {
-            self.step(due_ms, Vec::new());
-        }
-        self.step(ms(time), news.iter().copied().cloned().collect());
-    }
-
-    #[track_caller]
-    fn expect(&mut self, until: &str, sent: &[&str]) {
-        self.at(until, &[]);
-        assert_eq!(std::mem::take(&mut self.sent), sent);
-    }
-}
+use super::timeline::Timeline;
+use super::{incident, rule_alert, with_state};
+use crate::Routing;
 
 #[test]
-fn without_routes_each_critical_incident_pages_once_alone_and_at_once() {
+fn without_routes_each_critical_incident_pages_alone_and_at_once_and_repeats() {
     let mut timeline = Timeline::new("route: {}");
     let one = incident("one", "");
     timeline.at(
@@ -107,12 +23,14 @@ fn without_routes_each_critical_incident_pages_once_alone_and_at_once() {
     timeline.at("3s", &[&Alert { page: 2, ..one.clone() }]);
     timeline.at("4s", &[&Alert { page: 2, ..with_state(Resolved, &one) }]);
     timeline.expect(
-        "30d",
+        "1h1m",
         &[
             "1s first firing: one",
             "2s first firing: two",
             "3s first firing: one",
             "4s first resolved: one(resolved)",
+            "30m2s first repeat: two",
+            "1h2s first repeat: two",
         ],
     );
 }
@@ -157,7 +75,7 @@ fn a_hard_fault_skips_the_wait_and_the_interval() {
     timeline.at("0s", &[&incident("soft", "")]);
     timeline.at("1m", &[&Alert { urgent: true, ..incident("hard", "") }]);
     timeline.at("2m", &[&Alert { urgent: true, ..incident("next", "") }]);
-    timeline.expect("1d", &["1m first firing: hard soft", "2m first firing: next hard soft"]);
+    timeline.expect("30m", &["1m first firing: hard soft", "2m first firing: next hard soft"]);
 }
 
 #[test]
@@ -191,7 +109,7 @@ route:
         &[&incident("both", "kind=ecc"), &incident("creep", "kind=ecc severity=warning")],
     );
     timeline.expect(
-        "1h",
+        "30m",
         &[
             "1s first firing: stranger",
             "2s second firing: acme",
@@ -217,6 +135,9 @@ fn a_provider_gets_only_the_copies_it_opted_into_and_a_customer_only_its_own() {
             "1s provider firing: broken",
             "2s first firing: theirs",
             "2s zeta firing: theirs",
+            "30m1s first repeat: broken",
+            "30m2s first repeat: theirs",
+            "30m2s zeta repeat: theirs",
         ],
     );
 }
@@ -263,7 +184,7 @@ fn a_silence_holds_a_page_until_it_expires_but_not_a_resolution() {
 
 #[test]
 fn a_maintenance_window_follows_its_weekday_and_zone_across_midnight() {
-    let mut timeline = Timeline::new("route: {}");
+    let mut timeline = Timeline::new("route: {repeat_interval: 30d}");
     // 1970 began on a Thursday, when New York was five hours behind.
     let window = json!({"name": "w", "matchers": ["cluster=a"], "weekdays": ["Thu"], "start": "22:00",
         "duration": "4h", "time_zone": "America/New_York"});
@@ -312,7 +233,7 @@ inhibit_rules:
 }
 
 #[test]
-fn an_observed_cluster_pages_nobody_until_it_goes_live() {
+fn an_observed_or_paused_cluster_pages_nobody_until_it_goes_live() {
     let fleet = |state: &str| {
         let spec = serde_json::from_value(json!({"id": "a", "state": state})).unwrap();
         let cluster =
@@ -322,6 +243,8 @@ fn an_observed_cluster_pages_nobody_until_it_goes_live() {
     let mut timeline = Timeline { fleet: fleet("observing"), ..Timeline::new("route: {}") };
     timeline.at("1s", &[&Alert { urgent: true, ..incident("one", "") }]);
     timeline.expect("1h", &[]);
+    timeline.fleet = fleet("paused");
+    timeline.expect("90m", &[]);
     timeline.fleet = fleet("live");
     timeline.expect("2h", &["2h first firing: one"]);
 }
@@ -329,7 +252,7 @@ fn an_observed_cluster_pages_nobody_until_it_goes_live() {
 #[test]
 fn escalation_goes_on_until_somebody_acknowledges_and_starts_over_with_a_new_page() {
     let mut timeline = Timeline::new(
-        "route: {escalate: [{after: 10m, receiver: second}, {after: 30m, receiver: third}]}",
+        "route: {repeat_interval: 30d, escalate: [{after: 10m, receiver: second}, {after: 30m, receiver: third}]}",
     );
     let one = incident("one", "");
     timeline.at("0s", &[&one]);

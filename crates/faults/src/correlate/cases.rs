@@ -2,15 +2,18 @@
 
 use std::hash::{Hash, Hasher};
 
+use model::Severity;
 use model::time::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::grouping::{self, Group, RECURRENCE_MS};
 use super::verdicts::{self, GroupVerdict, NodeContext};
-use crate::findings::{self, Finding, repairs};
+use crate::findings::{self, Finding, repairs, silence};
 use crate::incidents::{Assessment, Change, Proof};
 use crate::policy::TriagePolicy;
+use crate::state::ClusterReports;
 use crate::state::case::{Case, CaseSummary, FindingId};
+use crate::state::clock::IMPORTED_MS;
 use crate::state::node::Node;
 use crate::state::presence::Lag;
 use crate::verdict::Kind;
@@ -21,6 +24,8 @@ const SETTLED_MS: i64 = RECURRENCE_MS + DAY_MS;
 const CORRECTED_MS: i64 = HOUR_MS;
 /// Exporters and health checks may show a state for this long after a person has mended it.
 const CATCHING_UP_MS: i64 = 2 * MINUTE_MS;
+/// An import that has sent nothing for this long is over.
+const IMPORT_PAUSE_MS: i64 = MINUTE_MS;
 /// Counts and last-seen times are passed on no more often than this.
 const MINOR_INTERVAL_MS: i64 = 5 * SECOND_MS;
 
@@ -29,10 +34,13 @@ pub fn evaluate_node(
     name: &str,
     node: &mut Node,
     policy: &TriagePolicy,
+    cluster: &ClusterReports,
     now_ms: i64,
 ) -> Vec<Change> {
+    node.has_left = silence::has_left(node, cluster);
+    let is_importing = cluster.imported_ms > Some(now_ms - IMPORT_PAUSE_MS);
     let repairs = repairs::periods(node, &policy.settings);
-    let mut findings = findings::of_node(node, policy, &repairs);
+    let mut findings = findings::of_node(node, policy, &repairs, cluster);
     let (mut settled, cases): (Vec<_>, Vec<_>) =
         std::mem::take(&mut node.cases).into_iter().partition(|case| case.settled);
     settled.retain(|case| findings.iter().any(|finding| case.has(finding.id)));
@@ -49,6 +57,7 @@ pub fn evaluate_node(
             && node.lag_of(finding.gpu.as_deref()).is_some_and(is_early)
     };
     node.has_pending_absence = findings.extract_if(.., is_pending).count() > 0;
+    hold_back_silences(node, &cases, &mut findings, policy, now_ms);
 
     let groups = grouping::group(&findings, &repairs);
     let context = NodeContext { name, node, repairs: &repairs, policy, now_ms };
@@ -66,8 +75,12 @@ pub fn evaluate_node(
             (case.merged, std::cmp::Reverse(case.summary.severity), case.summary.first_ms)
         });
         let mut claims = claims.into_iter();
-        let outcome = verdicts::evaluate(group, &context);
+        let mut outcome = verdicts::evaluate(group, &context);
         let mut old = claims.next();
+        let has_paged = old.as_ref().is_some_and(|old| old.is_open() && !old.summary.is_held);
+        if is_importing && !has_paged {
+            hold_if_imported(&mut outcome.assessment, now_ms);
+        }
         let emitted = old.as_ref().map(|case| case.emitted.0);
         if let Some(old) =
             old.as_mut().filter(|_| past_changed && outcome.assessment.verdict.is_offence())
@@ -90,12 +103,54 @@ pub fn evaluate_node(
     changes
 }
 
+/// A silence is believed once it has stood for a while by our own clock, since a backlog comes node by node.
+fn hold_back_silences(
+    node: &mut Node,
+    cases: &[Case],
+    findings: &mut Vec<Finding>,
+    policy: &TriagePolicy,
+    now_ms: i64,
+) {
+    let noticed = std::mem::take(&mut node.pending_silences);
+    let is_same = |a: FindingId, b: FindingId| (a.what, a.from_ms) == (b.what, b.from_ms);
+    findings.retain(|finding| {
+        let mut raised = cases.iter().flat_map(|case| &case.finding_ids);
+        if !finding.may_be_late || raised.any(|id| is_same(*id, finding.id)) {
+            return true;
+        }
+        let known = noticed.iter().find(|(id, _)| is_same(*id, finding.id));
+        let since_ms = known.map_or(now_ms, |(_, since_ms)| *since_ms);
+        let is_believed = now_ms - since_ms >= policy.absence_grace_ms.min(policy.silent_ms());
+        node.pending_silences.extend((!is_believed).then_some((finding.id, since_ms)));
+        is_believed
+    });
+}
+
+pub(super) const HELD: &str = "It is from history that is still being imported, so it pages only if it is still open after that.";
+
+fn hold_if_imported(assessment: &mut Assessment, now_ms: i64) {
+    if assessment.proof.is_none() && now_ms - assessment.verdict.last_seen_at.0 > IMPORTED_MS {
+        assessment.is_held = true;
+        assessment.verdict.reasons.push(HELD.into());
+    }
+}
+
 fn apply_closures(cases: &[Case], findings: &mut [Finding]) {
     for case in cases {
         let Some(through_ms) = case.closed_through_ms else { continue };
         let due_ms = case.closed_at_ms.map(|at_ms| at_ms.max(through_ms) + CATCHING_UP_MS);
-        for finding in findings.iter_mut().filter(|f| f.fresh_ms <= through_ms && case.has(f.id)) {
-            if finding.is_measured() && due_ms.is_some_and(|due_ms| finding.last_ms >= due_ms) {
+        for finding in findings.iter_mut().filter(|f| f.fresh_ms <= through_ms) {
+            // The person cannot have known of it, whatever time its node's clock gave it.
+            let is_news = case.closed_at_ms.is_some_and(|ms| finding.arrived_ms > Some(ms))
+                && finding.severity >= Some(Severity::Warning)
+                && finding.proof.is_none();
+            if is_news {
+                finding.outlasted_ms = Some(through_ms + 1);
+            } else if !case.has(finding.id) {
+                continue;
+            } else if finding.is_measured()
+                && due_ms.is_some_and(|due_ms| finding.last_ms >= due_ms)
+            {
                 finding.outlasted_ms = due_ms;
             } else if finding.proof.as_ref().is_none_or(|proof| proof.at_ms > through_ms) {
                 finding.proof = Some(Proof::new(through_ms, "Resolved by an operator."));
@@ -153,6 +208,7 @@ fn update(
         fresh_ms: assessment.fresh_ms,
         last_ms: verdict.last_seen_at.0,
         gpus: verdict.blocks.gpus,
+        is_held: assessment.is_held,
     };
     let mut case = old.unwrap_or_else(|| Case {
         key: format!(
@@ -203,7 +259,8 @@ fn digests(assessment: &Assessment) -> (u64, u64) {
     let mut hasher = Xxh3::new();
     (&verdict.summary, &verdict.rule, &verdict.gpu, verdict.action, verdict.severity)
         .hash(&mut hasher);
-    (&verdict.blocks, verdict.repair, &verdict.reasons, verdict.evidence.len()).hash(&mut hasher);
+    (&verdict.blocks, &verdict.labels, verdict.repair, &verdict.reasons, verdict.evidence.len())
+        .hash(&mut hasher);
     (assessment.proof.is_some(), assessment.escalations, verdict.first_seen_at).hash(&mut hasher);
     let major = hasher.finish();
     // A state that goes on would otherwise be written at every scrape.

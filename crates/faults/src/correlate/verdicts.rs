@@ -8,14 +8,15 @@ use model::time::MINUTE_MS;
 
 use crate::catalog::{Area, Cause, Recovery};
 use crate::findings::repairs::RepairPeriod;
-use crate::findings::{BURST_MS, Finding};
+use crate::findings::{BURST_MS, Finding, removal};
 use crate::incidents::{Assessment, Blocked, EvidenceSource, Proof, RepairState, Verdict};
 use crate::policy::TriagePolicy;
 use crate::state::node::Node;
-use crate::verdict::{Action, Kind};
+use crate::verdict::{Action, Kind, Pci};
 
 const MAX_EVIDENCE: usize = 24;
 const MAX_PODS: usize = 64;
+const MAX_PARTS: usize = 32;
 /// A fault that has come back once must stay away this long, or a flapping check would page at each flap.
 const FLAP_HOLD_MS: i64 = 30 * MINUTE_MS;
 /// Health checks catch up with a repair within this time.
@@ -82,6 +83,7 @@ pub fn evaluate(group: &[&Finding], context: &NodeContext) -> GroupVerdict {
         node: Some(context.name.to_owned()),
         pci: root.pci.or(known.and_then(|gpu| gpu.pci)),
         part: root.part.clone(),
+        labels: context.node.labels.clone(),
         hardware: known.map(|gpu| gpu.hardware.clone()),
         gpu,
         blame: root.blame,
@@ -92,6 +94,7 @@ pub fn evaluate(group: &[&Finding], context: &NodeContext) -> GroupVerdict {
         evidence: evidence(group, root),
         ..Verdict::of(&root.cause, String::new(), first_ms, last_ms)
     };
+    verdict.parts = failed_parts(&verdict, root, group, context.node);
     verdict.summary = summary(&root.cause, &verdict);
     apply_other_findings(&mut verdict, root, group);
     verdict.blocks = blocked(&verdict, root, group, context.node);
@@ -101,7 +104,9 @@ pub fn evaluate(group: &[&Finding], context: &NodeContext) -> GroupVerdict {
         weighty.map(|f| f.outlasted_ms.unwrap_or(f.fresh_ms)).fold(root.fresh_ms, i64::max);
     let (proof, closed) = proof(root, group, context.node);
     let mut assessment = Assessment { fresh_ms, proof, ..Assessment::new(String::new(), verdict) };
-    if !closed {
+    if let Some(at_ms) = context.node.removed_ms().filter(|_| !closed) {
+        assessment.proof.get_or_insert_with(|| removal(at_ms));
+    } else if !closed {
         follow_repair(&mut assessment, root, group, context);
     }
     GroupVerdict { assessment, closed }
@@ -118,6 +123,7 @@ pub fn title(cause: &Cause) -> String {
         Kind::Aer | Kind::Pcie => "PCIe fault",
         Kind::Mlx5 => "Network adapter fault",
         Kind::Nvme => "NVMe fault",
+        Kind::Storage => "Storage failure",
         Kind::Lockup => "Lockup",
         Kind::Oom => "OOM kill",
         Kind::Mce => "Machine check",
@@ -126,21 +132,49 @@ pub fn title(cause: &Cause) -> String {
         Kind::Nvlink => "NVLink errors",
         Kind::GpuMissing => "Missing GPU",
         Kind::Infiniband => "Fabric port fault",
+        Kind::DcgmHealth => "DCGM health check",
         Kind::Condition => "Condition",
         Kind::Event => "Event",
-        Kind::Silent => "Silence",
+        Kind::Silent => "No data",
+        Kind::Clock => "Clock skew",
     };
     cause.code.as_ref().map_or_else(|| name.to_owned(), |code| format!("{name} {code}"))
 }
 
+/// The root's device, and each other of its sort with a fault of its own.
+fn failed_parts(verdict: &Verdict, root: &Finding, group: &[&Finding], node: &Node) -> Vec<String> {
+    let name = |gpu: &Option<String>, part: &Option<String>, pci: Option<Pci>| {
+        let index = gpu.as_ref().and_then(|uuid| node.gpus.get(uuid)?.hardware.index.as_ref());
+        index.map(|index| format!("GPU {index}")).or(part.clone()).or(pci.map(String::from))
+    };
+    let has_failed = |other: &&&Finding| match root.area.is_gpu() {
+        // A GPU that fails makes its peers report errors of other kinds.
+        true => other.cause == root.cause && other.severity >= root.severity,
+        false => {
+            other.area == root.area
+                && other.is_primary()
+                && other.part.is_some() == root.part.is_some()
+        }
+    };
+    let others = group.iter().filter(has_failed).map(|f| name(&f.gpu, &f.part, f.pci));
+    let mut parts = Vec::new();
+    for part in [name(&verdict.gpu, &verdict.part, verdict.pci)].into_iter().chain(others).flatten()
+    {
+        if !parts.contains(&part) && parts.len() < MAX_PARTS {
+            parts.push(part);
+        }
+    }
+    parts
+}
+
 fn summary(cause: &Cause, verdict: &Verdict) -> String {
-    let index = verdict.hardware.as_ref().and_then(|hardware| hardware.index.as_ref());
-    let device = (index.map(|index| format!("GPU {index}")))
-        .or_else(|| verdict.part.clone())
-        .or_else(|| verdict.pci.map(String::from));
-    let device = device.map(|device| format!(" ({device})")).unwrap_or_default();
+    let parts = if verdict.parts.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", verdict.parts.join(", "))
+    };
     let node = verdict.node.as_deref().unwrap_or_default();
-    format!("{} on {node}{device}: {}", title(cause), verdict.explanation)
+    format!("{} on {node}{parts}: {}", title(cause), verdict.explanation)
 }
 
 /// The root's own, then the most serious, in order of time.
@@ -200,7 +234,10 @@ fn blocked(verdict: &Verdict, root: &Finding, group: &[&Finding], node: &Node) -
     let worst = group.iter().filter(|finding| finding.severity >= root.severity);
     let uuids: BTreeSet<_> =
         worst.filter_map(|finding| finding.gpu.as_ref()).chain(&verdict.gpu).collect();
-    let at_ms = root.id.from_ms;
+    let at_ms = root
+        .id
+        .from_ms
+        .clamp(root.first_ms, root.arrived_ms.unwrap_or(i64::MAX).max(root.first_ms));
     let hit = node.gpus.iter().filter(|(uuid, _)| whole_node || !one_gpu || uuids.contains(uuid));
     let mut pods: BTreeSet<_> = hit.flat_map(|(_, gpu)| gpu.pods_at(at_ms)).collect();
     let is_labelled = node.gpus.values().any(|gpu| !gpu.pods.is_empty());

@@ -10,7 +10,7 @@ use crate::incidents::Proof;
 use crate::metric::Metric;
 use crate::state::gpu::Gpu;
 use crate::state::node::Node;
-use crate::state::track::{Span, Track};
+use crate::state::track::{Point, Span, Track};
 
 const ERROR_CREEP: RateThreshold = RateThreshold {
     windows: &[(DAY_MS, 100.0), (7 * DAY_MS, 300.0), (30 * DAY_MS, 600.0)],
@@ -109,9 +109,15 @@ fn of_track(uuid: &str, gpu: &Gpu, track: &Track) -> Vec<Finding> {
         }
         Metric::PcieReplays => growth("pcie.replays", &LINK_ERRORS, "PCIe replays"),
         Metric::PcieRecoveries => growth("pcie.replays", &LINK_ERRORS, "PCIe recoveries"),
-        Metric::PcieWidth => states("pcie.narrow", sustained(track.shortfalls()), &|lanes| {
-            format!("the PCIe link fell to x{lanes}")
-        }),
+        Metric::PcieWidth => {
+            // An idle GPU narrows its link to save power.
+            let under_load = |span: &Span| {
+                let busy = gpu.busy.as_ref();
+                busy.is_none_or(|busy| busy.overlap_ms(span.first_ms, span.last_ms) >= SUSTAINED_MS)
+            };
+            let spans = sustained(track.shortfalls()).into_iter().filter(under_load).collect();
+            states("pcie.narrow", spans, &|lanes| format!("the PCIe link fell to x{lanes}"))
+        }
         Metric::NvlinkErrors => growth("nvlink.errors", &LINK_ERRORS, "NVLink errors"),
         Metric::NvlinkRecoveries => growth("nvlink.errors", &LINK_RECOVERIES, "NVLink recoveries"),
         Metric::RecoveryAction => (track.spans(|action| action > 0.0).into_iter())
@@ -122,6 +128,8 @@ fn of_track(uuid: &str, gpu: &Gpu, track: &Track) -> Vec<Finding> {
             .collect(),
         Metric::LastXid | Metric::AmdEvent => last_codes(uuid, gpu, track),
         Metric::XidWindow => window_counts(uuid, track),
+        Metric::XidTotal => total_counts(uuid, gpu, track),
+        Metric::DcgmHealth => health_checks(uuid, track),
         _ => Vec::new(),
     }
 }
@@ -148,21 +156,55 @@ fn last_codes(uuid: &str, gpu: &Gpu, track: &Track) -> Vec<Finding> {
             }
         };
         let mut finding = Finding::new(cause, uuid, (time_ms, time_ms), text);
-        // Some versions give a healthy GPU no series. One that shows up with the GPU's first scrapes is not new.
-        let watched = gpu.seen.first_ms().is_some_and(|first_ms| first_ms < time_ms - MINUTE_MS);
-        if before.is_none() && !watched {
-            finding.severity = finding.is_critical().then_some(Severity::Warning);
-            finding.reason =
-                Some("The code was there when the GPU was first seen, so its age is unknown.");
+        if before.is_none() {
+            doubt_age(&mut finding, gpu);
         }
         findings.push(finding);
     }
     findings
 }
 
+/// A healthy GPU may have no such series. One that shows up with the GPU's first scrapes is not new.
+fn doubt_age(finding: &mut Finding, gpu: &Gpu) {
+    if gpu.seen.first_ms().is_none_or(|first_ms| first_ms >= finding.first_ms - MINUTE_MS) {
+        finding.severity = finding.is_critical().then_some(Severity::Warning);
+        finding.reason =
+            Some("The code was there when the GPU was first seen, so its age is unknown.");
+    }
+}
+
+/// A code's counter appears with its first Xid.
+fn total_counts(uuid: &str, gpu: &Gpu, track: &Track) -> Vec<Finding> {
+    let first = track.first().filter(|point| point.1 > 0.0);
+    let mut findings = xid_bursts(uuid, track, first.as_slice());
+    findings.iter_mut().for_each(|finding| doubt_age(finding, gpu));
+    findings.extend(xid_bursts(uuid, track, &track.rises()));
+    findings
+}
+
+/// DCGM's own verdict on one of the things that it watches: 10 warns, and 20 fails.
+fn health_checks(uuid: &str, track: &Track) -> Vec<Finding> {
+    let watch = track.detail.to_ascii_uppercase();
+    let mut findings = Vec::new();
+    for (rule, status) in [("dcgm.warning", 10.0), ("dcgm.failed", 20.0)] {
+        // It warns of a power cap, which is normal under load.
+        if status == 10.0 && watch.contains("POWER") {
+            continue;
+        }
+        // Its NVLink watch fails for ever on a healthy PCIe card without a bridge.
+        let spans = track.spans(|value| value == status).into_iter();
+        findings.extend(spans.filter(|span| span.is_change || !watch.contains("NVLINK")).map(
+            |span| {
+                let text = format!("DCGM's health status for {watch} is {status}");
+                Finding::of_span(Cause::named(rule, &watch), uuid, span, text)
+            },
+        ));
+    }
+    findings
+}
+
 /// A sliding window's count says that an Xid came when it rises, and nothing when it falls.
 fn window_counts(uuid: &str, track: &Track) -> Vec<Finding> {
-    let Ok(code) = track.detail.parse() else { return Vec::new() };
     let mut before = 0.0;
     let mut rises = Vec::new();
     for &(time_ms, count) in track.points() {
@@ -171,11 +213,16 @@ fn window_counts(uuid: &str, track: &Track) -> Vec<Finding> {
         }
         before = count;
     }
+    xid_bursts(uuid, track, &rises)
+}
+
+fn xid_bursts(uuid: &str, track: &Track, rises: &[Point]) -> Vec<Finding> {
+    let Ok(code @ 1..) = track.detail.parse::<u32>() else { return Vec::new() };
     let finding = |span: Span| {
         let text = format!("DCGM's count of Xid {code} rose by {}", span.value);
         Finding::new(Cause::xid(code), uuid, (span.first_ms, span.last_ms), text)
     };
-    bursts(&rises).map(finding).collect()
+    bursts(rises).map(finding).collect()
 }
 
 fn absences(node: &Node, uuid: &str, gpu: &Gpu) -> Vec<Finding> {

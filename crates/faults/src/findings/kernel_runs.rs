@@ -3,10 +3,11 @@
 
 use model::time::{DAY_MS, MINUTE_MS, SECOND_MS};
 
-use super::{BURST_MS, Finding};
+use super::Finding;
 use crate::kernel::prefix::Clock;
-use crate::state::boots::Timeline;
+use crate::state::boots::{ClaimedBoot, Timeline};
 use crate::state::case::FindingId;
+use crate::state::clock::{AHEAD_MS, IMPORTED_MS, LATE_MS};
 use crate::state::kernel_log::{BURST_US, Run};
 use crate::state::node::Node;
 
@@ -23,11 +24,21 @@ const STARTING_US: i64 = 15 * MINUTE_MS * 1000;
 
 struct DatedRun<'a> {
     run: &'a Run,
-    boot: usize,
+    place: Place,
     /// With what its replays add.
     last_stamp_us: i64,
-    last_recorded_us: i64,
+    last_ms: i64,
     count: u64,
+}
+
+/// Where a run belongs in the node's history.
+#[derive(Clone, Copy)]
+struct Place {
+    boot: usize,
+    /// What turns its record times into ours.
+    shift_ms: i64,
+    /// Its stamps count from a boot time that the node reported, so it was recorded as it was printed.
+    is_live: bool,
 }
 
 fn repeats(copy: &Run, of: &Run) -> bool {
@@ -44,31 +55,36 @@ pub fn findings(node: &Node, timeline: &mut Timeline) -> Vec<Finding> {
     infer_boots(&runs, timeline);
     let mut dated: Vec<DatedRun> = Vec::new();
     for run in runs {
-        let boot = boot_of(run, timeline);
+        let place @ Place { boot, shift_ms, .. } = place_of(run, timeline);
+        let last_ms = run.recorded_us.1 / 1000 + shift_ms;
         // A stamp beyond its boot's age was printed in the boot before, and shipped late.
-        let too_old =
-            timeline.boot(boot).boot_ms.is_some_and(|ms| run.offset_us / 1000 < ms - LIVE_MS);
+        let boot_ms = timeline.boot(boot).boot_ms.filter(|_| !place.is_live);
+        let too_old = boot_ms.is_some_and(|ms| run.offset_us / 1000 < ms - LIVE_MS);
         let any_boot = run.clock != Clock::Uptime || too_old;
+        // A line that was recorded as it was printed is no replay, though the boot before had the same stamps.
+        let may_repeat =
+            |earlier: &Run| !place.is_live || (run.offset_us - earlier.offset_us).abs() < BURST_US;
         let original = dated
             .iter_mut()
             .rev()
-            .find(|earlier| (any_boot || earlier.boot == boot) && repeats(run, earlier.run));
+            .filter(|earlier| (any_boot || earlier.place.boot == boot) && may_repeat(earlier.run))
+            .find(|earlier| repeats(run, earlier.run));
         match original {
             Some(original) => {
                 original.last_stamp_us = original.last_stamp_us.max(run.stamps_us.1);
-                original.last_recorded_us = original.last_recorded_us.max(run.recorded_us.1);
+                original.last_ms = original.last_ms.max(last_ms);
                 original.count = original.count.max(run.count);
             }
             None => dated.push(DatedRun {
                 run,
-                boot,
+                place,
                 last_stamp_us: run.stamps_us.1,
-                last_recorded_us: run.recorded_us.1,
+                last_ms,
                 count: run.count,
             }),
         }
     }
-    dated.iter().map(|one| finding(node, one, origin_ms(one, &dated, timeline))).collect()
+    dated.iter().map(|one| finding(node, one, age_ms(one, &dated, timeline))).collect()
 }
 
 /// Without a boot time, a stamp that goes back means a reboot, unless the lines after it are told again too.
@@ -95,30 +111,74 @@ fn infer_boots(runs: &[&Run], timeline: &mut Timeline) {
     }
 }
 
-/// A line may be recorded just before the first sample that tells of its boot.
-fn boot_of(run: &Run, timeline: &Timeline) -> usize {
-    let recorded_ms = run.recorded_us.0 / 1000;
-    let next = timeline.index_at(recorded_ms + BURST_MS);
-    let fits = |boot_ms: i64| (run.offset_us / 1000 - boot_ms).abs() < MINUTE_MS / 2;
-    match timeline.boot(next).boot_ms {
-        Some(boot_ms) if run.clock == Clock::Uptime && fits(boot_ms) => next,
-        _ => timeline.index_at(recorded_ms),
+/// Lines are recorded by the node's own clock, which is often wrong for a while after a boot. In doubt a line is taken
+/// to be as new as its arrival, since only a later boot can prove its fault over.
+fn place_of(run: &Run, timeline: &Timeline) -> Place {
+    let (recorded_ms, last_recorded_ms) = (run.recorded_us.0 / 1000, run.recorded_us.1 / 1000);
+    let (arrived_ms, last_arrived_ms) = run.arrived_ms.unwrap_or((recorded_ms, last_recorded_ms));
+    let to_arrival_ms = (arrived_ms - recorded_ms).min(last_arrived_ms - last_recorded_ms);
+    let shift_ms = if to_arrival_ms < -AHEAD_MS { to_arrival_ms } else { 0 };
+    let by_record =
+        Place { boot: timeline.index_at(recorded_ms + shift_ms), shift_ms, is_live: false };
+    let may_be_behind = (LATE_MS..IMPORTED_MS).contains(&to_arrival_ms);
+
+    let is_stamped = run.clock == Clock::Uptime;
+    let distance_ms = |claim: &&ClaimedBoot| (run.offset_us / 1000 - claim.boot_ms).abs();
+    let nearest = timeline.claims.iter().min_by_key(distance_ms);
+    let own = nearest.filter(|claim| is_stamped && distance_ms(claim) < MINUTE_MS / 2);
+    // A line may arrive before the first sample that tells of its boot.
+    let was_current = |claim: &&ClaimedBoot| {
+        claim.first_sample_ms <= arrived_ms + LIVE_MS
+            && claim.last_sample_ms.is_none_or(|ms| ms + LATE_MS >= arrived_ms)
+    };
+    let mut current = timeline.claims.iter().filter(was_current);
+    let wrong =
+        current.rfind(|claim| may_be_behind && !claim.is_right && claim.boot_ms <= recorded_ms);
+    if let Some(claim) = own.or(wrong) {
+        let until_ms = claim.last_sample_ms.map_or(i64::MAX, |ms| (ms - recorded_ms).max(0));
+        let is_behind = may_be_behind && !claim.is_right;
+        return Place {
+            boot: timeline.index_at(claim.first_sample_ms),
+            shift_ms: if is_behind { to_arrival_ms.min(until_ms) } else { shift_ms },
+            is_live: own.is_some(),
+        };
+    }
+    // The clock may have been set before node-exporter first read it. Then only the stamp tells.
+    let boot = timeline.index_at(arrived_ms);
+    let printed_ms = timeline.boot(boot).boot_ms.map(|ms| ms + run.stamps_us.0 / 1000);
+    match printed_ms.filter(|ms| {
+        is_stamped && may_be_behind && boot > by_record.boot && *ms <= arrived_ms + MINUTE_MS
+    }) {
+        Some(printed_ms) => {
+            Place { boot, shift_ms: to_arrival_ms.min(printed_ms - recorded_ms), is_live: false }
+        }
+        None => by_record,
     }
 }
 
-/// What the run's stamps count from: the boot, or for dates the time zone. No line is recorded before it is printed.
-fn origin_ms(one: &DatedRun, all: &[DatedRun], timeline: &Timeline) -> i64 {
-    let clock = one.run.clock;
-    let alike = all.iter().filter(|other| other.run.clock == clock && other.boot == one.boot);
-    let estimate = || alike.map(|other| other.run.rush_offset_us / 1000).min().unwrap_or_default();
-    timeline.boot(one.boot).boot_ms.filter(|_| clock == Clock::Uptime).unwrap_or_else(estimate)
+/// How long after it was printed the run was recorded. No line is recorded before it is printed.
+fn age_ms(one: &DatedRun, all: &[DatedRun], timeline: &Timeline) -> i64 {
+    if one.place.is_live {
+        return 0;
+    }
+    let (clock, boot) = (one.run.clock, one.place.boot);
+    // A date is by the same clock as its record time, so there an error cancels out.
+    let shift_ms = |dated: &DatedRun| if clock == Clock::Uptime { dated.place.shift_ms } else { 0 };
+    let alike = all.iter().filter(|other| other.run.clock == clock && other.place.boot == boot);
+    let estimate = || alike.map(|other| other.run.rush_offset_us / 1000 + shift_ms(other)).min();
+    // What the stamps count from: the boot, or for dates the time zone.
+    let origin_ms =
+        timeline.boot(boot).boot_ms.filter(|_| clock == Clock::Uptime).or_else(estimate);
+    one.run.recorded_us.0 / 1000 - one.run.stamps_us.0 / 1000 + shift_ms(one)
+        - origin_ms.unwrap_or_default()
 }
 
-fn finding(node: &Node, dated: &DatedRun, origin_ms: i64) -> Finding {
+fn finding(node: &Node, dated: &DatedRun, age_ms: i64) -> Finding {
     let (run, what) = (dated.run, &dated.run.what);
-    let (from_ms, to_ms) = (run.recorded_us.0 / 1000, run.recorded_us.1 / 1000);
+    let recorded_ms = (run.recorded_us.0 / 1000, run.recorded_us.1 / 1000);
+    let (from_ms, to_ms) =
+        (recorded_ms.0 + dated.place.shift_ms, recorded_ms.1 + dated.place.shift_ms);
     let stamp_ms = run.stamps_us.0 / 1000;
-    let age_ms = from_ms - (origin_ms + stamp_ms);
     let is_old = match run.clock {
         Clock::Uptime => age_ms > LIVE_MS + stamp_ms / DRIFT,
         Clock::Wall => (LIVE_MS..NEW_YEAR_MS).contains(&age_ms),
@@ -131,7 +191,7 @@ fn finding(node: &Node, dated: &DatedRun, origin_ms: i64) -> Finding {
         true => by_stamps_ms.max(to_ms),
         false => to_ms,
     };
-    let times = (first_ms, last_ms.min(dated.last_recorded_us / 1000));
+    let times = (first_ms, last_ms.min(dated.last_ms));
 
     let address = what.pci.map(String::from).unwrap_or_default();
     let subject = format!("{address} {}", what.part.as_deref().unwrap_or_default());
@@ -149,8 +209,9 @@ fn finding(node: &Node, dated: &DatedRun, origin_ms: i64) -> Finding {
         part: what.part.clone(),
         detail: what.detail || run.implied,
         implied: run.implied,
-        boot: dated.boot,
-        id: FindingId { from_ms, to_ms, ..finding.id },
+        boot: dated.place.boot,
+        arrived_ms: run.arrived_ms.map(|(first_ms, _)| first_ms),
+        id: FindingId { from_ms: recorded_ms.0, to_ms: recorded_ms.1, ..finding.id },
         source: run.source,
         count: dated.count,
         lines: run.distinct_lines(),

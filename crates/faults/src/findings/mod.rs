@@ -7,19 +7,22 @@ mod host;
 mod kernel_runs;
 mod recovery;
 pub mod repairs;
+pub mod silence;
 
 pub use counters::trend;
 use model::Severity;
 use model::time::{HOUR_MS, Time};
+pub use recovery::removal;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::catalog::{Area, Cause};
 use crate::incidents::{Evidence, EvidenceSource, Proof, Trend};
 use crate::policy::TriagePolicy;
+use crate::state::ClusterReports;
 use crate::state::case::FindingId;
 use crate::state::node::Node;
 use crate::state::track::Span;
-use crate::verdict::{Action, Blame, Pci};
+use crate::verdict::{Action, Blame, Kind, Pci};
 
 pub const BURST_MS: i64 = crate::state::kernel_log::BURST_US / 1000;
 
@@ -47,6 +50,8 @@ pub struct Finding {
     /// When it last happened. A state that goes on happened once.
     pub fresh_ms: i64,
     pub last_ms: i64,
+    /// When its first kernel line reached us.
+    pub arrived_ms: Option<i64>,
     /// When it had outlasted a person's resolution, which counts as happening again.
     pub outlasted_ms: Option<i64>,
     pub proof: Option<Proof>,
@@ -58,14 +63,15 @@ pub struct Finding {
     pub lines: usize,
     pub text: String,
     pub trend: Option<Trend>,
+    /// It is read from what is missing, which may only be late.
+    pub may_be_late: bool,
 }
 
 impl Finding {
     /// `subject` tells it from others of its rule.
     fn new(cause: Cause, subject: &str, (first_ms, last_ms): (i64, i64), text: String) -> Self {
         let rule = cause.rule;
-        let code = cause.code.as_ref().map(ToString::to_string).unwrap_or_default();
-        let what = xxh3_64(format!("{} {code} {subject}", rule.id).as_bytes());
+        let what = Self::identity(&cause, subject);
         Self {
             cause,
             area: rule.area,
@@ -82,6 +88,7 @@ impl Finding {
             first_ms,
             fresh_ms: last_ms,
             last_ms,
+            arrived_ms: None,
             outlasted_ms: None,
             proof: None,
             closed: false,
@@ -91,7 +98,13 @@ impl Finding {
             lines: 1,
             text,
             trend: None,
+            may_be_late: false,
         }
+    }
+
+    fn identity(cause: &Cause, subject: &str) -> u64 {
+        let code = cause.code.as_ref().map(ToString::to_string).unwrap_or_default();
+        xxh3_64(format!("{} {code} {subject}", cause.rule.id).as_bytes())
     }
 
     /// A state that holds until its signal says otherwise.
@@ -122,7 +135,8 @@ impl Finding {
     }
 
     fn is_planned_reboot(&self, repair: &repairs::RepairPeriod) -> bool {
-        self.cause.is("condition.not_ready")
+        (self.cause.is("condition.not_ready")
+            || self.cause.rule.kind == Kind::Silent && self.area == Area::Node)
             && repair.since_ms < self.first_ms
             && repair.contains(self.first_ms)
             && self.last_ms - self.first_ms < PLANNED_REBOOT_MS
@@ -176,6 +190,7 @@ pub fn of_node(
     node: &Node,
     policy: &TriagePolicy,
     repairs: &[repairs::RepairPeriod],
+    cluster: &ClusterReports,
 ) -> Vec<Finding> {
     let mut timeline = node.boots.timeline();
     let mut findings = kernel_runs::findings(node, &mut timeline);
@@ -184,6 +199,7 @@ pub fn of_node(
         findings.extend(gpus::findings(node, uuid, gpu));
     }
     findings.extend(host::findings(node, policy, &timeline));
+    findings.extend(silence::findings(node, cluster, policy.silent_ms()));
     for finding in &mut findings[of_kernel..] {
         finding.boot = timeline.index_at(finding.first_ms);
     }

@@ -1,4 +1,4 @@
-//! The proof that a finding is over. Silence is none, and neither is a window's count that fell to zero.
+//! The proof that a finding is over. Silence proves nothing, nor does a window's count that falls to zero.
 
 use model::time::HOUR_MS;
 
@@ -26,6 +26,8 @@ pub fn find_proofs(
         let replaced =
             gpu.and_then(|gpu| node.replaced_ms(gpu)).filter(|ms| *ms > finding.first_ms);
         let replaced = replaced.map(|at_ms| Proof::new(at_ms, "A new GPU reports in its place."));
+        let is_gone = |ms: &i64| finding.first_ms <= *ms || finding.cause.is("gpu.missing");
+        let removed = node.removed_ms().or(gpu.and_then(Gpu::removed_ms).filter(is_gone));
         let rebooted = rebooted(node, timeline, finding, gpu);
         let proofs = match finding.cause.rule.recovery {
             // The line that ends it may be lost with the boot.
@@ -36,9 +38,16 @@ pub fn find_proofs(
             Recovery::Reboot => [rebooted, None],
             Recovery::Repair => [rebooted.and_then(|boot| repaired(&boot, repairs)), None],
         };
-        let proofs = proofs.into_iter().chain([replaced, finding.proof.take()]).flatten();
+        let proofs = proofs
+            .into_iter()
+            .chain([replaced, removed.map(removal), finding.proof.take()])
+            .flatten();
         finding.proof = proofs.min_by_key(|proof| proof.at_ms);
     }
+}
+
+pub fn removal(at_ms: i64) -> Proof {
+    Proof::new(at_ms, "An operator marked the hardware as removed.")
 }
 
 fn quiet(finding: &Finding, heard_ms: Option<i64>) -> Option<Proof> {
@@ -80,8 +89,10 @@ fn reset(finding: &Finding, gpu: Option<&Gpu>, all_clear: &[Finding]) -> Option<
     let volatile = tracks.filter(|track| {
         matches!(track.metric, Metric::Uncorrectable | Metric::Correctable | Metric::RemapPending)
     });
-    let cleared = volatile.flat_map(|track| track.resets());
-    let cleared = cleared.map(|at_ms| (at_ms, "The GPU's counters show that it was reset."));
+    // A reset between two samples may have come before a fault that also did.
+    let cleared =
+        volatile.flat_map(|track| track.resets()).filter(|reset| reset.0 >= finding.first_ms);
+    let cleared = cleared.map(|(_, at_ms)| (at_ms, "The GPU's counters show that it was reset."));
     let (at_ms, text) = said.chain(cleared).filter(|(at_ms, _)| *at_ms > finding.last_ms).min()?;
     Some(Proof::new(at_ms, text))
 }

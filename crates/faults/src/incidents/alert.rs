@@ -24,13 +24,15 @@ impl IncidentRecord {
         let parent_pages =
             incident.parent.is_some() && !self.in_fleet && self.escalations == 0 && !has_paged;
         let state = match incident.state {
+            _ if self.is_held && self.alert_digest.is_none() => AlertState::Resolved,
             _ if parent_pages || verdict.severity == Severity::Info => AlertState::Resolved,
             IncidentState::Open => AlertState::Firing,
             IncidentState::Acknowledged => AlertState::Acknowledged,
             IncidentState::Resolved => AlertState::Resolved,
         };
         let (labels, annotations) = (self.labels(provider), self.annotations(state));
-        let said = format!("{state} {} {} {annotations:?}", self.page, labels.encoded());
+        let mut said = format!("{state} {} {} {annotations:?}", self.page, labels.encoded());
+        said.extend(self.members.iter().map(Labels::encoded));
         let digest = (state != AlertState::Resolved).then(|| xxh3_64(said.as_bytes()));
         if std::mem::replace(&mut self.alert_digest, digest) == digest {
             return None;
@@ -47,10 +49,22 @@ impl IncidentRecord {
             page: self.page,
             incident: Some(incident.id),
             path: format!("/incidents/{}", incident.id),
+            staff_only: verdict.test || incident.customer.is_none(),
+            members: self.members(),
         })
     }
 
-    fn labels(&self, provider: Option<&str>) -> Labels {
+    /// A parent that a person reopens has only the names of its nodes.
+    pub(crate) fn members(&self) -> Vec<Labels> {
+        let named = self.incident.verdict.nodes.iter().map(|node| Labels::new([("node", node)]));
+        if self.members.is_empty() && !self.is_resolved() {
+            named.collect()
+        } else {
+            self.members.clone()
+        }
+    }
+
+    pub(crate) fn labels(&self, provider: Option<&str>) -> Labels {
         fn text(value: Option<impl ToString>) -> String {
             value.map(|value| value.to_string()).unwrap_or_default()
         }
@@ -73,7 +87,8 @@ impl IncidentRecord {
             ("test", text(verdict.test.then_some(true))),
             ("provider", text(provider.filter(|_| needs_hands(verdict)))),
         ];
-        Labels::new(pairs.into_iter().filter(|(_, value)| !value.is_empty()))
+        let own = pairs.iter().map(|(name, value)| (*name, value.as_str()));
+        Labels::new(verdict.labels.iter().chain(own))
     }
 
     fn annotations(&self, state: AlertState) -> BTreeMap<String, String> {

@@ -6,7 +6,7 @@ mod record;
 use std::fmt;
 
 use model::time::Time;
-use model::{ClusterId, CustomerId, Severity};
+use model::{ClusterId, CustomerId, Labels, Severity};
 pub use record::{IncidentRecord, InvalidTransition, OFFENCE_WINDOW_MS, OperatorAction};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -45,6 +45,10 @@ pub struct Incident {
     pub assignee: Option<String>,
     pub resolved_at: Option<Time>,
     pub resolution: Option<String>,
+    /// It was closed unrepaired because its cluster was retired, and reopens if that is used again.
+    #[serde(default)]
+    #[schema(required)]
+    pub suspended: bool,
     /// How many times.
     pub reopened: u32,
     /// The incident that groups it with others.
@@ -60,6 +64,14 @@ pub struct Verdict {
     pub pci: Option<Pci>,
     /// A port, link, drive or memory module.
     pub part: Option<String>,
+    /// Every GPU or part that has failed with it, that one first.
+    #[serde(default)]
+    #[schema(required)]
+    pub parts: Vec<String>,
+    /// Its cluster's labels and its node's, such as `rack`. A parent has those that all its nodes share.
+    #[serde(default)]
+    #[schema(required)]
+    pub labels: Labels,
     pub hardware: Option<Hardware>,
     pub kind: Kind,
     pub code: Option<Code>,
@@ -94,6 +106,8 @@ impl Verdict {
             gpu: None,
             pci: None,
             part: None,
+            parts: Vec::new(),
+            labels: Labels::default(),
             hardware: None,
             kind: rule.kind,
             code: cause.code.clone(),
@@ -220,12 +234,25 @@ pub struct Assessment {
     pub parent: Option<String>,
     /// Repairs that failed or are overdue. Each pages.
     pub escalations: u32,
+    /// Of a parent, the labels of each node that still has the fault.
+    pub members: Vec<Labels>,
+    /// It is from history that is still being imported, which may yet show that it is over.
+    pub is_held: bool,
 }
 
 impl Assessment {
     pub(crate) fn new(case: String, verdict: Verdict) -> Self {
         let fresh_ms = verdict.first_seen_at.0;
-        Self { case, verdict, fresh_ms, proof: None, parent: None, escalations: 0 }
+        Self {
+            case,
+            verdict,
+            fresh_ms,
+            proof: None,
+            parent: None,
+            escalations: 0,
+            members: Vec::new(),
+            is_held: false,
+        }
     }
 }
 
@@ -237,6 +264,20 @@ pub enum Change {
         case: String,
         into: Option<String>,
     },
+    /// The case is over, if it has an incident.
+    Resolve {
+        case: String,
+        proof: Proof,
+    },
+}
+
+impl Change {
+    pub fn case(&self) -> &str {
+        match self {
+            Self::Assess(assessment) => &assessment.case,
+            Self::Withdraw { case, .. } | Self::Resolve { case, .. } => case,
+        }
+    }
 }
 
 impl From<Assessment> for Change {

@@ -1,18 +1,21 @@
 //! An incident's life: when it pages, resolves and reopens.
 
 use model::time::{DAY_MS, MINUTE_MS, Time};
-use model::{ClusterId, CustomerId, Severity};
+use model::{ClusterId, CustomerId, Labels, Severity};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Assessment, Incident, IncidentState, Proof, RepairState, TimelineEntry, TimelineEvent, Verdict,
 };
+use crate::state::topology::{RACK, SWITCH};
 use crate::verdict::{Action, Blame};
 
 /// How long a fault counts against its GPU.
 pub const OFFENCE_WINDOW_MS: i64 = 30 * DAY_MS;
 /// One fault takes this long to show all its signs, so a worse action within it is not news.
 const SETTLING_MS: i64 = 15 * MINUTE_MS;
+/// One event reaches all its nodes within this time. Another rack or switch after that is news.
+const SPREADING_MS: i64 = MINUTE_MS / 2;
 
 /// An incident, with what only triage needs to know of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +35,12 @@ pub struct IncidentRecord {
     /// A digest of the last alert, until that has resolved.
     #[serde(rename = "announced")]
     pub(super) alert_digest: Option<u64>,
+    /// Of a parent, the labels of each node that still has the fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Labels>,
+    /// Its page waits for the end of an import.
+    #[serde(default)]
+    pub is_held: bool,
     paged_ms: i64,
     fresh_ms: i64,
     proof_ms: Option<i64>,
@@ -51,6 +60,13 @@ pub enum OperatorAction {
     Note(String),
     Resolve(Option<String>),
     Reopen,
+}
+
+impl OperatorAction {
+    /// Whether doing it to a parent also does it to the incidents that it groups.
+    pub fn reaches_members(&self) -> bool {
+        matches!(self, Self::Acknowledge | Self::Resolve(_))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -80,6 +96,7 @@ impl IncidentRecord {
                 assignee: None,
                 resolved_at: None,
                 resolution: None,
+                suspended: false,
                 reopened: 0,
                 parent: None,
             },
@@ -91,6 +108,8 @@ impl IncidentRecord {
             page: 1,
             escalations: assessment.escalations,
             alert_digest: None,
+            members: assessment.members,
+            is_held: assessment.is_held,
             paged_ms: now_ms,
             fresh_ms: assessment.fresh_ms,
             proof_ms: None,
@@ -120,15 +139,22 @@ impl IncidentRecord {
             verdict.blocks.pods.clone_from(&old.blocks.pods);
         }
         let in_repair = verdict.repair.is_some_and(|repair| repair.state != RepairState::Restored);
-        let needs_more = verdict.action > old.action
-            && verdict.severity == Severity::Critical
-            && now_ms - self.paged_ms > SETTLING_MS;
+        // Whoever acknowledged it took on what it was then.
+        let is_taken = self.incident.state == IncidentState::Acknowledged;
+        let needs_more =
+            verdict.action > old.action && (is_taken || now_ms - self.paged_ms > SETTLING_MS);
+        let has_left_its_place = [RACK, SWITCH]
+            .into_iter()
+            .any(|label| old.labels.get(label).is_some() && verdict.labels.get(label).is_none());
+        let has_spread = verdict.nodes.iter().any(|node| old.nodes.binary_search(node).is_err())
+            && (is_taken || has_left_its_place && now_ms - self.paged_ms > SPREADING_MS);
         let is_worse = verdict.severity > old.severity
             || assessment.escalations > self.escalations
-            || needs_more && !in_repair;
+            || verdict.severity == Severity::Critical && (needs_more && !in_repair || has_spread);
         let old = std::mem::replace(&mut self.incident.verdict, verdict);
         self.escalations = self.escalations.max(assessment.escalations);
         (self.fresh_ms, self.withdrawn) = (assessment.fresh_ms, false);
+        (self.members, self.is_held) = (assessment.members, assessment.is_held);
         self.log_changes(&old, is_worse, now_ms);
 
         let proof = assessment.proof.filter(|proof| Some(proof.at_ms) > self.rejected_proof_ms);
@@ -158,6 +184,38 @@ impl IncidentRecord {
         }
     }
 
+    /// Makes it a member of `parent`, which is an id and whether that has resolved. Nobody looks under a resolved
+    /// parent, so an unresolved incident then stands alone.
+    pub fn follow_parent(&mut self, parent: Option<(i64, bool)>, now_ms: i64) {
+        let parent = parent.filter(|(_, is_resolved)| !is_resolved || self.is_resolved());
+        self.group_under(parent.map(|(id, _)| id), false, now_ms);
+    }
+
+    /// For one whose parent has resolved before it.
+    pub fn leave_parent(&mut self, now_ms: i64) {
+        let was_in_fleet = std::mem::take(&mut self.in_fleet);
+        if let Some(parent) = self.incident.parent.take().filter(|_| !was_in_fleet) {
+            let text = format!("It stands alone, since incident {parent} has resolved.");
+            self.log(now_ms, None, TimelineEvent::Grouped, text);
+        }
+    }
+
+    /// Closes it for a cluster that has been retired.
+    pub fn suspend(&mut self, now_ms: i64) {
+        if !self.is_resolved() {
+            let text = "The cluster was retired, with this fault not repaired.";
+            let last_proof_ms = self.proof_ms;
+            self.prove(Proof::new(now_ms, text), now_ms);
+            (self.incident.suspended, self.proof_ms) = (!self.incident.verdict.test, last_proof_ms);
+        }
+    }
+
+    pub fn resume(&mut self, now_ms: i64) {
+        if self.incident.suspended {
+            self.reopen(None, "The cluster is in use again.", now_ms);
+        }
+    }
+
     pub fn group_under(&mut self, parent: Option<i64>, in_fleet: bool, now_ms: i64) {
         // Only the fleet's watch knows of fleet incidents.
         if parent == self.incident.parent || parent.is_none() && self.in_fleet {
@@ -170,7 +228,8 @@ impl IncidentRecord {
     }
 
     pub fn withdraw(&mut self, into: Option<i64>, now_ms: i64) {
-        if std::mem::replace(&mut self.withdrawn, true) || self.is_resolved() {
+        self.incident.suspended = false;
+        if std::mem::replace(&mut self.withdrawn, true) {
             return;
         }
         let text = into.map_or_else(
@@ -181,6 +240,9 @@ impl IncidentRecord {
     }
 
     pub fn prove(&mut self, proof: Proof, now_ms: i64) {
+        if self.is_resolved() {
+            return;
+        }
         self.log(now_ms, None, TimelineEvent::Resolved, proof.text.clone());
         self.set_proof(proof, now_ms);
     }
@@ -189,12 +251,14 @@ impl IncidentRecord {
         let incident = &mut self.incident;
         let at_ms = proof.at_ms.min(now_ms).max(incident.verdict.first_seen_at.0);
         (incident.state, incident.resolved_at) = (IncidentState::Resolved, Some(Time(at_ms)));
-        incident.resolution = Some(proof.text);
+        (incident.resolution, incident.suspended) = (Some(proof.text), false);
+        self.members.clear();
         (self.proof_ms, self.closed_through_ms) = (Some(proof.at_ms), None);
     }
 
     fn reopen(&mut self, actor: Option<&str>, text: &str, now_ms: i64) {
         (self.incident.resolved_at, self.incident.resolution) = (None, None);
+        self.incident.suspended = false;
         self.incident.reopened += 1;
         self.page_again(now_ms);
         self.log(now_ms, actor, TimelineEvent::Reopened, text.to_owned());
@@ -238,6 +302,7 @@ impl IncidentRecord {
                     (IncidentState::Resolved, Some(Time(now_ms)));
                 incident.resolution = Some(text.clone());
                 (self.closed_through_ms, self.overruled_ms) = (Some(self.fresh_ms), Some(now_ms));
+                self.members.clear();
                 (TimelineEvent::Resolved, text)
             }
             (OperatorAction::Reopen, IncidentState::Resolved) if self.withdrawn => {

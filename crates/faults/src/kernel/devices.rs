@@ -1,4 +1,4 @@
-//! The lines of the mlx5, NVMe and amdgpu drivers.
+//! The lines of the mlx5 and amdgpu drivers.
 
 use super::{Message, Observation, Phrases, address, by_phrase, trailing_number};
 use crate::catalog::Cause;
@@ -33,30 +33,6 @@ const MLX5: &Phrases = &[
     ("mlx5.slot_power", &["insufficient power"]),
     ("mlx5.link_down", &["link down", "+cable unplugged"]),
     ("mlx5.link_up", &["link up", "link active"]),
-];
-
-const NVME: &Phrases = &[
-    (
-        "nvme.lost",
-        &[
-            "not ready; aborting",
-            "after probe failure",
-            "after reset failure",
-            "disable controller",
-            "unable to change power state",
-        ],
-    ),
-    (
-        "nvme.reset",
-        &[
-            "reset controller",
-            "controller is down",
-            "resetting controller due to",
-            "+identify controller failed",
-        ],
-    ),
-    ("nvme.timeout", &["timeout, aborting", "timeout, completion polled", "+abort status"]),
-    ("nvme.media", &["medium error", "unrecovered read error", "+i/o error"]),
 ];
 
 const AMDGPU: &Phrases = &[
@@ -102,8 +78,6 @@ pub fn parse(text: &str) -> Option<Message> {
         mlx5(text)
     } else if text.contains("amdgpu") {
         amdgpu(text)
-    } else if text.contains("nvme") {
-        nvme(text)
     } else {
         None
     };
@@ -117,14 +91,6 @@ fn mlx5(text: &str) -> Option<Observation> {
     }
     // Each port of an adapter is a PCI function.
     Some(by_phrase(text, MLX5)?.of_part(Pci::find(text).map(|(_, function)| function)))
-}
-
-fn nvme(text: &str) -> Option<Observation> {
-    let controller = text.match_indices("nvme").find_map(|(at, name)| {
-        let digits = text[at + name.len()..].bytes().take_while(u8::is_ascii_digit).count();
-        (1..=4).contains(&digits).then(|| &text[at..at + name.len() + digits])
-    });
-    Some(by_phrase(text, NVME)?.of_part(controller))
 }
 
 fn amdgpu(text: &str) -> Option<Observation> {

@@ -184,3 +184,13 @@ fn by_requester_id(port: Pci, text: &str) -> Option<Pci> {
     let [bus, rest] = u16::from_str_radix(after(text, "id=")?.get(..4)?, 16).ok()?.to_be_bytes();
     Some(Pci { bus, device: rest >> 3, ..port })
 }
+
+/// The PCI core's words, whichever driver holds the device. NVMe's own rule has come before.
+pub fn inaccessible_device(text: &str) -> Option<Message> {
+    let says = |phrase| text.contains(phrase);
+    let is_gone = says("device inaccessible")
+        || says("config space inaccessible")
+        || says("not ready ") && says("ms after ") && says("giving up");
+    let pci = is_gone.then(|| address(text))??;
+    Some(Message::Observed(Observation::new(Cause::new("pcie.inaccessible"), Some(pci)).detail()))
+}

@@ -6,6 +6,7 @@ mod host;
 mod nvidia;
 mod nvlink;
 pub mod prefix;
+mod storage;
 
 pub use blocks::Blocks;
 use blocks::Fragment;
@@ -16,6 +17,8 @@ use crate::verdict::Pci;
 
 /// The kernel cuts its own lines near 1 KiB.
 const MAX_LINE_BYTES: usize = 2048;
+/// The install bundle prints this into the kernel log's stream each minute, since a quiet kernel prints nothing.
+pub const HEARTBEAT: &str = "fleetwatch: kernel log heartbeat";
 const QUOTING: [&str; 5] = ["audit: ", "apparmor=", "]: segfault at ", "traps: ", " comm: "];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,7 +75,9 @@ pub fn parse(line: &str) -> Option<Message> {
         .or_else(|| host::lockup(before_xid))
         .or_else(|| nvidia::parse(text, line))
         .or_else(|| host::pcie(text))
+        .or_else(|| storage::parse(text))
         .or_else(|| devices::parse(text))
+        .or_else(|| host::inaccessible_device(text))
         .or_else(|| blocks::firmware_report(text).map(Message::Fragment))
         .or_else(|| host::machine_check(text, line))
 }

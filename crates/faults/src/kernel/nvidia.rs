@@ -13,6 +13,15 @@ use crate::verdict::Pci;
 const WITHOUT_XID: &Phrases = &[
     ("driver.init", &["+rminitadapter failed", "+rm_init_adapter failed"]),
     ("bus.fallen", &["+nv_err_gpu_is_lost"]),
+    (
+        "driver.mismatch",
+        &[
+            "api mismatch",
+            "+kernel module has the version",
+            "nvidia-modeset: version mismatch",
+            "nvidia-modeset: error: version mismatch",
+        ],
+    ),
     ("driver.uvm", &["+uvm encountered global fatal error"]),
     ("driver.reset_required", &["+nv_err_reset_required", "+gpu marked for reset"]),
     ("driver.nvlink", &["+failed to update rx detect link mask", "+postrxdetlinkmask failed"]),

@@ -77,13 +77,42 @@ pub fn delta_us(line: &str) -> Option<i64> {
     bracketed(line).find_map(|inside| seconds_us(inside.strip_prefix('+')?.trim_start()))
 }
 
-/// The host that syslog and the journal name just before `kernel:`.
+/// The host that syslog and the journal name just before `kernel:`, or that starts the line.
 pub fn host(line: &str) -> Option<&str> {
     let head = head(line);
-    let word = head[..head.to_ascii_lowercase().find(" kernel:")?].rsplit(' ').next()?;
-    let is_name = word.contains(|c: char| c.is_ascii_alphabetic())
-        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-    is_name.then_some(word)
+    let in_syslog = || head[..head.to_ascii_lowercase().find(" kernel:")?].rsplit(' ').next();
+    let has_letter = |word: &&str| word.contains(|c: char| c.is_ascii_alphabetic());
+    in_syslog().filter(is_host_name).filter(has_letter).or_else(|| Some(split_host(line)?.0))
+}
+
+fn is_host_name(word: &&str) -> bool {
+    !word.is_empty()
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+/// pdsh, clush and talosctl put `HOST: ` before each line. Drivers name themselves in the same way, so what follows
+/// must look like the start of a line.
+fn split_host(line: &str) -> Option<(&str, &str)> {
+    let (word, rest) = line.split_once(": ").filter(|(word, _)| is_host_name(word))?;
+    let rest = rest.trim_start();
+    let start = &rest[..rest.floor_char_boundary(48)];
+    let is_stamped =
+        start.starts_with('[') && uptime_us(start).is_some() || wall_us(start).is_some();
+    let is_line =
+        is_stamped || ["kern:", "kern ", "kernel:", "NVRM:"].iter().any(|s| rest.starts_with(s));
+    let is_facility = ["kernel", "kern", "dmesg", "user", "daemon"].contains(&word);
+    (is_line && !is_facility).then_some((word, rest))
+}
+
+/// The line without its host and its times.
+pub fn message(line: &str) -> &str {
+    let line = split_host(line).map_or(line, |(_, rest)| rest);
+    let mut rest = head(line).find("kernel:").map_or(line, |at| &line[at + "kernel:".len()..]);
+    while let Some((_, after)) = rest.trim_start().strip_prefix('[').and_then(|r| r.split_once(']'))
+    {
+        rest = after;
+    }
+    rest.trim()
 }
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {

@@ -60,6 +60,9 @@ pub struct CaseSummary {
     pub fresh_ms: i64,
     pub last_ms: i64,
     pub gpus: u32,
+    /// Its page waits for the end of an import.
+    #[serde(default)]
+    pub is_held: bool,
 }
 
 impl Case {

@@ -2,20 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::Labels;
 use model::time::DAY_MS;
 use model::wire::{FaultSignals, KernelLine};
+use model::{Labels, TriageSettings};
 use serde::{Deserialize, Serialize};
 
+use super::ClusterReports;
+use super::clock::IMPORTED_MS;
 use super::naming::{Aliases, Pairs, UNKNOWN_NODE, clip_name, name_of_instance};
 use super::node::Node;
 use super::series::Samples;
-use crate::kernel;
+use super::topology::NodeLabelPatterns;
 use crate::kernel::prefix::{self, LineTime};
 use crate::metric::Metric;
+use crate::{kernel, pattern};
 
 pub const MAX_NODES: usize = 20_000;
 const NODE_KEPT_MS: i64 = 7 * DAY_MS;
+/// The scrape jobs whose `up` is about a node, for a target that has never answered.
+const EXPORTER_JOBS: &str =
+    "*dcgm*|*node*exporter*|node|*gpu*exporter*|*gpu-metrics*|*amd*exporter*";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,17 +32,19 @@ pub struct ClusterHistory {
     /// Nodes that are gone since the last save.
     #[serde(skip)]
     pub removed: BTreeSet<String>,
-    aliases: Aliases,
+    pub(super) aliases: Aliases,
+    pub reports: ClusterReports,
     /// The node of each pod with GPUs, by `namespace/name`.
     pub(super) gpu_pods: BTreeMap<String, String>,
 }
 
 impl ClusterHistory {
-    pub fn observe(&mut self, signals: &FaultSignals) {
+    pub fn observe(&mut self, signals: &FaultSignals, settings: &TriageSettings) {
+        let received_ms = signals.received_ms;
         let labels: Vec<_> =
             signals.series.iter().map(|series| Labels::from_encoded(&series.labels)).collect();
         let series: Vec<_> = (labels.iter().zip(&signals.series))
-            .filter_map(|(labels, series)| Samples::new(labels, series))
+            .filter_map(|(labels, series)| Samples::new(labels, series, received_ms))
             .collect();
         let mut renamed = false;
         for samples in &series {
@@ -45,14 +53,30 @@ impl ClusterHistory {
         if renamed {
             self.merge_aliases();
         }
-        series.iter().for_each(|samples| self.series(samples));
-        signals.kernel_lines.iter().for_each(|line| self.kernel_line(line));
+        self.file_series(series, &NodeLabelPatterns::of(settings), received_ms);
+        signals.kernel_lines.iter().for_each(|line| self.kernel_line(line, received_ms));
         for event in &signals.events {
             let name = if event.object_name.is_empty() { &event.node } else { &event.object_name };
             if let Some(node) = self.node_mut(clip_name(name)) {
-                node.event(event);
+                node.event(event, received_ms);
             }
+            self.is_imported(event.time_ns / 1_000_000, received_ms);
         }
+    }
+
+    /// Also notes that an import is under way.
+    pub(super) fn is_imported(&mut self, time_ms: i64, received_ms: i64) -> bool {
+        let is_imported = received_ms - time_ms > IMPORTED_MS;
+        self.reports.imported_ms = self.reports.imported_ms.max(is_imported.then_some(received_ms));
+        is_imported
+    }
+
+    /// The known node whose exporter an `up` series is about.
+    pub(super) fn node_of_target<'a>(&'a self, labels: &Pairs<'a>) -> Option<&'a str> {
+        let learned = self.aliases.node_of(&labels.target()?).map(|name| self.resolve(name));
+        let is_exporter = || pattern::matches(EXPORTER_JOBS, labels.get("job").unwrap_or_default());
+        let name = learned.or_else(|| is_exporter().then(|| self.node_of(labels)))?;
+        self.nodes.contains_key(name).then_some(name)
     }
 
     /// `None` once there are too many.
@@ -61,11 +85,12 @@ impl ClusterHistory {
             self.nodes.entry(name.to_owned()).or_default().dirty = true;
         }
         let node = self.nodes.get_mut(name)?;
-        node.unsaved = true;
+        (node.unsaved, node.has_new_signals) = (true, true);
         Some(node)
     }
 
-    fn kernel_line(&mut self, line: &KernelLine) {
+    fn kernel_line(&mut self, line: &KernelLine, received_ms: i64) {
+        self.is_imported(line.time_ns / 1_000_000, received_ms);
         let given = |name| Some(clip_name(name)).filter(|name| !name.is_empty());
         let name = given(&line.node)
             .or_else(|| self.aliases.node_of(&line.pod))
@@ -75,7 +100,9 @@ impl ClusterHistory {
         let Some(node) = self.node_mut(&name) else { return };
         let recorded_us = line.time_ns / 1000;
         for text in line.text.lines().map(kernel::clip) {
-            node.kernel_line(text, recorded_us, || LineTime::of(text, recorded_us));
+            node.kernel_line(text, recorded_us, Some(received_ms), || {
+                LineTime::of(text, recorded_us)
+            });
         }
     }
 
@@ -142,6 +169,8 @@ impl ClusterHistory {
     /// Lets go of nodes that are long gone and have no incident.
     pub fn forget_old(&mut self, now_ms: i64) {
         self.aliases.forget_old(now_ms);
+        self.reports.scrapes.forget_oldest();
+        self.reports.listings.forget_oldest();
         let last_ms = |node: &Node| {
             let tracked = node.tracks.iter().map(|track| track.last().0).max();
             node.heard_ms().max(node.listed_ms).max(tracked)
@@ -157,5 +186,16 @@ impl ClusterHistory {
             let mut held = nodes.get(node).into_iter().flat_map(|node| &node.allocations);
             held.any(|held| held.interval.pod.to_string() == *pod)
         });
+    }
+}
+
+/// The names that a cluster's nodes go by, from the cluster's saved document.
+#[derive(Default, Deserialize)]
+pub struct NodeNames(ClusterHistory);
+
+impl NodeNames {
+    /// The node that a series or an alert with these labels is about.
+    pub fn node_of<'a>(&'a self, labels: &'a Labels) -> Option<&'a str> {
+        Some(self.0.node_of(&Pairs::of(labels))).filter(|name| *name != UNKNOWN_NODE)
     }
 }

@@ -37,9 +37,20 @@ pub struct Gpu {
     pub counts_xids: bool,
     pub tracks: Tracks,
     pub pods: Vec<PodInterval>,
+    /// When it had work. `None` if its utilization is not reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy: Option<Presence>,
+    /// When an operator said that it is gone for good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed_ms: Option<i64>,
 }
 
 impl Gpu {
+    /// One that reports again is back.
+    pub fn removed_ms(&self) -> Option<i64> {
+        self.removed_ms.filter(|ms| self.seen.last_ms() <= Some(*ms))
+    }
+
     pub fn first_ms(&self) -> i64 {
         self.named_ms.into_iter().chain(self.seen.first_ms()).min().unwrap_or(i64::MAX)
     }
@@ -94,6 +105,7 @@ impl Gpu {
         self.has_heartbeat |= other.has_heartbeat;
         self.seen.absorb(other.seen);
         self.tracks.absorb(other.tracks);
+        self.busy = self.busy.take().or(other.busy);
         for interval in other.pods {
             self.used_by(
                 &interval.pod.namespace,

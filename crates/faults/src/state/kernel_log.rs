@@ -17,6 +17,7 @@ pub const BURST_US: i64 = 180_000_000;
 const RUSH_US: i64 = 10_000_000;
 /// A retry keeps its record time, and a rush keeps its order to within this.
 const JITTER_US: i64 = 1_000_000;
+const BOOTING_US: i64 = 30_000_000;
 const MAX_RUNS: usize = 512;
 const RUNS_SEARCHED: usize = 256;
 const LINES_KEPT: usize = 2;
@@ -31,6 +32,9 @@ pub struct Run {
     pub clock: Clock,
     pub stamps_us: (i64, i64),
     pub recorded_us: (i64, i64),
+    /// When its first and last lines reached us. A saved log has no such times.
+    #[serde(default)]
+    pub arrived_ms: Option<(i64, i64)>,
     /// The least record time minus stamp. For uptime stamps, the boot was no later than this.
     pub offset_us: i64,
     /// The same, counting the harmless lines that came in the same rush.
@@ -79,6 +83,9 @@ impl Run {
         if !is_new {
             return;
         }
+        self.arrived_ms = line.arrived_ms.map(|ms| {
+            self.arrived_ms.map_or((ms, ms), |(first, last)| (first.min(ms), last.max(ms)))
+        });
         self.count = self.count.saturating_add(line.weight);
         if self.seen.len() < LINES_TOLD_APART {
             self.seen.push(id);
@@ -96,6 +103,7 @@ pub struct Line<'a> {
     pub text: &'a str,
     pub source: EvidenceSource,
     pub line_time: LineTime,
+    pub arrived_ms: Option<i64>,
     /// How many errors it reports.
     pub weight: u64,
 }
@@ -104,8 +112,17 @@ pub struct Line<'a> {
 pub struct KernelLog {
     pub runs: Vec<Run>,
     pub blocks: Blocks,
-    /// The record time of the latest line of any kind.
+    /// The record time of the latest line of any kind, or its arrival if that is earlier.
     pub heard_ms: Option<i64>,
+    /// When a line that is no imported history last reached us.
+    #[serde(default)]
+    pub arrived_ms: Option<i64>,
+    /// When a heartbeat last did.
+    #[serde(default)]
+    pub heartbeat_ms: Option<i64>,
+    /// Its shipper sends what the kernel prints as it starts, and not only errors.
+    #[serde(default)]
+    pub has_boot_lines: bool,
 }
 
 impl KernelLog {
@@ -134,6 +151,7 @@ impl KernelLog {
             clock,
             stamps_us: (stamp_us, stamp_us),
             recorded_us: (recorded_us, recorded_us),
+            arrived_ms: None,
             offset_us: i64::MAX,
             rush_offset_us: i64::MAX,
             count: 0,
@@ -146,6 +164,7 @@ impl KernelLog {
 
     /// A later stamp in the same rush shows how old the faults before it are.
     pub fn harmless(&mut self, uptime_us: i64, recorded_us: i64) {
+        self.has_boot_lines |= uptime_us < BOOTING_US;
         let rush = self.runs.iter_mut().rev().take(8).filter(|run| {
             run.clock == Clock::Uptime && (0..RUSH_US).contains(&(recorded_us - run.recorded_us.1))
         });
@@ -179,5 +198,7 @@ impl KernelLog {
     pub fn absorb(&mut self, other: Self) {
         self.runs.extend(other.runs);
         self.heard_ms = self.heard_ms.max(other.heard_ms);
+        self.arrived_ms = self.arrived_ms.max(other.arrived_ms);
+        self.heartbeat_ms = self.heartbeat_ms.max(other.heartbeat_ms);
     }
 }

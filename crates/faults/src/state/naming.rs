@@ -35,6 +35,11 @@ impl<'a> Pairs<'a> {
         self.first(&["exported_node", "node", "kubernetes_node", "k8s_node_name", "node_name"])
     }
 
+    /// Names the scrape target, as an alias of its node.
+    pub fn target(&self) -> Option<String> {
+        Some(format!("{} of job {}", self.get("instance")?, self.get("job").unwrap_or_default()))
+    }
+
     pub fn hostname(&self) -> Option<&'a str> {
         self.first(&["Hostname", "hostname", "HOSTNAME", "nodename", "host_name"])
     }

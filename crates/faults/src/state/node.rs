@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use model::Labels;
 use model::time::{DAY_MS, HOUR_MS, MINUTE_MS};
-use model::wire::Event;
 use serde::{Deserialize, Serialize};
 
 use super::boots::Boots;
-use super::case::Case;
+use super::case::{Case, FindingId};
+use super::clock::{AHEAD_MS, Exporter, IMPORTED_MS, SenderClock};
 use super::gpu::{Gpu, POD_SLACK_MS, PodInterval};
 use super::kernel_log::{KernelLog, Line};
 use super::presence::{Gap, Lag, Presence};
+use super::targets::Targets;
 use super::track::{Span, Track, Tracks};
-use crate::catalog::Cause;
 use crate::incidents::EvidenceSource;
 use crate::kernel::prefix::{self, LineTime};
 use crate::kernel::{self, Message, Observation};
@@ -28,19 +29,6 @@ pub const CONDITION_UNKNOWN: f64 = 1.0;
 pub const CONDITION_BAD: f64 = 2.0;
 /// Of Ready: the node was ready once, or its kubelet no longer answers.
 pub const CONDITION_LOST: f64 = 3.0;
-
-/// node-problem-detector's and the kubelet's reasons for faults that no kernel rule reads.
-const PROBLEM_EVENTS: &[&str] = &[
-    "KernelOops",
-    "TaskHung",
-    "DockerHung",
-    "Ext4Error",
-    "IOError",
-    "MemoryReadError",
-    "FilesystemIsReadOnly",
-    "CperHardwareErrorRecoverable",
-    "CperHardwareErrorFatal",
-];
 
 /// A pod that kube-state-metrics says has GPUs here.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -73,6 +61,18 @@ pub struct Node {
     #[serde(rename = "reservations")]
     pub allocations: Vec<GpuAllocation>,
     pub has_events: bool,
+    /// Its rack, switch and the like.
+    pub labels: Labels,
+    pub clocks: BTreeMap<Exporter, SenderClock>,
+    pub targets: Targets,
+    /// Its exporters have sent more than history, so they are expected to go on.
+    pub is_live: bool,
+    /// When Kubernetes or an autoscaler said that it is taking the node away.
+    pub deleted_ms: Option<i64>,
+    /// When an operator said that it is gone for good.
+    pub removed_ms: Option<i64>,
+    /// It was scaled down, as of when it was last judged.
+    pub has_left: bool,
     pub cases: Vec<Case>,
     /// Of its facts as they were last saved.
     pub inventory_digest: u64,
@@ -81,6 +81,9 @@ pub struct Node {
     /// An absence waits to be believed.
     #[serde(skip)]
     pub has_pending_absence: bool,
+    /// The silences that wait to be believed, and when each was noticed.
+    #[serde(skip)]
+    pub pending_silences: Vec<(FindingId, i64)>,
     /// Of all its GPUs, behind node-exporter.
     #[serde(skip)]
     gpus_lag: Option<Lag>,
@@ -93,6 +96,14 @@ pub struct Node {
     /// Something came that may change a verdict.
     #[serde(skip)]
     pub dirty: bool,
+    /// Only healthy samples or the passing of time may. It is judged after those that are `dirty`.
+    #[serde(skip)]
+    pub is_due: bool,
+    /// Anything at all has come since it was last judged.
+    #[serde(skip)]
+    pub has_new_signals: bool,
+    #[serde(skip)]
+    pub judged_ms: i64,
 }
 
 impl Node {
@@ -100,6 +111,18 @@ impl Node {
     pub fn heard_ms(&self) -> Option<i64> {
         let gpus = self.gpus.values().map(|gpu| gpu.seen.last_ms()).max().flatten();
         gpus.max(self.host_scrapes.last_ms()).max(self.kernel.heard_ms)
+    }
+
+    /// When its exporters reported.
+    pub fn scrapes(&self) -> Presence {
+        let mut scrapes = self.gpu_scrapes.clone();
+        scrapes.absorb(self.host_scrapes.clone());
+        scrapes
+    }
+
+    /// One that reports again is back.
+    pub fn removed_ms(&self) -> Option<i64> {
+        self.removed_ms.filter(|ms| self.heard_ms() <= Some(*ms))
     }
 
     /// Of its GPUs, and then of itself.
@@ -138,9 +161,8 @@ impl Node {
             .of(Metric::Taint)
             .map(Track::last)
             .any(|(last_ms, set)| set > 0.0 && behind(last_ms) && !behind(last_ms + HOUR_MS));
-        let is_missing = |gpu: &Gpu| {
-            gpu.has_heartbeat && behind(gpu.last_ms()) && self.replaced_ms(gpu).is_none()
-        };
+        let is_missing =
+            |gpu: &Gpu| gpu.has_heartbeat && behind(gpu.last_ms()) && self.is_present(gpu);
         tainted || self.gpus.values().any(is_missing)
     }
 
@@ -182,9 +204,13 @@ impl Node {
         later.filter(in_its_place).filter_map(|new| new.seen.first_ms()).min()
     }
 
-    /// Those that have not been replaced.
+    fn is_present(&self, gpu: &Gpu) -> bool {
+        gpu.removed_ms().is_none() && self.replaced_ms(gpu).is_none()
+    }
+
+    /// Those that have not been replaced or removed.
     pub fn present_gpus(&self) -> impl Iterator<Item = (&String, &Gpu)> + Clone {
-        self.gpus.iter().filter(|(_, gpu)| self.replaced_ms(gpu).is_none())
+        self.gpus.iter().filter(|(_, gpu)| self.is_present(gpu))
     }
 
     pub fn gpu_count(&self) -> u32 {
@@ -205,14 +231,20 @@ impl Node {
         })
     }
 
-    /// `moment` gives the line's times, and is called only for a line that matters. Returns what was observed.
+    /// `line_time` gives the line's times, and is called only for a line that matters. Returns what was observed.
     pub fn kernel_line(
         &mut self,
         text: &str,
         recorded_us: i64,
+        arrived_ms: Option<i64>,
         line_time: impl FnOnce() -> LineTime,
     ) -> Option<Observation> {
-        let recorded_ms = recorded_us / 1000;
+        let recorded_ms = (recorded_us / 1000).min(arrived_ms.map_or(i64::MAX, |ms| ms + AHEAD_MS));
+        let live_ms = arrived_ms.filter(|ms| ms - recorded_ms < IMPORTED_MS);
+        self.kernel.arrived_ms = self.kernel.arrived_ms.max(live_ms);
+        if text == kernel::HEARTBEAT {
+            self.kernel.heartbeat_ms = self.kernel.heartbeat_ms.max(live_ms);
+        }
         self.dirty |= self.kernel.heard_ms.is_none();
         self.kernel.heard_ms = self.kernel.heard_ms.max(Some(recorded_ms));
         let Some(message) = kernel::parse(text) else {
@@ -220,7 +252,13 @@ impl Node {
             return None;
         };
         self.dirty = true;
-        let line = Line { text, source: EvidenceSource::Kernel, line_time: line_time(), weight: 1 };
+        let line = Line {
+            text,
+            source: EvidenceSource::Kernel,
+            line_time: line_time(),
+            arrived_ms,
+            weight: 1,
+        };
         let (observation, line) = match message {
             Message::Observed(observation) => (observation, line),
             Message::Counted(observation, weight) => (observation, Line { weight, ..line }),
@@ -252,47 +290,14 @@ impl Node {
         Some(observation)
     }
 
-    pub fn event(&mut self, event: &Event) {
-        let time_ms = event.time_ns / 1_000_000;
-        self.dirty |= !std::mem::replace(&mut self.has_events, true);
-        let mut set = |metric, detail, value| {
-            self.tracks.entry(metric, 0, detail).map(|track| track.insert((time_ms, value)));
-        };
-        match event.reason.as_str() {
-            "NodeNotReady" => set(Metric::Condition, "Ready", CONDITION_LOST),
-            "NodeReady" => set(Metric::Condition, "Ready", 0.0),
-            "NodeNotSchedulable" => set(Metric::Unschedulable, "", 1.0),
-            "NodeSchedulable" => set(Metric::Unschedulable, "", 0.0),
-            "Rebooted" => self.boots.rebooted_event(time_ms),
-            _ if event.r#type == "Warning" => self.warning_event(event),
-            _ => return,
-        }
-        self.dirty = true;
-    }
-
-    fn warning_event(&mut self, event: &Event) {
-        let reason = kernel::clip(&event.reason);
-        let text = format!("{reason}: {}", kernel::clip(&event.message));
-        let observation = match kernel::parse(&text) {
-            Some(Message::Observed(seen) | Message::Counted(seen, _)) => seen,
-            _ if reason.contains("OOM") => Observation::new(Cause::new("oom.kill"), None),
-            _ if PROBLEM_EVENTS.contains(&reason) => {
-                Observation::new(Cause::named("event.problem", reason), None)
-            }
-            _ => Observation::new(Cause::named("event.notice", reason), None),
-        };
-        let line_time = LineTime::unstamped(event.time_ns / 1000);
-        self.kernel.add(
-            observation,
-            Line { text: &text, source: EvidenceSource::Event, line_time, weight: 1 },
-        );
-    }
-
     /// Brings the history back within its bounds.
     pub fn compact(&mut self) {
         self.kernel.compact();
         self.tracks.compact();
-        self.gpus.values_mut().for_each(|gpu| gpu.tracks.compact());
+        for gpu in self.gpus.values_mut() {
+            gpu.tracks.compact();
+            gpu.busy.iter_mut().for_each(Presence::forget_oldest);
+        }
         self.close_gaps();
         if let Some(listed_ms) = self.listed_ms.max(self.heard_ms()) {
             self.allocations.retain(|held| held.interval.last_ms > listed_ms - HOUR_MS);
@@ -338,6 +343,8 @@ impl Node {
         self.host_scrapes.absorb(other.host_scrapes);
         self.tracks.absorb(other.tracks);
         self.has_events |= other.has_events;
+        self.is_live |= other.is_live;
+        self.labels = Labels::new(other.labels.iter().chain(self.labels.iter()));
         self.cases.extend(other.cases);
         self.cases.iter_mut().for_each(Case::force_emit);
         self.unsaved = true;

@@ -4,7 +4,7 @@ use model::time::{MINUTE_MS, SECOND_MS};
 use serde::{Deserialize, Serialize};
 
 /// Samples closer than this leave no gap. A scrape every two minutes may be a little late.
-const MAX_STEP_MS: i64 = 2 * MINUTE_MS + 10 * SECOND_MS;
+pub const MAX_STEP_MS: i64 = 2 * MINUTE_MS + 10 * SECOND_MS;
 const MAX_STRETCHES: usize = 256;
 
 /// The first and last sample of each stretch.
@@ -102,6 +102,17 @@ impl Presence {
         overlaps.filter(|length_ms| *length_ms >= 0).map(|length_ms| length_ms + MAX_STEP_MS).sum()
     }
 
+    /// For how long it reported without a gap, between two times.
+    pub fn overlap_ms(&self, first_ms: i64, last_ms: i64) -> i64 {
+        let from = self.0.partition_point(|stretch| stretch.1 < first_ms);
+        let overlaps = self.0[from..].iter().map(|it| it.1.min(last_ms) - it.0.max(first_ms));
+        overlaps.filter(|length_ms| *length_ms > 0).sum()
+    }
+
+    pub fn forget_oldest(&mut self) {
+        self.0.drain(..self.0.len().saturating_sub(MAX_STRETCHES));
+    }
+
     /// With many stretches, a time in a gap that leaves a few dozen after it.
     pub fn crowded_until(&self) -> Option<i64> {
         let at = self.0.len().checked_sub(32).filter(|at| *at > 32)?;
@@ -119,6 +130,6 @@ impl Presence {
             }
             close
         });
-        self.0.drain(..self.0.len().saturating_sub(MAX_STRETCHES));
+        self.forget_oldest();
     }
 }

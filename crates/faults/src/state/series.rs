@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 
+use metric_catalog::Spelling;
 use model::wire::HealthSeries;
 use model::{Labels, is_stale};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ClusterHistory;
+use super::clock::{Correction, Exporter};
 use super::gpu::{Gpu, POD_SLACK_MS, PodInterval};
 use super::naming::Pairs;
 use super::node::{CONDITION_BAD, CONDITION_LOST, CONDITION_UNKNOWN, GpuAllocation, Node};
+use super::targets::TargetState;
 use super::track::{Point, Tracks};
 use crate::incidents::Pod;
 use crate::metric::Metric;
@@ -19,22 +22,53 @@ const MEMORY_HOT_CELSIUS: f64 = 95.0;
 const AMD_HOT_CELSIUS: f64 = 100.0;
 /// Hardware slowdown, software thermal, hardware thermal and power brake. A power cap is normal under load.
 const CLOCK_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
+/// A GPU that has less work may save power.
+const BUSY_PERCENT: f64 = 10.0;
 const PORT_ACTIVE: f64 = 4.0;
 const MAX_ALLOCATIONS: usize = 512;
 
 pub struct Samples<'a> {
     pub metric: Metric,
     pub labels: Pairs<'a>,
+    pub all_labels: &'a Labels,
+    pub correction: Correction,
+    spelling: Spelling,
     series: &'a HealthSeries,
 }
 
 impl<'a> Samples<'a> {
-    pub fn new(labels: &'a Labels, series: &'a HealthSeries) -> Option<Self> {
-        Some(Self { metric: Metric::of(labels)?, labels: Pairs::of(labels), series })
+    pub fn new(labels: &'a Labels, series: &'a HealthSeries, received_ms: i64) -> Option<Self> {
+        let spelling = metric_catalog::identify(labels.name())?;
+        Some(Self {
+            metric: Metric::of_spelling(spelling, labels)?,
+            labels: Pairs::of(labels),
+            all_labels: labels,
+            correction: Correction::none(received_ms),
+            spelling,
+            series,
+        })
+    }
+
+    pub fn exporter(&self) -> Exporter {
+        match self.metric {
+            Metric::Up => Exporter::Scraper,
+            metric if metric >= Metric::NodeInfo => Exporter::KubeState,
+            metric if metric >= Metric::BootTime => Exporter::Host,
+            _ => Exporter::Gpu,
+        }
+    }
+
+    /// By its sender's clock.
+    pub fn newest_stamp_ms(&self) -> Option<i64> {
+        self.series.times_ms.iter().copied().max()
+    }
+
+    pub fn times_ms(&self) -> impl Iterator<Item = i64> + Clone {
+        self.series.times_ms.iter().map(|stamp_ms| self.correction.apply(*stamp_ms))
     }
 
     fn all(&self) -> impl Iterator<Item = Point> + Clone {
-        self.series.times_ms.iter().copied().zip(self.series.values.iter().copied())
+        self.times_ms().zip(self.series.values.iter().copied())
     }
 
     /// Without stale markers and blanks.
@@ -98,31 +132,20 @@ fn is_reading(value: f64) -> bool {
 }
 
 impl ClusterHistory {
-    pub(super) fn series(&mut self, samples: &Samples) {
-        match samples.metric {
-            Metric::PodInfo => return,
-            Metric::PodFinished => return self.pod_finished(samples),
-            Metric::PodGpus => return self.pod_gpus(samples),
-            _ => {}
+    /// The series of one exporter about the node.
+    pub(super) fn series(&mut self, name: &str, series: &[Samples]) {
+        let Some(node) = self.nodes.get_mut(name) else { return };
+        for samples in series.iter().filter(|samples| samples.metric != Metric::PodGpus) {
+            node.named |= samples.labels.node().is_some();
+            node.dirty |= match samples.exporter() {
+                Exporter::Gpu => gpu_series(node, name, samples),
+                Exporter::Host => host_series(node, samples),
+                Exporter::KubeState => kube_series(node, samples),
+                Exporter::Scraper => up_series(node, samples),
+            };
         }
-        let name = self.node_of(&samples.labels).to_owned();
-        let Some(node) = self.node_mut(&name) else { return };
-        node.named |= samples.labels.node().is_some();
-        let news = match samples.metric {
-            Metric::BootTime
-            | Metric::Uname
-            | Metric::PortState
-            | Metric::PortRate
-            | Metric::PortDowned
-            | Metric::PortErrors => host_series(node, samples),
-            Metric::NodeInfo
-            | Metric::Condition
-            | Metric::Unschedulable
-            | Metric::Taint
-            | Metric::GpuCapacity => kube_series(node, samples),
-            _ => gpu_series(node, &name, samples),
-        };
-        node.dirty |= news;
+        let of_pods = series.iter().filter(|samples| samples.metric == Metric::PodGpus);
+        of_pods.for_each(|samples| self.pod_gpus(samples));
     }
 
     fn pod_gpus(&mut self, samples: &Samples) {
@@ -147,7 +170,7 @@ impl ClusterHistory {
     }
 
     /// A finished pod keeps its limits until it is deleted.
-    fn pod_finished(&mut self, samples: &Samples) {
+    pub(super) fn pod_finished(&mut self, samples: &Samples) {
         let finished =
             samples.values().filter(|(_, value)| *value == 1.0).map(|point| point.0).min();
         let (Some(finished_ms), Some((namespace, name))) = (finished, samples.pod()) else {
@@ -167,6 +190,16 @@ impl ClusterHistory {
             }
         }
     }
+}
+
+fn up_series(node: &mut Node, samples: &Samples) -> bool {
+    let Some((time_ms, value)) = samples.all().max_by_key(|point| point.0) else { return false };
+    let state = match value {
+        1.0 => TargetState::Up,
+        _ if is_stale(value) => TargetState::Dropped,
+        _ => TargetState::Down,
+    };
+    node.targets.set(samples.source(&["job", "instance"]), time_ms, state)
 }
 
 fn host_series(node: &mut Node, samples: &Samples) -> bool {
@@ -234,7 +267,6 @@ pub fn is_good_when_true(condition: &str) -> bool {
 
 fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     let labels = &samples.labels;
-    let is_amd = !labels.get("__name__").is_some_and(|name| name.starts_with("DCGM_"));
     let by_index =
         || Some(format!("{node_name}/gpu{}", labels.first(&["gpu", "gpu_id", "GPU_ID"])?));
     let ids = ["UUID", "uuid", "gpu_uuid", "GPU_UUID", "serial_number", "SERIAL_NUMBER"];
@@ -242,16 +274,16 @@ fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     let Some(uuid) = id.map(Cow::Borrowed).or_else(|| by_index().map(Cow::Owned)) else {
         return false;
     };
-    let is_heartbeat = samples.metric == Metric::GpuPulse
-        || samples.metric == Metric::AmdHealth
-        || samples.metric.needs_to_last();
+    let is_heartbeat =
+        matches!(samples.metric, Metric::GpuPulse | Metric::Utilization | Metric::AmdHealth)
+            || samples.metric.needs_to_last();
     let mut news = false;
     if is_heartbeat {
         samples.values().for_each(|(time_ms, _)| news |= node.gpu_scrapes.mark(time_ms));
     }
     let Some(gpu) = node.gpu_mut(&uuid) else { return news };
-    gpu.is_amd = is_amd;
-    gpu.counts_xids |= samples.metric == Metric::XidWindow;
+    gpu.is_amd = samples.spelling.is_amd;
+    gpu.counts_xids |= matches!(samples.metric, Metric::XidWindow | Metric::XidTotal);
     let Some((first_ms, last_ms)) = samples.times() else {
         describe(gpu, labels);
         return gpu_values(gpu, samples);
@@ -272,8 +304,14 @@ fn describe(gpu: &mut Gpu, labels: &Pairs) {
     let fields: [(_, &[&str]); 4] = [
         (&mut hardware.index, &["gpu", "gpu_id", "GPU_ID"]),
         (&mut hardware.model, &["modelName", "model_name", "card_model", "CARD_MODEL"]),
-        (&mut hardware.driver, &["DCGM_FI_DRIVER_VERSION", "driver_version"]),
-        (&mut hardware.serial, &["DCGM_FI_DEV_SERIAL", "serial_number", "SERIAL_NUMBER"]),
+        (
+            &mut hardware.driver,
+            &["DCGM_FI_DRIVER_VERSION", "DCGM_FI_SYSTEM_DRIVER_VERSION", "driver_version"],
+        ),
+        (
+            &mut hardware.serial,
+            &["DCGM_FI_DEV_SERIAL", "DCGM_FI_DEV_BOARD_SERIAL", "serial_number", "SERIAL_NUMBER"],
+        ),
     ];
     for (field, names) in fields {
         if let Some(value) = labels.first(names).filter(|value| field.as_deref() != Some(value)) {
@@ -300,6 +338,26 @@ fn gpu_values(gpu: &mut Gpu, samples: &Samples) -> bool {
     let instance = samples.source(&["GPU_I_ID"]);
     match samples.metric {
         Metric::GpuPulse => false,
+        Metric::Utilization => {
+            let busy = gpu.busy.get_or_insert_default();
+            for (time_ms, _) in
+                points.filter(|point| point.1 * samples.spelling.scale >= BUSY_PERCENT)
+            {
+                busy.mark(time_ms);
+            }
+            false
+        }
+        Metric::XidTotal => {
+            let source = samples.source(&["GPU_I_ID", "job"]);
+            labels
+                .get("xid")
+                .is_some_and(|xid| samples.record(&mut gpu.tracks, source, xid, points))
+        }
+        // The error's code is a label, so a failure is another series than the pass before it.
+        Metric::DcgmHealth => {
+            let watch = labels.get("health_watch").unwrap_or_default();
+            samples.record(&mut gpu.tracks, instance, watch, points)
+        }
         // The code sticks, so a second job's first sample must not look like a change.
         Metric::LastXid => samples.record(&mut gpu.tracks, instance, "", points),
         Metric::XidWindow => match labels.get("xid") {

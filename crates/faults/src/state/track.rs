@@ -59,6 +59,11 @@ impl Track {
         &self.points
     }
 
+    /// `None` once a counter's start has been thinned out.
+    pub fn first(&self) -> Option<Point> {
+        self.points.first().copied().filter(|_| self.old_rises.is_empty())
+    }
+
     pub fn last(&self) -> Point {
         self.points.last().copied().unwrap_or_default()
     }
@@ -143,12 +148,12 @@ impl Track {
         self.old_rises.iter().copied().chain(rises(&self.points)).collect()
     }
 
-    /// When the value went back to zero.
-    pub fn resets(&self) -> impl Iterator<Item = i64> {
+    /// The times of the samples before and after the value went back to zero.
+    pub fn resets(&self) -> impl Iterator<Item = (i64, i64)> {
         self.points
             .windows(2)
             .filter(|pair| pair[0].1 > 0.0 && pair[1].1 == 0.0)
-            .map(|pair| pair[1].0)
+            .map(|pair| (pair[0].0, pair[1].0))
     }
 
     pub fn ever_set(&self) -> bool {

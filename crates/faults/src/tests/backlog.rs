@@ -26,7 +26,7 @@ fn pulse(index: u8) -> FaultSignals {
 
 /// Takes the signals in, and then judges each second as the service does.
 fn arrive(rig: &mut Rig, signals: FaultSignals, seconds: Range<i64>) {
-    rig.0.observe(&signals);
+    rig.0.observe(&FaultSignals { received_ms: ms(0) + seconds.start * SECOND_MS, ..signals });
     seconds.for_each(|second| rig.0.evaluate(ms(0) + second * SECOND_MS));
 }
 
@@ -52,8 +52,9 @@ fn a_gpu_that_trails_through_a_long_backlog_is_not_missing() {
     let mut rig = rig();
     arrive(&mut rig, every(30, 0..300, pulse(0)), 9000..9001);
     for part in 0..20 {
-        rig.0.observe(&every(30, part * 300..(part + 1) * 300, pulse(1)));
-        let (next, now) = ((part + 1) * 300..(part + 2) * 300, 9001 + part * 4);
+        let now = 9001 + part * 4;
+        arrive(&mut rig, every(30, part * 300..(part + 1) * 300, pulse(1)), now..now);
+        let next = (part + 1) * 300..(part + 2) * 300;
         arrive(&mut rig, every(30, next, pulse(0)), now..now + 4);
     }
     assert_eq!((rig.incidents(), rig.pages()), (vec![], 0));
@@ -73,6 +74,7 @@ fn node_exporters_backlog_may_come_before_the_gpus() {
 fn a_gpu_that_the_backlog_never_brings_is_missing_a_minute_later() {
     let mut rig = rig();
     rig.run(0..2, -DAY, &[0, 1]);
+    arrive(&mut rig, every(30, 90..400, booted(0, -DAY)), 400..400);
     arrive(&mut rig, every(30, 90..400, pulse(0)), 400..461);
     assert_eq!(rig.incidents(), ["gpu.missing critical reboot_node open"]);
 }

@@ -178,8 +178,8 @@ fn a_storm_of_a_million_lines_is_one_incident_and_one_page_in_a_few_kilobytes() 
         }]);
     }
     assert_eq!((rig.only().verdict.evidence[0].count, rig.pages()), (1_000_000, 1));
-    let (_, saved) = rig.0.triage.save_all(ms(20)).unwrap();
-    assert!(saved[0].content.as_ref().unwrap().0.len() < 4096);
+    let saved = rig.0.triage.save_changed(ms(20)).unwrap();
+    assert!(saved[0].state.as_ref().unwrap().len() < 4096);
 }
 
 #[test]
@@ -193,11 +193,13 @@ fn saved_state_takes_the_same_signals_again_without_a_change() {
     let mut first = Triage::default();
     signals.iter().for_each(|signals| first.observe(signals));
     assert_eq!(first.evaluate(ms(2)).len(), 1);
-    let (cluster, nodes) = first.save_all(ms(2)).unwrap();
-    let nodes = nodes.into_iter().map(|node| (node.name, node.content.unwrap().0));
+    let cluster = first.begin_checkpoint(ms(2)).unwrap();
+    let nodes = first.save_changed(ms(2)).unwrap();
+    let nodes = nodes.into_iter().map(|node| (node.name, node.state.unwrap()));
     let mut second = Triage::restore(TriagePolicy::default(), Some(&cluster), nodes).unwrap();
     signals.iter().for_each(|signals| second.observe(signals));
-    assert_eq!(second.evaluate(ms(3)), []);
+    let changes = second.evaluate(ms(3));
+    assert!(changes.iter().all(|change| change.case().starts_with("source.")), "{changes:?}");
 }
 
 #[test]

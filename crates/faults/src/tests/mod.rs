@@ -1,14 +1,18 @@
 //! Timelines with an injected clock. Times are minutes from [`START_MS`].
 
 mod backlog;
+mod clocks;
 mod corpus;
 mod fleet;
 mod kernel;
 mod lines;
 mod order;
+mod parents;
 mod repairs;
+mod reported;
 mod resolving;
 mod series;
+mod silence;
 
 use model::time::{DAY_MS, MINUTE_MS};
 use model::wire::{FaultSignals, HealthSeries, KernelLine};

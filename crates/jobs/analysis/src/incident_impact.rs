@@ -82,7 +82,7 @@ impl ClusterReader<'_> {
             }
             let verdict = match found.kind {
                 Kind::Mlx5 | Kind::Infiniband => StallVerdict::Fabric,
-                Kind::Nvme => StallVerdict::Storage,
+                Kind::Nvme | Kind::Storage => StallVerdict::Storage,
                 Kind::Condition | Kind::Event => {
                     workloads::verdict_of_condition(&found.code?.to_string())
                 }
@@ -145,12 +145,15 @@ impl ClusterReader<'_> {
                 && verdict.severity != Severity::Info
                 && range_ms.contains(&verdict.first_seen_at.0)
         };
-        let times = |Incident { verdict, acknowledged_at, resolved_at, .. }| IncidentTimes {
-            blame: verdict.blame.to_string(),
-            started_ms: verdict.first_seen_at.0,
-            acknowledged_ms: acknowledged_at.map(|time| time.0),
-            repaired_ms: resolved_at.filter(|_| verdict.blocks.gpus > 0).map(|time| time.0),
-        };
+        let times =
+            |Incident { verdict, acknowledged_at, resolved_at, suspended, .. }| IncidentTimes {
+                blame: verdict.blame.to_string(),
+                started_ms: verdict.first_seen_at.0,
+                acknowledged_ms: acknowledged_at.map(|time| time.0),
+                repaired_ms: resolved_at
+                    .filter(|_| verdict.blocks.gpus > 0 && !suspended)
+                    .map(|time| time.0),
+            };
         Ok(incidents.filter(counts).map(times).collect())
     }
 

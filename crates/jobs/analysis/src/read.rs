@@ -6,7 +6,7 @@ use std::sync::Arc;
 use model::time::SECOND_MS;
 use model::{Cluster, ClusterSet, METRIC_NAME, MatchOp, Matcher, Series};
 use telemetry_store::{Selection, SeriesRef, Windows};
-use workloads::{NAMING_METRICS, NodeNames, OWNER_METRICS, PLACEMENT_METRICS, Workload};
+use workloads::{NAMING_METRICS, NodeNames, OWNER_METRICS, Workload, placement_metrics};
 
 use crate::{JobAnalyzer, Result};
 
@@ -57,7 +57,7 @@ impl ClusterReader<'_> {
         range_ms: RangeInclusive<i64>,
         also: &[&str],
     ) -> Result<ClusterJobs> {
-        let metrics = [&NAMING_METRICS[..], &OWNER_METRICS, &PLACEMENT_METRICS, also].concat();
+        let metrics = [&NAMING_METRICS[..], &OWNER_METRICS, &placement_metrics(), also].concat();
         let series = self.thinned(SeriesSource::Metrics(&metrics), &range_ms).await?;
         let end_ms = *range_ms.end();
         let place = move |_: &_| {

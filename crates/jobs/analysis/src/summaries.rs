@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use model::ClusterState;
 use model::time::{DAY_MS, day_of};
-use reports::{DAY_METRICS, DaySummary, Outage, SLOT_MS, names_pods};
+use reports::{DaySummary, Outage, SLOT_MS, day_metrics, names_pods};
 use workloads::{NAMING_METRICS, NodeNames};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -29,7 +29,7 @@ impl ClusterReader<'_> {
 
         let counts = querier
             .store
-            .samples_by_day(&self.only, &DAY_METRICS, days.clone(), &self.limits)
+            .samples_by_day(&self.only, &day_metrics(), days.clone(), &self.limits)
             .await?;
         let outages = self.outages(start_of(days.start)..=start_of(days.end), now_ms).await?;
         let is_retired = self.cluster.spec.state == ClusterState::Retired;
@@ -69,7 +69,7 @@ impl ClusterReader<'_> {
         outages: Vec<Outage>,
         end_ms: i64,
     ) -> Result<DaySummary> {
-        let metrics = [&DAY_METRICS[..], &NAMING_METRICS].concat();
+        let metrics = [&day_metrics()[..], &NAMING_METRICS].concat();
         let mut slots = DAY_MS / SLOT_MS;
         while summary.until_ms < end_ms {
             let until_ms = end_ms.min(summary.until_ms + slots * SLOT_MS);

@@ -119,7 +119,7 @@ impl<'a> StallEvaluator<'a> {
         let by_node = match self.signals.entry(key) {
             Entry::Occupied(listed) => listed.into_mut(),
             Entry::Vacant(unlisted) => {
-                let metrics: Vec<_> = workloads::signal_metrics().collect();
+                let metrics = workloads::signal_metrics();
                 let mut by_node = SignalsByNode::new();
                 for found in self.reader.find(&metrics, range_ms).await? {
                     if let Some(node) = names.node_of(&found.labels) {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use metric_catalog::Measurement;
 use model::Series;
 use model::time::{DAY_MS, MINUTE_MS};
 use serde::{Deserialize, Serialize};
@@ -13,14 +14,10 @@ use workloads::{NodeNames, Workload, counts_gpus, gpu_of, is_reading, pod_of};
 pub const SLOT_MS: i64 = 5 * MINUTE_MS;
 
 /// What [`DaySummary::add`] reads. MIG instances report no utilisation, and vGPUs no temperature.
-pub const DAY_METRICS: [&str; 6] = [
-    "DCGM_FI_DEV_GPU_UTIL",
-    "DCGM_FI_PROF_GR_ENGINE_ACTIVE",
-    "DCGM_FI_DEV_GPU_TEMP",
-    "gpu_gfx_activity",
-    "amd_gpu_gfx_activity",
-    "kube_node_status_capacity",
-];
+pub fn day_metrics() -> Vec<&'static str> {
+    use Measurement::{EngineActivity, GpuTemperature, GpuUtilization, NodeCapacity};
+    metric_catalog::names([GpuUtilization, EngineActivity, GpuTemperature, NodeCapacity])
+}
 
 const IDLE_BELOW_PERCENT: f64 = 5.0;
 /// Without kube-state-metrics to say so, a node is taken to have left once it has been silent this long.
@@ -58,7 +55,7 @@ pub struct DaySummary {
     pub roster: BTreeMap<String, RosterNode>,
     /// The end of the last slot that is counted.
     pub until_ms: i64,
-    /// The samples of [`DAY_METRICS`] that the store held for the day.
+    /// The samples of [`day_metrics`] that the store held for the day.
     pub samples: u64,
     /// A hash of what it was made from, which shows when late data has made it stale.
     pub inputs: u64,
@@ -106,7 +103,13 @@ impl DaySummary {
         let mut slots: Vec<BTreeMap<&str, NodeSlot>> = Vec::new();
         slots.resize_with(((end_ms - start_ms).max(0) / SLOT_MS) as usize, BTreeMap::new);
         for one in series {
-            let (labels, name) = (&one.labels, one.labels.name());
+            let labels = &one.labels;
+            let to_percent =
+                metric_catalog::identify(labels.name()).and_then(|name| match name.measurement {
+                    Measurement::GpuUtilization => Some(name.scale),
+                    Measurement::EngineActivity => Some(name.scale * 100.0),
+                    _ => None,
+                });
             let Some(node) = names.node_of(labels) else { continue };
             let is_gpus = counts_gpus(labels);
             let (gpu, has_pod) = (gpu_of(labels), pod_of(labels).is_some());
@@ -129,9 +132,7 @@ impl DaySummary {
                 };
                 slot.reporting.insert(gpu);
                 slot.labelled.extend(has_pod.then_some(gpu));
-                if name != "DCGM_FI_DEV_GPU_TEMP" {
-                    let percent =
-                        if name.ends_with("_ACTIVE") { last.value * 100.0 } else { last.value };
+                if let Some(percent) = to_percent.map(|scale| last.value * scale) {
                     slot.measured.insert(gpu);
                     slot.busy.extend((percent >= IDLE_BELOW_PERCENT).then_some(gpu));
                 }

@@ -8,6 +8,6 @@ mod spreadsheet;
 #[cfg(test)]
 mod tests;
 
-pub use day::{DAY_METRICS, DaySummary, Outage, RosterNode, SLOT_MS, names_pods};
+pub use day::{DaySummary, Outage, RosterNode, SLOT_MS, day_metrics, names_pods};
 pub use month::Month;
 pub use report::*;

@@ -1,14 +1,16 @@
 //! A cheap look at a running job, so that only a job that has changed needs a whole verdict.
 
 use foldhash::HashMap;
+use metric_catalog::Measurement;
 use model::Series;
 
 use crate::Workload;
 use crate::identity::{NodeNames, gpu_of, is_reading};
 
 /// What [`ActivitySnapshot::of_all`] reads besides the placement metrics.
-pub const ACTIVITY_METRICS: [&str; 3] =
-    ["DCGM_FI_DEV_SM_CLOCK", "gpu_power_usage", "amd_gpu_power_usage"];
+pub fn activity_metrics() -> Vec<&'static str> {
+    metric_catalog::names([Measurement::SmClock])
+}
 
 const CHANGE: f64 = 0.12;
 
@@ -21,11 +23,12 @@ impl ActivitySnapshot {
     pub fn of_all(workloads: &[Workload], series: &[Series], names: &NodeNames) -> Vec<Self> {
         let mut nodes: HashMap<&str, Vec<(&str, usize, f64)>> = HashMap::default();
         for one in series {
-            let measure = match one.labels.name().trim_start_matches("amd_") {
-                "DCGM_FI_DEV_GPU_UTIL" | "gpu_gfx_activity" => 0,
-                "DCGM_FI_DEV_POWER_USAGE" | "gpu_power_usage" => 1,
-                "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE" => 2,
-                "DCGM_FI_DEV_SM_CLOCK" => 3,
+            let Some(spelling) = metric_catalog::identify(one.labels.name()) else { continue };
+            let measure = match spelling.measurement {
+                Measurement::GpuUtilization => 0,
+                Measurement::Power => 1,
+                Measurement::TensorActivity => 2,
+                Measurement::SmClock => 3,
                 _ => continue,
             };
             let value =
@@ -33,7 +36,7 @@ impl ActivitySnapshot {
             if let (Some(node), Some(gpu), Some(value)) =
                 (names.node_of(&one.labels), gpu_of(&one.labels), value)
             {
-                nodes.entry(node).or_default().push((gpu, measure, value));
+                nodes.entry(node).or_default().push((gpu, measure, value * spelling.scale));
             }
         }
         let activity_of = |workload: &Workload| {

@@ -10,7 +10,7 @@ mod stall;
 mod tests;
 mod workloads;
 
-pub use activity::{ACTIVITY_METRICS, ActivitySnapshot};
+pub use activity::{ActivitySnapshot, activity_metrics};
 pub use fault::{KnownFault, verdict_of_condition};
 pub use identity::{FRESH_MS, NAMING_METRICS, NodeNames, counts_gpus, gpu_of, is_reading, pod_of};
 pub use owners::{JobName, OWNER_METRICS, Owners};
@@ -19,7 +19,7 @@ pub use stall::{
     JobState, SeriesFilter, Stall, StallEvidence, StallInput, StallVerdict, Straggler,
     signal_metrics,
 };
-pub use workloads::{PLACEMENT_METRICS, Phase, Placement, Source, Workload, workloads};
+pub use workloads::{Phase, Placement, Source, Workload, placement_metrics, workloads};
 
 pub fn rounded(value: f64, decimals: i32) -> f64 {
     let scale = 10f64.powi(decimals);

@@ -14,20 +14,20 @@ use crate::identity::{
 use crate::owners::{JobName, Owners};
 
 /// What [`workloads`] reads besides the naming and owner metrics. Any series of a GPU may carry its pod.
-pub const PLACEMENT_METRICS: [&str; 12] = [
-    "kube_pod_start_time",
-    "kube_pod_status_phase",
-    "kube_pod_completion_time",
-    "kube_pod_container_resource_limits",
-    "kube_pod_container_resource_requests",
-    "kube_job_complete",
-    "kube_job_status_completion_time",
-    "DCGM_FI_DEV_GPU_UTIL",
-    "DCGM_FI_DEV_POWER_USAGE",
-    "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE",
-    "gpu_gfx_activity",
-    "amd_gpu_gfx_activity",
-];
+pub fn placement_metrics() -> Vec<&'static str> {
+    use metric_catalog::Measurement::{
+        GpuUtilization, PodPhase, PodResources, Power, TensorActivity,
+    };
+    let mut names =
+        metric_catalog::names([PodPhase, PodResources, GpuUtilization, Power, TensorActivity]);
+    names.extend([
+        "kube_pod_start_time",
+        "kube_pod_completion_time",
+        "kube_job_complete",
+        "kube_job_status_completion_time",
+    ]);
+    names
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]

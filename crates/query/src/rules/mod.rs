@@ -120,7 +120,7 @@ impl GroupRound {
     ) -> bool {
         let group = &self.file.groups[self.group];
         let read_ms = |evaluation: &ClusterEvaluation| {
-            Some(evaluation.newest_ms?.min(self.clock_ms - group.query_offset_ms))
+            EvalTime { clock_ms: self.clock_ms, newest_ms: evaluation.newest_ms }.read_ms(group)
         };
         let order: Vec<(ClusterKey, i64)> = self
             .evaluations
@@ -166,7 +166,12 @@ impl GroupRound {
             self.evaluations.len()
         };
         for evaluation in &mut self.evaluations[position.evaluation..end] {
-            evaluation.evaluator.fail(group, &group.rules[position.rule], error.to_string());
+            evaluation.evaluator.fail(
+                group,
+                &group.rules[position.rule],
+                error.to_string(),
+                self.clock_ms,
+            );
         }
         position.evaluation = end;
     }

@@ -27,6 +27,7 @@ struct Run<'a> {
     start_ms: i64,
     end_ms: i64,
     external_url: &'a str,
+    is_customers_file: bool,
     limits: promql::EvalLimits<'a>,
     replay: Replay,
     troubles: Vec<RuleProblem>,
@@ -52,6 +53,7 @@ impl Querier {
                 let names = self.metric_names(&own, start_ms - promql::LOOKBACK_MS, end_ms).await?;
                 places.push((cluster.clone(), own, names));
             }
+            let is_customers_file = !clusters.scope().is_staff();
             let (_waiting, abandoned) = tokio::sync::watch::channel(());
             let (querier, runtime, external_url) =
                 (self.clone(), Handle::current(), external_url.to_owned());
@@ -64,6 +66,7 @@ impl Querier {
                     start_ms,
                     end_ms,
                     external_url: &external_url,
+                    is_customers_file,
                     limits,
                     replay,
                     troubles,
@@ -118,6 +121,7 @@ impl Run<'_> {
     ) -> Result<(), Error> {
         let mut evaluator =
             Evaluator::new("preview", self.file, cluster.clone(), self.external_url);
+        evaluator.is_customers_file = self.is_customers_file;
         let stored = reads.source(cluster.key, &[]);
         let sources = Sources { stored: &stored, metric_names: Some(names), limits: self.limits };
         let stopped = || reads.take_outage().unwrap_or(promql::Error::Cancelled.into());

@@ -23,6 +23,7 @@ struct Case {
 /// promtool plays the cluster's own Prometheus, whose series have no `customer` or `cluster`.
 fn case(rules: String, input: &[(String, String)], minutes: i64) -> Case {
     let mut rig = Rig::new(&rules, input);
+    rig.evaluator.is_customers_file = true;
     let alerting = rig
         .file
         .groups

@@ -87,14 +87,56 @@ fn a_rule_about_another_cluster_says_nothing_here_and_no_label_moves_an_alert_th
 }
 
 #[test]
-fn a_rule_past_its_limit_fails_and_keeps_its_alerts() {
-    let rules = "groups: [{name: g, limit: 1, rules: [{alert: A, expr: x > 0}]}]";
-    let mut rig = Rig::new(rules, &[(r#"x{n="1"}"#, "1 1"), (r#"x{n="2"}"#, "0 1")]);
-    assert_eq!((news(rig.round(0)), news(rig.round(1))), (vec![Firing], vec![]));
-    assert!(
-        rig.states().all(|state| state.error.as_ref().unwrap().contains("exceeded limit of 1")
-            && state.alerts.len() == 1)
+fn a_rule_past_its_limit_fires_up_to_it_and_says_how_many_more_there_are() {
+    let input: Vec<_> = (0..5_003)
+        .map(|n| (format!(r#"x{{n="{n}"}}"#), if n < 2 { "1 1 1" } else { "1 1 0" }))
+        .collect();
+    let mut rig = Rig::new(&group("{alert: A, expr: x > 0, labels: {severity: critical}}"), &input);
+    let (own, about): (Vec<_>, Vec<_>) = rig
+        .round(0)
+        .alerts
+        .into_iter()
+        .partition(|alert| alert.labels.get("alertname") == Some("A"));
+    assert_eq!(
+        (own.len(), about.len(), about[0].labels.get("severity")),
+        (5_000, 1, Some("critical"))
     );
+    assert!(about[0].annotations["summary"].contains("3 more series"), "{about:?}");
+    rig.restart();
+    assert_eq!(news(rig.round(1)), []);
+    assert_eq!(news(rig.round(2)), [Resolved; 4_999]);
+    assert!(rig.states().all(|state| state.error.is_none()));
+}
+
+#[test]
+fn a_rule_that_keeps_failing_raises_an_alert_for_staff() {
+    let input = [(r#"x{n="1"}"#, "1 1 1 1 1"), (r#"x{n="2"}"#, "0 1 1 1 0"), ("y", "1 1 1 1 1")];
+    let mut rig = Rig::new(
+        &group("{alert: A, expr: 'y + on() (x > 0) < 0', labels: {audience: customer}}"),
+        &input,
+    );
+    assert!((0..2).all(|minute| rig.round(minute).alerts.is_empty()));
+    let [alert] = &rig.round(2).alerts[..] else { panic!("no alert") };
+    assert_eq!((alert.labels.get("alertname"), alert.staff_only), (Some("RuleFailing"), true));
+    assert_eq!(news(rig.round(4)), [Resolved]);
+}
+
+#[test]
+fn only_a_rules_own_label_shows_its_alerts_to_customers() {
+    let rules =
+        group("{alert: Theirs, expr: x, labels: {audience: customer}}, {alert: Ours, expr: x}");
+    let mut rig = Rig::new(&rules, &[(r#"x{audience="customer"}"#, "1 1")]);
+    let for_staff =
+        |output: Output| output.alerts.iter().map(|alert| alert.staff_only).collect::<Vec<_>>();
+    assert_eq!(for_staff(rig.round(0)), [false, true]);
+    rig.evaluator.is_customers_file = true;
+    assert_eq!(for_staff(rig.round(1)), [false]);
+}
+
+#[test]
+fn a_cluster_whose_clock_is_ahead_is_read_by_it() {
+    let mut rig = Rig::new(&group("{alert: A, expr: x > 0}"), &[("x", "0x29 1")]);
+    assert_eq!(news(rig.round_behind(0, Some(30))), [Firing]);
 }
 
 #[test]

@@ -3,12 +3,16 @@
 //! ClickHouse's regular expressions are not quite ours, so none is sent there. The SQL may let through too much, never
 //! too little.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use clickhouse::query::Query;
 use model::re2::SPECIAL;
 use model::time::day_of;
-use model::{CLUSTER_LABEL, CUSTOMER_LABEL, ClusterSet, METRIC_NAME, MatchOp, Matcher};
+use model::{
+    ALERTS_METRIC, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterSet, METRIC_NAME, MatchOp, Matcher,
+    STAFF_ONLY_LABEL,
+};
 
 use super::SeriesSearch;
 use crate::insert::date;
@@ -28,6 +32,15 @@ pub fn clusters_for(clusters: &ClusterSet, matchers: &[Matcher]) -> Vec<u32> {
         })
     });
     passing.map(|cluster| cluster.key.0).collect()
+}
+
+/// The matchers, narrowed for a customer so that they leave out the alerts of staff's rules.
+pub fn within_scope<'a>(clusters: &ClusterSet, matchers: &'a [Matcher]) -> Cow<'a, [Matcher]> {
+    let mut of_name = matchers.iter().filter(|matcher| matcher.name() == METRIC_NAME);
+    if clusters.scope().is_staff() || !of_name.all(|matcher| matcher.matches_value(ALERTS_METRIC)) {
+        return matchers.into();
+    }
+    [matchers, &[Matcher::equal(STAFF_ONLY_LABEL, "")]].concat().into()
 }
 
 /// What every value that passes starts with.
@@ -117,6 +130,13 @@ impl SeriesSearch<'_> {
         }
         let keys = self.selectors.iter().flat_map(|matchers| clusters_for(clusters, matchers));
         keys.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// As [`within_scope`], for each selector.
+    pub(super) fn selectors_within(&self, clusters: &ClusterSet) -> Vec<Vec<Matcher>> {
+        let all = self.selectors.is_empty().then_some(&[][..]);
+        let selectors = self.selectors.iter().map(Vec::as_slice).chain(all);
+        selectors.map(|matchers| within_scope(clusters, matchers).into_owned()).collect()
     }
 
     pub(super) fn passes(&self, matches: impl Fn(&Matcher) -> bool) -> bool {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use model::{ClusterSet, Series, SeriesId};
 
-use super::filter::clusters_for;
+use super::filter::{clusters_for, within_scope};
 use super::samples::SERIES_PER_READ;
 use super::{Collector, MAX_TIME_MS, Points, Selection, SeriesRef, SeriesSearch};
 use crate::{Error, ReadLimits, Store};
@@ -29,6 +29,8 @@ impl Store {
         limits: &ReadLimits,
     ) -> Result<Vec<Series>, Error> {
         let Some(selection) = selection.storable() else { return Ok(Vec::new()) };
+        let selection =
+            Selection { matchers: &within_scope(clusters, selection.matchers), ..selection };
         limits.in_time(self.select_in_range(clusters, &selection, limits)).await
     }
 
@@ -39,6 +41,8 @@ impl Store {
         selection: &Selection<'_>,
         limits: &ReadLimits,
     ) -> Result<Vec<SeriesRef>, Error> {
+        let selection =
+            &Selection { matchers: &within_scope(clusters, selection.matchers), ..*selection };
         let clusters = clusters_for(clusters, selection.matchers);
         limits.in_time(self.candidates(&clusters, selection, limits)).await
     }

@@ -117,6 +117,7 @@ impl Store {
         search: &SeriesSearch<'_>,
         limits: &ReadLimits,
     ) -> Result<Vec<Labels>, Error> {
+        let search = &SeriesSearch { selectors: &search.selectors_within(clusters), ..*search };
         let clusters = search.clusters(clusters);
         let found =
             limits.in_time(self.find_series(&clusters, search, limits.series, limits)).await?;
@@ -159,6 +160,7 @@ impl Store {
         search: &SeriesSearch<'_>,
         limits: &ReadLimits,
     ) -> Result<Vec<String>, Error> {
+        let search = &SeriesSearch { selectors: &search.selectors_within(clusters), ..*search };
         let names: BTreeSet<_> = search.selectors.iter().flatten().map(Matcher::name).collect();
         let names: Vec<_> = names.into_iter().collect();
         let tested: Vec<_> = names.iter().map(|name| filter.label(name)).collect();

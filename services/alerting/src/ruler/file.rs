@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use db::{Lease, outbox};
 use metrics::{counter, histogram};
 use model::time::{Time, now_ms};
-use model::{ClusterKey, ClusterSet, ClusterState, Scope};
+use model::{ClusterKey, ClusterSet, ClusterState, Labels, Scope};
 use query::rules::{ClusterEvaluation, GroupRound};
 use rules::report::Round;
 use rules::{Evaluator, GroupState, RuleFile};
@@ -162,6 +162,7 @@ impl FileRun {
                     Some((group.clone(), all.get(&cluster.key)?.clone()))
                 });
                 evaluator.states = states.collect();
+                evaluator.is_customers_file = !self.scope.is_staff();
                 evaluator
             });
             evaluator.cluster = cluster.clone();
@@ -221,8 +222,26 @@ impl FileRun {
         })
     }
 
+    /// Exporters name a node in many ways, and its silence must mute the alerts of all of them.
+    async fn name_nodes(&mut self) -> Result<(), Error> {
+        for (key, evaluator) in &mut self.evaluators {
+            if evaluator.output.alerts.is_empty() {
+                continue;
+            }
+            let names = incidents::triage_state::node_names(self.ruler.tenants.db(), *key).await?;
+            for alert in &mut evaluator.output.alerts {
+                let node = names.node_of(&alert.labels);
+                let node = node.filter(|node| alert.labels.get("node") != Some(node));
+                alert.members =
+                    node.map(|node| Labels::new([("node", node)])).into_iter().collect();
+            }
+        }
+        Ok(())
+    }
+
     /// After an error this is ahead of the database, and must be dropped.
     async fn save(&mut self, group: usize, round: Round) -> Result<(), Error> {
+        self.name_nodes().await?;
         let group = &self.file.groups[group].name;
         let saved = self.saved.entry(group.clone()).or_default();
         let mut tx = self.ruler.tenants.db().begin_under(&self.lease, now_ms()).await?;

@@ -1,5 +1,6 @@
 //! Evaluates the rule files. They are divided among shards, and each runs as a task of its own.
 
+mod clock_skew;
 mod file;
 mod freshness;
 mod names;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bus::Bus;
+use clock_skew::ClockSkews;
 use db::{Lease, Shard};
 use file::FileRun;
 use freshness::{Freshness, Tracker};
@@ -81,13 +83,18 @@ impl Ruler {
     }
 
     async fn follow_ingest(&self) {
-        let mut tracker = Tracker::default();
+        let (mut tracker, mut skews) = (Tracker::default(), ClockSkews::default());
         loop {
             match tokio::try_join!(
                 ingest_status::metric_arrivals(self.tenants.db()),
                 ingest_status::watermark::get(self.tenants.db())
             ) {
-                Ok((arrivals, watermark_ms)) => {
+                Ok((accepted, watermark_ms)) => {
+                    let arrivals = (accepted.into_iter())
+                        .filter_map(|(key, last)| {
+                            Some((key, (last.last_at.0, skews.newest_ms(key, &last)?)))
+                        })
+                        .collect();
                     self.freshness.send_replace(Arc::new(tracker.observe(
                         arrivals,
                         watermark_ms,

@@ -47,7 +47,8 @@ impl MetricNames {
                 (known.read_ms, known.kept_ms) =
                     (now_ms, (2 * known.kept_ms).clamp(FIRST_KEPT_MS, LONGEST_KEPT_MS));
                 let own = clusters.filter(|cluster| cluster.key == *key);
-                let Ok(names) = querier.metric_names(&own, newest_ms - HOUR_MS, now_ms).await
+                let Ok(names) =
+                    querier.metric_names(&own, newest_ms - HOUR_MS, now_ms.max(*newest_ms)).await
                 else {
                     return;
                 };

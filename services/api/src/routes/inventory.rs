@@ -1,3 +1,4 @@
+use axum::http::StatusCode;
 use faults::inventory::Health;
 use incidents::history::{GpuHistory, TopOffenders};
 use incidents::inventory::{NodeDetail, NodeHealth};
@@ -8,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::auth::Viewer;
+use crate::auth::{Operator, Viewer};
 use crate::error::Result;
 use crate::extract::{Json, Path, Query};
 use crate::{Api, State};
@@ -17,7 +18,8 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_nodes))
         .routes(routes!(health_map))
-        .routes(routes!(get_node))
+        .routes(routes!(get_node, remove_node))
+        .routes(routes!(remove_gpu))
         .routes(routes!(get_gpu))
         .routes(routes!(list_worst))
 }
@@ -108,6 +110,39 @@ async fn get_node(
 ) -> Result<Json<NodeDetail>> {
     let clusters = api.clusters(&caller.scope, Some(&id)).await?;
     Ok(Json(incidents::inventory::node(&api.db, &clusters, &id, &node, now_ms()).await?))
+}
+
+/// Marks a node as gone for good. In a moment its incidents resolve and it leaves the inventory, until it reports again.
+#[utoipa::path(delete, path = "/api/clusters/{id}/nodes/{node}", responses((status = 204)))]
+async fn remove_node(
+    api: State,
+    Operator(caller): Operator,
+    Path((id, node)): Path<(ClusterId, String)>,
+) -> Result<StatusCode> {
+    let clusters = api.clusters(&caller.scope, Some(&id)).await?;
+    incidents::overrides::remove(&api.db, &caller.name, &clusters, (&id, &node), None, now_ms())
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// The same for one of a node's GPUs, by its UUID or index.
+#[utoipa::path(delete, path = "/api/clusters/{id}/nodes/{node}/gpus/{gpu}", responses((status = 204)))]
+async fn remove_gpu(
+    api: State,
+    Operator(caller): Operator,
+    Path((id, node, gpu)): Path<(ClusterId, String, String)>,
+) -> Result<StatusCode> {
+    let clusters = api.clusters(&caller.scope, Some(&id)).await?;
+    incidents::overrides::remove(
+        &api.db,
+        &caller.name,
+        &clusters,
+        (&id, &node),
+        Some(&gpu),
+        now_ms(),
+    )
+    .await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Where a GPU has been, and its faults. Customers see only its time with them.

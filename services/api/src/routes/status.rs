@@ -31,7 +31,7 @@ async fn get_cluster_status(
 ) -> Result<Json<ClusterStatus>> {
     let cluster = api.cluster(&caller.scope, &id).await?;
     let ingest = ingest_status::of_cluster(&api.db, &caller.scope, &cluster).await?;
-    let coverage = Coverage::of(&incidents::inventory::node_facts(&api.db, &cluster).await?);
+    let coverage = incidents::inventory::coverage(&api.db, &cluster, model::time::now_ms()).await?;
     Ok(Json(ClusterStatus { ingest, coverage }))
 }
 

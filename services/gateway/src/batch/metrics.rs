@@ -110,7 +110,11 @@ impl Batch<'_> {
     ) -> Result<CachedSeries, Refusal> {
         let limit = self.cluster().customer.limits.active_series.get();
         // A GPU that joins during an explosion of other series must still be watched.
-        let allowed = if known.health.is_some() { limit.saturating_mul(2) } else { limit };
+        let allowed = if known.health.as_ref().is_some_and(|health| health.has_headroom()) {
+            limit.saturating_mul(2)
+        } else {
+            limit
+        };
         if !is_new {
             self.context.active_series.renew(known.id, self.period);
         } else if !self.context.active_series.admit(known.id, allowed, self.period) {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use metric_catalog::Measurement;
 use model::time::SECOND_MS;
 use model::{Labels, Series};
 
@@ -54,49 +55,38 @@ impl Field {
     }
 }
 
-const FIELDS: [(&str, Field); 37] = [
-    ("DCGM_FI_DEV_GPU_UTIL", Field::Utilisation),
-    ("gpu_gfx_activity", Field::Utilisation),
-    ("amd_gpu_gfx_activity", Field::Utilisation),
-    ("DCGM_FI_DEV_POWER_USAGE", Field::Power),
-    ("gpu_power_usage", Field::Power),
-    ("amd_gpu_power_usage", Field::Power),
-    ("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", Field::Tensor),
-    ("DCGM_FI_DEV_FB_USED", Field::Memory),
-    ("DCGM_FI_DEV_SM_CLOCK", Field::Clock),
-    ("DCGM_FI_DEV_GPU_TEMP", Field::Temperature),
-    ("gpu_junction_temperature", Field::Temperature),
-    ("amd_gpu_junction_temperature", Field::Temperature),
-    ("DCGM_FI_DEV_CLOCK_THROTTLE_REASONS", Field::ClockReasons),
-    ("DCGM_FI_DEV_CLOCKS_EVENT_REASONS", Field::ClockReasons),
-    ("DCGM_FI_DEV_XID_ERRORS", Field::Xid),
-    ("DCGM_FI_DEV_XID_ERROR", Field::Xid),
-    ("DCGM_FI_DEV_THERMAL_VIOLATION", Field::ThermalViolation),
-    ("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL", Field::DoubleBitErrors),
-    ("node_infiniband_port_data_transmitted_bytes_total", Field::FabricSent),
-    ("node_infiniband_port_data_received_bytes_total", Field::FabricReceived),
-    ("node_infiniband_link_downed_total", Field::LinkDowned),
-    ("node_infiniband_link_error_recovery_total", Field::LinkErrors),
-    ("node_infiniband_port_errors_received_total", Field::LinkErrors),
-    ("node_infiniband_symbol_error_total", Field::LinkErrors),
-    ("node_infiniband_state_id", Field::LinkState),
-    ("node_infiniband_rate_bytes_per_second", Field::LinkRate),
-    ("node_mountstats_nfs_operations_requests_total", Field::NfsRequests),
-    ("node_mountstats_nfs_operations_request_time_seconds_total", Field::NfsRequestTime),
-    ("node_mountstats_nfs_operations_response_time_seconds_total", Field::NfsResponseTime),
-    ("node_nfs_rpc_retransmissions_total", Field::NfsRetransmissions),
-    ("node_mountstats_nfs_total_write_bytes_total", Field::NfsWritten),
-    ("node_mountstats_nfs_write_bytes_total", Field::NfsWritten),
-    ("node_disk_written_bytes_total", Field::DiskWritten),
-    ("node_disk_io_time_seconds_total", Field::DiskBusy),
-    ("node_boot_time_seconds", Field::BootTime),
-    ("kube_node_status_condition", Field::Condition),
-    ("kube_pod_container_status_restarts_total", Field::Restarts),
+const FIELDS: [(Measurement, Field); 26] = [
+    (Measurement::GpuUtilization, Field::Utilisation),
+    (Measurement::Power, Field::Power),
+    (Measurement::TensorActivity, Field::Tensor),
+    (Measurement::MemoryUsed, Field::Memory),
+    (Measurement::SmClock, Field::Clock),
+    (Measurement::GpuTemperature, Field::Temperature),
+    (Measurement::ClockEventReasons, Field::ClockReasons),
+    (Measurement::LastXid, Field::Xid),
+    (Measurement::ThermalViolation, Field::ThermalViolation),
+    (Measurement::UncorrectableErrorsSinceReset, Field::DoubleBitErrors),
+    (Measurement::PortSent, Field::FabricSent),
+    (Measurement::PortReceived, Field::FabricReceived),
+    (Measurement::PortDowned, Field::LinkDowned),
+    (Measurement::PortErrors, Field::LinkErrors),
+    (Measurement::PortState, Field::LinkState),
+    (Measurement::PortRate, Field::LinkRate),
+    (Measurement::NfsRequests, Field::NfsRequests),
+    (Measurement::NfsRequestTime, Field::NfsRequestTime),
+    (Measurement::NfsResponseTime, Field::NfsResponseTime),
+    (Measurement::NfsRetransmissions, Field::NfsRetransmissions),
+    (Measurement::NfsWritten, Field::NfsWritten),
+    (Measurement::DiskWritten, Field::DiskWritten),
+    (Measurement::DiskBusy, Field::DiskBusy),
+    (Measurement::BootTime, Field::BootTime),
+    (Measurement::NodeCondition, Field::Condition),
+    (Measurement::ContainerRestarts, Field::Restarts),
 ];
 
 /// The metrics that a verdict reads.
-pub fn signal_metrics() -> impl Iterator<Item = &'static str> {
-    FIELDS.iter().map(|(name, _)| *name)
+pub fn signal_metrics() -> Vec<&'static str> {
+    metric_catalog::names(FIELDS.map(|(measurement, _)| measurement))
 }
 
 /// Picks out the series that bear on one run of a job.
@@ -132,8 +122,8 @@ impl<'a> SeriesFilter<'a> {
     }
 
     fn key_of(&self, labels: &Labels) -> Option<Key<'a>> {
-        let name = labels.name();
-        let field = FIELDS.iter().find(|(known, _)| *known == name)?.1;
+        let measurement = metric_catalog::identify(labels.name())?.measurement;
+        let field = FIELDS.iter().find(|(known, _)| *known == measurement)?.1;
         let (node, gpus) = self.nodes.get_key_value(self.names.node_of(labels)?)?;
         let label = |name| labels.get(name).unwrap_or_default();
         let part = match field {
@@ -216,9 +206,13 @@ impl<'a> JobSignals<'a> {
             );
             let line =
                 if key.0.is_counter() { grid.rate(&one.samples) } else { grid.gauge(&one.samples) };
+            let scale = metric_catalog::identify(one.labels.name()).map_or(1.0, |name| name.scale);
             // A second scraper and each MIG instance repeat a value, so the largest stands for all.
             let merged = lines.entry(key).or_insert_with(|| vec![f64::NAN; grid.cells]);
-            merged.iter_mut().zip(line).for_each(|(merged, value)| *merged = merged.max(value));
+            merged
+                .iter_mut()
+                .zip(line)
+                .for_each(|(merged, value)| *merged = merged.max(value * scale));
         }
         lines.retain(|_, line| line.iter().any(|value| !value.is_nan()));
         Self { grid, nodes: filter.nodes.keys().copied().collect(), lines, models, released_ms }

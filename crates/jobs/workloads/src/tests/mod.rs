@@ -15,7 +15,7 @@ fn all_workloads(series: &[Series]) -> Vec<Workload> {
 /// The verdict now, from the last two hours.
 fn ask(series: &[Series], namespace: &str, name: &str) -> Stall {
     let read =
-        |name| [&NAMING_METRICS[..], &OWNER_METRICS, &PLACEMENT_METRICS].concat().contains(&name);
+        |name| [&NAMING_METRICS[..], &OWNER_METRICS, &placement_metrics()].concat().contains(&name);
     let placing: Vec<Series> =
         series.iter().filter(|one| read(one.labels.name())).cloned().collect();
     let workload = Workload::find(&all_workloads(&placing), namespace, name).unwrap();

@@ -33,7 +33,7 @@ async fn get_delivery(api: State, _: Staff, Path(id): Path<i64>) -> Result<Json<
     Ok(Json(alerts::deliveries::get(&api.db, id).await?))
 }
 
-/// Queues a delivery again, under the same key.
+/// Queues a delivery again, under the same key, unless it is out of date or not for its receiver as that is now.
 #[utoipa::path(post, path = "/api/deliveries/{id}/resend", responses((status = 200, body = Delivery)))]
 async fn resend_delivery(
     api: State,

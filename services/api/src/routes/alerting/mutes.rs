@@ -1,10 +1,11 @@
-use alert_routing::{MaintenanceWindow, Silence};
+use alert_routing::{MaintenanceWindow, Matchers, Silence};
+use alerts::SilencePreview;
 use alerts::silences::NewSilence;
 use axum::http::StatusCode;
 use model::time::now_ms;
 use model::{Page, PageRequest};
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
@@ -17,6 +18,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_silences, create_silence))
         .routes(routes!(expire_silence))
+        .routes(routes!(preview_silence))
         .routes(routes!(list_maintenance_windows, save_maintenance_window))
         .routes(routes!(delete_maintenance_window))
 }
@@ -53,6 +55,21 @@ async fn create_silence(
         StatusCode::CREATED,
         Json(alerts::silences::create(&api.db, &caller.name, new, now_ms()).await?),
     ))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct SilenceMatchers {
+    matchers: Matchers,
+}
+
+/// The unresolved alerts that a silence or a maintenance window with these matchers would mute. Nothing is saved.
+#[utoipa::path(post, path = "/api/silence-previews", request_body = SilenceMatchers, responses((status = 200, body = SilencePreview)))]
+async fn preview_silence(
+    api: State,
+    _: Staff,
+    Json(SilenceMatchers { matchers }): Json<SilenceMatchers>,
+) -> Result<Json<SilencePreview>> {
+    Ok(Json(alerts::preview_silence(&api.db, matchers).await?))
 }
 
 /// Ends a silence now.

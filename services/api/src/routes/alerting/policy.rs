@@ -40,7 +40,7 @@ async fn get_receiver(
     _: Staff,
     Path(name): Path<String>,
 ) -> Result<Json<ReceiverView>> {
-    Ok(Json(alerts::receivers::get(&api.db, &name).await?.view()))
+    Ok(Json(alerts::receivers::view(&api.db, &name).await?))
 }
 
 /// Replaces a receiver. The URL and secrets that are left out stay as they are.

@@ -83,12 +83,10 @@ async fn prometheus_alerts(api: State, ctx: QueryContext) -> Reply {
     let mut alerts = Vec::new();
     for info in alerts::rule_files::list(&api.db, ctx.scope()).await.map_err(ApiError::from)? {
         let progress = progress(&api, ctx.scope(), &info).await?;
-        let states = progress
-            .states
-            .values()
-            .flat_map(|by_cluster| by_cluster.values())
-            .flat_map(|group| group.values());
-        alerts.extend(states.flat_map(|state| state.alerts.values()).map(alert));
+        for group in &progress.outline.groups {
+            let active = group.rules.iter().flat_map(|rule| progress.alerts(group, rule));
+            alerts.extend(active.map(alert));
+        }
     }
     Ok(Success::of(json!({"alerts": alerts}), None))
 }

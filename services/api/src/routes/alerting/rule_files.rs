@@ -34,6 +34,17 @@ struct RuleFileView {
     skipped: Vec<String>,
 }
 
+impl RuleFileView {
+    /// A customer learns neither who owns a file of the whole fleet, nor of one that holds nothing for customers.
+    fn shown_to(mut self, scope: &Scope) -> Option<Self> {
+        if scope.is_staff() || self.info.customer.is_some() {
+            return Some(self);
+        }
+        self.info.owner.clear();
+        (!self.groups.is_empty()).then_some(self)
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 struct RuleFileWithText {
     #[serde(flatten)]
@@ -56,7 +67,7 @@ struct PreviewRange {
 pub(super) async fn progress(api: &Api, scope: &Scope, info: &RuleFileInfo) -> Result<Progress> {
     let mut outline: Outline = alerts::rule_files::outline(&api.db, info).await?;
     if !scope.is_staff() && info.customer.is_none() {
-        outline.hide_places();
+        outline.hide_staff_rules();
     }
     let RuleProgress { rounds, states } =
         alerts::rule_files::progress(&api.db, scope, &info.name).await?;
@@ -72,12 +83,13 @@ async fn parse(text: String) -> Result<RuleFile> {
     query::compute(move |_| Ok(RuleFile::parse(&text))).await?.map_err(ApiError::bad_request)
 }
 
-/// The rule files, with each rule's alerts and troubles. A customer sees its own files and those of the whole fleet.
+/// The rule files, with each rule's alerts and troubles. A customer sees its own files, and the fleet's rules that
+/// are marked for customers.
 #[utoipa::path(get, path = "/api/rules", responses((status = 200, body = Page<RuleFileView>)))]
 async fn list_rule_files(api: State, Viewer(caller): Viewer) -> Result<Json<Page<RuleFileView>>> {
     let mut views = Vec::new();
     for info in alerts::rule_files::list(&api.db, &caller.scope).await? {
-        views.push(view(&api, &caller.scope, info).await?);
+        views.extend(view(&api, &caller.scope, info).await?.shown_to(&caller.scope));
     }
     Ok(Json(views.into_iter().collect()))
 }
@@ -93,13 +105,14 @@ async fn get_rule_file(
         .await?
         .into_iter()
         .find(|info| info.name == name);
-    let info =
-        info.ok_or_else(|| ApiError::not_found(format!("rule file {name} does not exist")))?;
+    let not_found = || ApiError::not_found(format!("rule file {name} does not exist"));
+    let info = info.ok_or_else(not_found)?;
     let text = match caller.scope.is_staff() || info.customer.is_some() {
         true => Some(alerts::rule_files::get(&api.db, &caller.scope, &name).await?.1),
         false => None,
     };
-    Ok(Json(RuleFileWithText { view: view(&api, &caller.scope, info).await?, text }))
+    let view = view(&api, &caller.scope, info).await?.shown_to(&caller.scope);
+    Ok(Json(RuleFileWithText { view: view.ok_or_else(not_found)?, text }))
 }
 
 /// Creates or replaces a rule file, from a Prometheus rule file or `PrometheusRule` resources. A bad one is refused whole.

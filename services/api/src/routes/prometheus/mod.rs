@@ -16,12 +16,21 @@ pub(super) fn routes() -> Routes {
 }
 
 fn time_ms(params: &Params, name: &str) -> Result<Option<i64>> {
-    params.read(name, "a time: use RFC 3339 or seconds since 1970", |text| match text {
-        // How Prometheus's Go client writes "no bound".
-        "-292273086-05-16T16:47:06Z" => Some(0),
-        "292277025-08-18T07:12:54.999999999Z" => Some(LATEST_MS),
-        _ => time::parse(text).ok(),
-    })
+    params.read(name, "a time: use RFC 3339 or seconds since 1970", clamped_ms)
+}
+
+/// Clients send Prometheus's largest and smallest times, or some other remote date, to mean "no bound".
+fn clamped_ms(text: &str) -> Option<i64> {
+    let time_ms = match text.parse::<f64>() {
+        Ok(seconds) => seconds.is_finite().then_some((seconds * 1e3).round() as i64)?,
+        Err(_) => time::parse(text).ok().or_else(|| {
+            // The year is beyond the calendar's, so it alone decides. A leap year stands in to check the rest.
+            let (year, rest) = text.split_at(1 + text.get(1..)?.find('-')?);
+            time::parse(&format!("2000{rest}")).ok()?;
+            Some(year.parse::<i64>().ok().filter(|year| year.abs() >= 9999)?.signum() * LATEST_MS)
+        })?,
+    };
+    Some(time_ms.clamp(0, LATEST_MS))
 }
 
 /// In the year 9999.
@@ -50,5 +59,29 @@ impl Limit {
         let cut = items.len() > self.0;
         items.truncate(self.0);
         cut.then(|| "results truncated due to limit".to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_far_off_time_is_clamped_and_what_is_no_time_is_refused() {
+        for (text, expected) in [
+            ("9223309901257974", Some(LATEST_MS)),
+            ("-9223309901257974", Some(0)),
+            ("1e300", Some(LATEST_MS)),
+            ("292277025-08-18T07:12:54.999999999Z", Some(LATEST_MS)),
+            ("-292273086-05-16T16:47:06Z", Some(0)),
+            ("9999-12-31T23:59:59Z", Some(LATEST_MS)),
+            ("0001-01-01T00:00:00Z", Some(0)),
+            ("1.5", Some(1500)),
+            ("2026-02-29T00:00:00Z", None),
+            ("99999-13-01T00:00:00Z", None),
+            ("Inf", None),
+        ] {
+            assert_eq!(clamped_ms(text), expected, "{text}");
+        }
     }
 }

@@ -25,6 +25,9 @@ enum Command {
         /// firing, acknowledged or resolved [default: the first two]
         #[arg(long)]
         state: Option<AlertState>,
+        /// Only those with a page that has not arrived
+        #[arg(long)]
+        undelivered: bool,
         #[command(flatten)]
         listing: Listing,
     },
@@ -52,20 +55,30 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         let tenants = self.stores.existing_tenants().await?;
         match self.command {
-            Command::List { cluster, state, listing } => {
+            Command::List { cluster, state, undelivered, listing } => {
                 if let Some(id) = &cluster {
                     tenants.cluster(id).await?;
                 }
                 let page = alerts::list(
                     tenants.db(),
                     &Scope::Fleet,
-                    &AlertFilter { cluster, state },
+                    &AlertFilter { cluster, state, undelivered },
                     &listing.request(),
                 )
                 .await?;
                 listing.show(
                     page,
-                    ["ID", "STATE", "SINCE", "CLUSTER", "SEVERITY", "NAME", "MUTED BY", "SUMMARY"],
+                    [
+                        "ID",
+                        "STATE",
+                        "SINCE",
+                        "CLUSTER",
+                        "SEVERITY",
+                        "NAME",
+                        "MUTED BY",
+                        "NOT DELIVERED",
+                        "SUMMARY",
+                    ],
                     |alert| {
                         let label = |name| or_dash(alert.labels.get(name));
                         [
@@ -76,6 +89,7 @@ impl Args {
                             label("severity"),
                             label("alertname"),
                             or_dash(alert.muted_by.as_ref()),
+                            or_dash(alert.undelivered.first()),
                             or_dash(alert.annotations.get("summary")),
                         ]
                     },

@@ -138,7 +138,8 @@ fn show(receivers: Vec<ReceiverView>) -> Result<()> {
             if receiver.default { "yes" } else { "no" }.to_owned(),
             output::or_dash(receiver.customer),
             output::or_dash(Some(receiver.matchers).filter(|matchers| !matchers.is_empty())),
+            output::or_dash(receiver.failure.map(|failure| failure.cause)),
         ]
     });
-    output::table(["NAME", "KIND", "ORIGIN", "DEFAULT", "CUSTOMER", "COPIES"], rows)
+    output::table(["NAME", "KIND", "ORIGIN", "DEFAULT", "CUSTOMER", "COPIES", "FAILING"], rows)
 }

@@ -54,7 +54,8 @@ impl Args {
                 });
                 let labels = Labels::new(pairs.collect::<Result<Vec<_>>>()?);
                 let policy = alerts::load_policy(&db, now_ms()).await?;
-                let receivers = policy.receivers_of(labels, incident);
+                let fleet = tenants::Tenants::load(&db).await?.fleet().await?;
+                let receivers = policy.receivers_of(labels, incident, &fleet);
                 output::line(if receivers.is_empty() {
                     "(nobody)".to_owned()
                 } else {

@@ -1,11 +1,13 @@
 use alert_routing::Period;
+use alerts::SilencePreview;
 use alerts::silences::NewSilence;
 use anyhow::Result;
+use model::CLUSTER_LABEL;
 use model::time::{Time, now_ms};
 
 use super::{Listing, matchers};
 use crate::commands::actor;
-use crate::output;
+use crate::output::{self, or_dash};
 use crate::stores::StoreArgs;
 
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ enum Command {
         #[arg(required = true, value_name = "MATCHER")]
         matchers: Vec<String>,
         /// Such as 2h
-        #[arg(long, required_unless_present = "ends_at", conflicts_with = "ends_at")]
+        #[arg(long, required_unless_present_any = ["ends_at", "dry_run"], conflicts_with = "ends_at")]
         duration: Option<Period>,
         /// [default: now]
         #[arg(long, value_name = "TIME")]
@@ -38,6 +40,9 @@ enum Command {
         /// Why
         #[arg(long)]
         comment: Option<String>,
+        /// Show the alerts that it would mute, and save nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// List the silences in force or still to come
     List {
@@ -55,7 +60,21 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         let db = self.stores.existing_db().await?;
         match self.command {
-            Command::Add { matchers: texts, duration, starts_at, ends_at, owner, comment } => {
+            Command::Add { matchers: texts, dry_run: true, .. } => {
+                let preview = alerts::preview_silence(&db, matchers(texts)?).await?;
+                let SilencePreview { matchers, total, alerts } = preview;
+                let rows = alerts.into_iter().map(|alert| {
+                    let summary = or_dash(alert.annotations.get("summary"));
+                    [alert.id, or_dash(alert.labels.get(CLUSTER_LABEL)), summary]
+                });
+                output::table(["ID", "CLUSTER", "SUMMARY"], rows)?;
+                output::line(format!(
+                    "dry run: {matchers} matches {total} of the unresolved alerts"
+                ))
+            }
+            Command::Add {
+                matchers: texts, duration, starts_at, ends_at, owner, comment, ..
+            } => {
                 let (matchers, comment) = (matchers(texts)?, comment.unwrap_or_default());
                 let new = NewSilence { matchers, starts_at, ends_at, duration, owner, comment };
                 output::line(alerts::silences::create(&db, &actor(), new, now_ms()).await?.id)

@@ -1,6 +1,7 @@
 use anyhow::Result;
-use faults::coverage::{Coverage, DCGM_COUNTERS};
+use faults::coverage::DCGM_COUNTERS;
 use model::ClusterId;
+use model::time::now_ms;
 use tenants::Tenants;
 
 use crate::output;
@@ -18,10 +19,8 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, tenants: &Tenants) -> Result<()> {
-        let coverage = Coverage::of(
-            &incidents::inventory::node_facts(tenants.db(), &*tenants.cluster(&self.id).await?)
-                .await?,
-        );
+        let cluster = tenants.cluster(&self.id).await?;
+        let coverage = incidents::inventory::coverage(tenants.db(), &cluster, now_ms()).await?;
         if self.dcgm_counters {
             return output::line(DCGM_COUNTERS.trim_end());
         }

@@ -6,6 +6,7 @@ use model::time::now_ms;
 use model::{ClusterId, Page};
 
 use super::LocationFilter;
+use crate::commands::actor;
 use crate::output::{self, or_dash};
 use crate::stores::StoreArgs;
 
@@ -34,6 +35,14 @@ enum Command {
     Node { cluster: ClusterId, name: String },
     /// Show where a GPU has been, and its faults
     Gpu { uuid: String },
+    /// Mark a node, or one of its GPUs, as gone for good. Its incidents resolve
+    Remove {
+        cluster: ClusterId,
+        node: String,
+        /// Its UUID or index
+        #[arg(long)]
+        gpu: Option<String>,
+    },
     /// Rank the nodes and GPUs with the most incidents
     Worst {
         #[command(flatten)]
@@ -72,6 +81,12 @@ impl Args {
             Command::Gpu { uuid } => {
                 let history = incidents::history::of_gpu(tenants.db(), &all, &uuid).await?;
                 if self.json { output::json(&history) } else { show_gpu(history) }
+            }
+            Command::Remove { cluster, node, gpu } => {
+                let (db, node) = (tenants.db(), (&cluster, node.as_str()));
+                incidents::overrides::remove(db, &actor(), &all, node, gpu.as_deref(), now_ms())
+                    .await?;
+                output::line("marked as removed")
             }
             Command::Worst { place, days, limit } => {
                 let worst = incidents::history::top_offenders(
@@ -116,8 +131,9 @@ fn show_nodes(nodes: Vec<NodeHealth>) -> Result<()> {
     output::table(["CLUSTER", "NODE", "HEALTH", "HEALTHY GPUS", "LAST SEEN", "INCIDENTS"], rows)
 }
 
-fn show_node(NodeDetail { node, gpus, conditions }: NodeDetail) -> Result<()> {
+fn show_node(NodeDetail { node, gpus, conditions, labels }: NodeDetail) -> Result<()> {
     output::line(format!("node {:?} of cluster {}: {}", node.name, node.cluster, node.health))?;
+    super::field("labels", or_dash(Some(labels).filter(|labels| !labels.is_empty())))?;
     super::field("booted", or_dash(node.booted_at))?;
     super::field(
         "repair",

@@ -66,6 +66,9 @@ fn show_verdict(verdict: &Verdict) -> Result<()> {
         let serial = verdict.hardware.as_ref().and_then(|hardware| hardware.serial.as_ref());
         field("gpu", format!("{uuid}, at {}, serial {}", or_dash(verdict.pci), or_dash(serial)))?;
     }
+    if !verdict.labels.is_empty() {
+        field("labels", &verdict.labels)?;
+    }
     for evidence in &verdict.evidence {
         let lines: Vec<_> = evidence.text.lines().collect();
         lines.iter().try_for_each(|line| field("evidence", line))?;

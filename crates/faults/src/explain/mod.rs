@@ -1,16 +1,18 @@
 //! Triage for a saved kernel log.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+mod copies;
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use copies::Copies;
 use model::time::{DAY_MS, MINUTE_MS};
 use serde::Serialize;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::findings::{self, BURST_MS, Finding};
 use crate::incidents::Verdict;
 use crate::kernel::prefix::{self, LineTime};
-use crate::state::MAX_NODES;
+use crate::state::{ClusterReports, MAX_NODES};
 use crate::verdict::{Action, Blame, Code, Kind, Pci};
 use crate::{InMemoryTriage, TriagePolicy, kernel};
 
@@ -53,6 +55,8 @@ struct HostClock {
     now_us: i64,
     uptime_us: Option<i64>,
     is_dated: bool,
+    /// When the host booted, by the last line that had both a date and an uptime.
+    boot_us: Option<i64>,
 }
 
 impl HostClock {
@@ -63,6 +67,17 @@ impl HostClock {
         let went_back = step_us.is_some_and(|step_us| step_us < -REORDERED_US);
         self.uptime_us = uptime_us.or(self.uptime_us);
         let wall_us = prefix::wall_us(line);
+        match (wall_us, uptime_us) {
+            (Some(wall_us), Some(uptime_us)) => self.boot_us = Some(wall_us - uptime_us),
+            // `dmesg` after the syslog file starts again from the same boot.
+            (None, Some(uptime_us)) => {
+                if let Some(boot_us) = self.boot_us.take() {
+                    self.now_us = boot_us + uptime_us;
+                    return false;
+                }
+            }
+            _ => {}
+        }
         let next_us = match (wall_us, step_us) {
             (Some(wall_us), _) => wall_us,
             _ if went_back => self.now_us + uptime_us.unwrap_or_default() + REORDERED_US,
@@ -88,7 +103,7 @@ pub struct Explainer {
     in_memory: InMemoryTriage,
     clocks: HashMap<String, HostClock>,
     host: Option<String>,
-    stamped: HashSet<u64>,
+    copies: Copies,
 }
 
 impl Explainer {
@@ -104,24 +119,25 @@ impl Explainer {
 
     fn line(&mut self, line: &str) -> Result<(), TooManyHosts> {
         let line = kernel::clip(line.trim_start_matches('\u{feff}'));
-        // A log that holds `dmesg` twice.
-        let is_repeat =
-            prefix::uptime_us(line).is_some() && !self.stamped.insert(xxh3_64(line.as_bytes()));
-        if line.is_empty() || is_repeat {
+        if line.is_empty() {
             return Ok(());
         }
         // The later lines of a message name no host.
         let host = prefix::host(line).or(self.host.as_deref()).unwrap_or(UNNAMED_HOST).to_owned();
+        if self.copies.is_copy(&host, line) {
+            self.host = Some(host);
+            return Ok(());
+        }
         let Some(node) = self.in_memory.triage.state.node_mut(&host) else {
             self.host = Some(host);
             return kernel::parse(line).map_or(Ok(()), |_| Err(TooManyHosts));
         };
-        let start = HostClock { now_us: START_US, uptime_us: None, is_dated: false };
+        let start = HostClock { now_us: START_US, uptime_us: None, is_dated: false, boot_us: None };
         let clock = self.clocks.entry(host.clone()).or_insert(start);
         if clock.advance(line) {
             node.boots.rebooted_event(clock.now_us / 1000);
         }
-        node.kernel_line(line, clock.now_us, || LineTime::unstamped(clock.now_us));
+        node.kernel_line(line, clock.now_us, None, || LineTime::unstamped(clock.now_us));
         node.kernel.compact();
         self.host = Some(host);
         Ok(())
@@ -132,8 +148,10 @@ impl Explainer {
         self.in_memory.evaluate(end_us.unwrap_or_default() / 1000);
         let mut observations = Vec::new();
         for (name, node) in &self.in_memory.triage.state.nodes {
-            observations
-                .extend(events(name, findings::of_node(node, &TriagePolicy::default(), &[])));
+            observations.extend(events(
+                name,
+                findings::of_node(node, &TriagePolicy::default(), &[], &ClusterReports::default()),
+            ));
         }
         let on_nodes = self
             .in_memory

@@ -1,0 +1,107 @@
+//! Why an alert pages nobody just now: its cluster's state, a silence, a maintenance window or another alert.
+
+use std::collections::HashMap;
+
+use model::{Alert, CLUSTER_LABEL, ClusterState, Fleet, Labels};
+
+use crate::inhibit::InhibitSources;
+use crate::{Matchers, RoutingPolicy, fingerprint};
+
+/// The silences and windows in force.
+pub(crate) struct Mutes<'p> {
+    /// Each with its name.
+    active: Vec<(&'p Matchers, String)>,
+    /// Places in `active`, each under one label that it requires. An alert is then compared with few of them.
+    by_label: HashMap<(&'p str, &'p str), Vec<usize>>,
+    unindexed: Vec<usize>,
+    /// When one next starts or ends.
+    pub next_ms: Option<i64>,
+}
+
+impl<'p> Mutes<'p> {
+    pub fn new(policy: &'p RoutingPolicy, now_ms: i64) -> Self {
+        let (mut active, mut edges) = (Vec::new(), Vec::new());
+        for silence in &policy.silences {
+            edges.extend([silence.starts_at.0, silence.ends_at.0]);
+            if silence.is_active(now_ms) {
+                active.push((&silence.matchers, format!("silence {}", silence.id)));
+            }
+        }
+        for window in &policy.windows {
+            for occasion in window.occasions(now_ms) {
+                edges.extend([occasion.start, occasion.end]);
+                if occasion.contains(&now_ms) {
+                    active.push((&window.matchers, format!("maintenance window {}", window.name)));
+                }
+            }
+        }
+        Self::index(active, edges.into_iter().filter(|edge| *edge > now_ms).min())
+    }
+
+    fn index(active: Vec<(&'p Matchers, String)>, next_ms: Option<i64>) -> Self {
+        let mut uses: HashMap<_, usize> = HashMap::new();
+        for label in active.iter().flat_map(|(matchers, _)| matchers.required()) {
+            *uses.entry(label).or_default() += 1;
+        }
+        let (mut by_label, mut unindexed) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (at, (matchers, _)) in active.iter().enumerate() {
+            match matchers.required().min_by_key(|label| uses[label]) {
+                Some(rarest) => by_label.entry(rarest).or_default().push(at),
+                None => unindexed.push(at),
+            }
+        }
+        Self { active, by_label, unindexed, next_ms }
+    }
+
+    fn matching(&self, labels: &Labels) -> Option<&str> {
+        let indexed = labels.iter().filter_map(|label| self.by_label.get(&label)).flatten();
+        let candidates = indexed.chain(&self.unindexed).copied();
+        let first = candidates.filter(|at| self.active[*at].0.matches(labels)).min()?;
+        Some(&self.active[first].1)
+    }
+
+    fn of_alert(&self, alert: &Alert) -> Option<&str> {
+        if self.active.is_empty() {
+            return None;
+        }
+        // A parent lacks the labels in which its nodes differ, so `pool!="prod"` would match it whatever they are.
+        let is_parent = alert.incident.is_some() && !alert.members.is_empty();
+        self.matching(&alert.labels).filter(|_| !is_parent).or_else(|| {
+            let of_member = |member: &Labels| {
+                self.matching(&Labels::new(alert.labels.iter().chain(member.iter())))
+            };
+            let mut names = alert.members.iter().map(of_member);
+            let first = names.next()??;
+            names.all(|name| name.is_some()).then_some(first)
+        })
+    }
+
+    /// For each of the alerts, which must be all that have not resolved.
+    pub fn reasons<'a>(
+        &self,
+        alerts: impl Iterator<Item = &'a Alert> + Clone,
+        policy: &'a RoutingPolicy,
+        fleet: &Fleet,
+    ) -> Vec<Option<String>> {
+        let rules = policy.routing.inhibit_rules.iter();
+        let sources: Vec<_> = rules.map(|rule| InhibitSources::new(rule, alerts.clone())).collect();
+        let reason = |alert: &Alert| {
+            let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
+            let state = cluster.map(|cluster| cluster.spec.state);
+            if let Some(state) = state.filter(|state| *state != ClusterState::Live) {
+                return Some(format!("the cluster is {state}"));
+            }
+            self.of_alert(alert).map(str::to_owned).or_else(|| {
+                let source = sources.iter().find_map(|sources| sources.muting(&alert.labels))?;
+                Some(format!("alert {}", fingerprint(&source.key)))
+            })
+        };
+        alerts.map(reason).collect()
+    }
+}
+
+/// Tells whether a silence with these matchers would by itself mute an alert.
+pub fn would_mute(matchers: &Matchers) -> impl Fn(&Alert) -> bool {
+    let mutes = Mutes::index(vec![(matchers, String::new())], None);
+    move |alert| mutes.of_alert(alert).is_some()
+}

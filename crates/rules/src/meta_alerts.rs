@@ -1,0 +1,57 @@
+//! Alerts about a rule itself. Without them, one that fails or overflows would look like one with nothing to say.
+
+use std::collections::BTreeMap;
+
+use model::Labels;
+
+use crate::state::Match;
+
+/// One rule in one cluster.
+pub(crate) struct RuleRef<'a> {
+    pub file: &'a str,
+    pub group: &'a str,
+    pub name: &'a str,
+    pub id: &'a str,
+    pub place: &'a Labels,
+}
+
+impl RuleRef<'_> {
+    pub fn key(&self, labels: &Labels) -> String {
+        let Self { file, group, id, .. } = self;
+        let identity = format!("{file}\0{group}\0{id}\0{}", labels.encoded());
+        format!("rule/{}", alert_routing::fingerprint(&identity))
+    }
+
+    pub fn failing(&self, cause: &str) -> BTreeMap<String, Match> {
+        let summary = format!("Rule {} of file {} keeps failing", self.name, self.file);
+        self.alert("RuleFailing", "warning", summary, cause)
+    }
+
+    /// It has the rule's `severity`, since it stands for the rule's alerts.
+    pub fn overflow(
+        &self,
+        omitted: usize,
+        severity: Option<&str>,
+        cause: &str,
+    ) -> BTreeMap<String, Match> {
+        let summary =
+            format!("Rule {} holds for {omitted} more series than it may fire for", self.name);
+        self.alert("RuleLimitExceeded", severity.unwrap_or("warning"), summary, cause)
+    }
+
+    fn alert(
+        &self,
+        name: &str,
+        severity: &str,
+        summary: String,
+        cause: &str,
+    ) -> BTreeMap<String, Match> {
+        let own =
+            [("alertname", name), ("severity", severity), ("rule", self.name), ("file", self.file)];
+        let labels = Labels::new(self.place.iter().chain(own));
+        let annotations =
+            [("summary".to_owned(), summary), ("description".to_owned(), cause.to_owned())].into();
+        [(self.key(&labels), Match { labels, annotations, value: 1.0, for_customers: false })]
+            .into()
+    }
+}
