@@ -79,7 +79,7 @@ export const plural = (count: number, noun: string): string =>
 export function humanize(name: string): string {
   const text = name
     .replaceAll("_", " ")
-    .replace(/\b(gpu|rma|ecc|aer|mce|oom|nfs|pci|api)(?=s?\b)/g, (short) => short.toUpperCase());
+    .replace(/\b(gpu|dcgm|rma|ecc|aer|mce|oom|nfs|pci|api)(?=s?\b)/g, (short) => short.toUpperCase());
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 

@@ -56,6 +56,7 @@ export interface paths {
                     cursor?: string | null;
                     limit?: number | null;
                     state?: components["schemas"]["AlertState"] | null;
+                    undelivered?: boolean;
                 };
                 header?: never;
                 path?: never;
@@ -375,7 +376,62 @@ export interface paths {
         };
         put?: never;
         post?: never;
-        delete?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: components["schemas"]["ClusterId"];
+                    node: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/nodes/{node}/gpus/{gpu}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    gpu: string;
+                    id: components["schemas"]["ClusterId"];
+                    node: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
         options?: never;
         head?: never;
         patch?: never;
@@ -2175,6 +2231,44 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/silence-previews": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["SilenceMatchers"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SilencePreview"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/silences": {
         parameters: {
             query?: never;
@@ -2460,8 +2554,10 @@ export interface components {
             incident?: number | null;
             labels: components["schemas"]["Labels"];
             muted_by?: string | null;
+            staff_only: boolean;
             starts_at: components["schemas"]["Time"];
             state: components["schemas"]["AlertState"];
+            undelivered: components["schemas"]["DeliveryFailure"][];
         };
         Assignment: {
             assignee?: string | null;
@@ -2492,6 +2588,7 @@ export interface components {
             expected: number;
             fix?: string | null;
             id: components["schemas"]["Check"];
+            last_seen_at?: components["schemas"]["Time"] | null;
             state: components["schemas"]["CoverageState"];
         };
         ClusterId: string;
@@ -2500,6 +2597,9 @@ export interface components {
             allow?: components["schemas"]["AddressRange"][];
             customer?: components["schemas"]["CustomerId"] | null;
             id: components["schemas"]["ClusterId"];
+            labels?: {
+                [key: string]: string;
+            };
             require_token?: boolean;
             simulated?: boolean;
             state?: components["schemas"]["ClusterState"];
@@ -2514,7 +2614,7 @@ export interface components {
             checks: components["schemas"]["CheckCoverage"][];
             dcgm_counters?: string | null;
         };
-        CoverageState: "covered" | "partial" | "missing";
+        CoverageState: "covered" | "partial" | "stale" | "missing";
         Customer: {
             id: components["schemas"]["CustomerId"];
             limits: components["schemas"]["CustomerLimits"];
@@ -2553,6 +2653,11 @@ export interface components {
             state: components["schemas"]["DeliveryState"];
             title: string;
         };
+        DeliveryFailure: {
+            cause: string;
+            receiver?: string | null;
+            since: components["schemas"]["Time"];
+        };
         DeliveryState: "pending" | "delivered" | "failed";
         DeliveryWithBody: components["schemas"]["Delivery"] & {
             body: unknown;
@@ -2583,7 +2688,7 @@ export interface components {
             type: string;
             uid: string;
         };
-        EventKind: "firing" | "acknowledged" | "resolved" | "muted" | "unmuted" | "notified" | "escalated";
+        EventKind: "firing" | "acknowledged" | "resolved" | "muted" | "unmuted" | "notified" | "escalated" | "not_delivered" | "delivered";
         EvidenceSource: "kernel" | "metric" | "condition" | "event" | "ingest";
         FaultRule: {
             action: components["schemas"]["Action"];
@@ -2716,6 +2821,7 @@ export interface components {
             resolution?: string | null;
             resolved_at?: components["schemas"]["Time"] | null;
             state: components["schemas"]["IncidentState"];
+            suspended: boolean;
         };
         IncidentDetail: components["schemas"]["Incident"] & {
             alert: string;
@@ -2752,11 +2858,13 @@ export interface components {
             gpu?: string | null;
             hardware?: components["schemas"]["Hardware"] | null;
             kind: components["schemas"]["Kind"];
+            labels: components["schemas"]["Labels"];
             last_seen_at: components["schemas"]["Time"];
             next_step: string;
             node?: string | null;
             nodes: string[];
             part?: string | null;
+            parts: string[];
             pci?: components["schemas"]["Pci"] | null;
             reasons: string[];
             repair?: components["schemas"]["Repair"] | null;
@@ -2777,8 +2885,8 @@ export interface components {
         };
         InhibitRule: {
             equal?: string[];
-            source_matchers: components["schemas"]["Matchers"];
-            target_matchers: components["schemas"]["Matchers"];
+            source_matchers?: components["schemas"]["Matchers"];
+            target_matchers?: components["schemas"]["Matchers"];
         };
         IssuedToken: components["schemas"]["Token"] & {
             token: string;
@@ -2793,7 +2901,7 @@ export interface components {
             namespace: string;
         };
         JobState: "starting" | "running" | "checkpointing" | "paused" | "idle" | "slowed" | "stalled" | "finished" | "failed" | "unknown";
-        Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "condition" | "event" | "silent";
+        Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "storage" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "dcgm_health" | "condition" | "event" | "silent" | "clock";
         Labels: {
             [key: string]: string;
         };
@@ -2847,6 +2955,7 @@ export interface components {
         NodeDetail: components["schemas"]["NodeState"] & {
             conditions: string[];
             gpus: components["schemas"]["GpuDetail"][];
+            labels: components["schemas"]["Labels"];
         };
         NodeHealth: components["schemas"]["NodeState"] & {
             gpus: components["schemas"]["GpuHealth"][];
@@ -2908,8 +3017,10 @@ export interface components {
                 incident?: number | null;
                 labels: components["schemas"]["Labels"];
                 muted_by?: string | null;
+                staff_only: boolean;
                 starts_at: components["schemas"]["Time"];
                 state: components["schemas"]["AlertState"];
+                undelivered: components["schemas"]["DeliveryFailure"][];
             }[];
             next?: string | null;
         };
@@ -2930,6 +3041,9 @@ export interface components {
                 allow?: components["schemas"]["AddressRange"][];
                 customer?: components["schemas"]["CustomerId"] | null;
                 id: components["schemas"]["ClusterId"];
+                labels?: {
+                    [key: string]: string;
+                };
                 require_token?: boolean;
                 simulated?: boolean;
                 state?: components["schemas"]["ClusterState"];
@@ -3023,6 +3137,7 @@ export interface components {
                 resolution?: string | null;
                 resolved_at?: components["schemas"]["Time"] | null;
                 state: components["schemas"]["IncidentState"];
+                suspended: boolean;
             })[];
             next?: string | null;
         };
@@ -3103,6 +3218,7 @@ export interface components {
             items: {
                 customer?: components["schemas"]["CustomerId"] | null;
                 default: boolean;
+                failure?: components["schemas"]["DeliveryFailure"] | null;
                 interval?: components["schemas"]["Period"] | null;
                 kind: components["schemas"]["ReceiverKind"];
                 matchers: components["schemas"]["Matchers"];
@@ -3235,6 +3351,7 @@ export interface components {
         ReceiverView: {
             customer?: components["schemas"]["CustomerId"] | null;
             default: boolean;
+            failure?: components["schemas"]["DeliveryFailure"] | null;
             interval?: components["schemas"]["Period"] | null;
             kind: components["schemas"]["ReceiverKind"];
             matchers: components["schemas"]["Matchers"];
@@ -3361,6 +3478,14 @@ export interface components {
             owner: string;
             starts_at: components["schemas"]["Time"];
         };
+        SilenceMatchers: {
+            matchers: components["schemas"]["Matchers"];
+        };
+        SilencePreview: {
+            alerts: components["schemas"]["AlertView"][];
+            matchers: components["schemas"]["Matchers"];
+            total: number;
+        };
         Snippet: {
             language: string;
             name: string;
@@ -3451,6 +3576,9 @@ export interface components {
                 [key: string]: string;
             }[] | null;
             may_cordon?: string[];
+            node_labels?: {
+                [key: string]: string;
+            };
             provider_marks?: string;
             provider_receiver?: string | null;
             repair_limit_hours?: number;

@@ -65,8 +65,16 @@ const ROUTES: Column<RouteRow>[] = [
 ];
 
 const INHIBITIONS: Column<InhibitRule>[] = [
-  { title: "While this fires", wrap: true, cell: (rule) => <Chips items={rule.source_matchers} /> },
-  { title: "This is muted", wrap: true, cell: (rule) => <Chips items={rule.target_matchers} /> },
+  {
+    title: "While this fires",
+    wrap: true,
+    cell: (rule) => <Chips items={rule.source_matchers ?? []} none="Any alert" />,
+  },
+  {
+    title: "This is muted",
+    wrap: true,
+    cell: (rule) => <Chips items={rule.target_matchers ?? []} none="Any alert" />,
+  },
   { title: "If they share", cell: (rule) => <Chips items={rule.equal ?? []} /> },
 ];
 

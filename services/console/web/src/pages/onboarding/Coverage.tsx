@@ -7,9 +7,10 @@ import { Card } from "../../ui/Card";
 import { CodeBlock } from "../../ui/CodeBlock";
 import { Checkbox } from "../../ui/Form";
 import { type Column, Table } from "../../ui/Table";
+import { Time } from "../../ui/Time";
 import { TextWithCode } from "./RefusalTable";
 
-const TONES = { covered: "good", partial: "warning", missing: "critical" } as const;
+const TONES = { covered: "good", partial: "warning", stale: "critical", missing: "critical" } as const;
 
 const COLUMNS: Column<CoverageCheck>[] = [
   {
@@ -21,9 +22,14 @@ const COLUMNS: Column<CoverageCheck>[] = [
     title: "Detects",
     wrap: true,
     value: ({ detects }) => detects,
-    cell: ({ detects, fix }) => (
+    cell: ({ detects, fix, state, last_seen_at }) => (
       <>
         {humanize(detects)}
+        {state === "stale" && last_seen_at && (
+          <p>
+            Last seen <Time at={last_seen_at} />
+          </p>
+        )}
         {fix && (
           <p className="muted">
             <TextWithCode text={fix} />
@@ -42,7 +48,10 @@ const COLUMNS: Column<CoverageCheck>[] = [
 
 export function Coverage({ coverage: { checks, dcgm_counters } }: Pick<ClusterStatus, "coverage">) {
   const [all, setAll] = useState(false);
-  const gaps = checks.filter(({ state }) => state !== "covered");
+  // What has stopped comes first, so that the table's limit does not hide it.
+  const gaps = checks
+    .filter(({ state }) => state !== "covered")
+    .sort((a, b) => Number(b.state === "stale") - Number(a.state === "stale"));
   const actions = (
     <>
       <span className="muted">
