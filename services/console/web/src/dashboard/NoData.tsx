@@ -23,7 +23,9 @@ async function hasOnlyAmd(
 ): Promise<boolean> {
   const query = `count by (__name__) (${onNodes(MEMORY_USED, { keep: ["__name__"] })})`;
   const found = await queryInstant(interpolate(query, scope, 0, 0), at, signal);
-  return found.length > 0 && found.every(({ labels }) => !labels.__name__?.startsWith("DCGM_"));
+  const isAmds = (metric?: string) =>
+    MEMORY_USED.spellings.some(({ name, isAmd }) => isAmd && name === metric);
+  return found.length > 0 && found.every(({ labels }) => isAmds(labels.__name__));
 }
 
 /** Says why a panel is empty: which metric the cluster does not send, and how to turn it on. */

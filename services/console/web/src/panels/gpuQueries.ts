@@ -14,11 +14,12 @@ import {
   select,
 } from "./selectors";
 import * as sources from "./sources";
+import { DRIVER_LABELS } from "./uncatalogued";
 
 const MIG = { matchers: ['GPU_I_ID!=""'] };
 
 const partMemory = (read: GpuSelector, keep: string[] = [], matchers: string[] = []) =>
-  `sum without (__name__) (${read(sources.MEMORY_PARTS, { keep: ["__name__", ...keep], matchers })}) * ${MIB}`;
+  `sum without (measurement) (${read(sources.MEMORY_PARTS, { keep: ["measurement", ...keep], matchers })}) * ${MIB}`;
 
 export const memory = (read: GpuSelector) => `sum by (node, gpu) (${partMemory(read)})`;
 export const memoryUsed = (read: GpuSelector) => `sum by (node, gpu) (${read(sources.MEMORY_USED)} * ${MIB})`;
@@ -38,7 +39,7 @@ export function identities(read: GpuSelector): string {
   const names = {
     uuid: ["UUID", "uuid", "gpu_uuid"],
     model: ["modelName", "card_model"],
-    driver: ["DCGM_FI_DRIVER_VERSION", "driver_version"],
+    driver: [...DRIVER_LABELS, "driver_version"],
   };
   const named = firstOf(read(sources.MEMORY_USED, { keep: Object.values(names).flat() }), names);
   return `group by (node, gpu, uuid, model, driver) (${named})`;

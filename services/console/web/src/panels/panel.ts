@@ -4,11 +4,14 @@
  */
 
 import type { Unit } from "../format";
+import type { Spelling } from "./catalog";
 
 /** Something that a cluster must send for a panel to have data. */
 export interface MetricSource {
   /** Any one of them is enough. */
   metrics: string[];
+  /** The same names with their units, if they are from the catalog. */
+  spellings?: Spelling[];
   fix: string;
   /** AMD's exporter has nothing like it, so the fix is of no use there. */
   nvidiaOnly?: boolean;

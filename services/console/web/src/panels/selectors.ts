@@ -13,6 +13,8 @@ export const PART = "node, gpu, part";
 
 /** The smallest of the blanks that DCGM gives for a value that it lacks. */
 const BLANK = 2_147_483_632;
+/** Its blank for a float. Bytes and hertz pass the smaller one in earnest. */
+const FLOAT_BLANK = 2 ** 47;
 const NODE_LABELS = ["kubernetes_node", "node", "node_name", "k8s_node_name", "NodeName"];
 const POOL_LABELS = [
   "label_karpenter_sh_nodepool",
@@ -43,7 +45,7 @@ export function where(series: string, ...patterns: [label: string, pattern: stri
   return `(${marked} and on (kept) ${relabel("vector(1)", "kept", "yes")})`;
 }
 
-export const select = ({ metrics }: MetricSource, ...matchers: string[]): string =>
+export const select = ({ metrics }: Pick<MetricSource, "metrics">, ...matchers: string[]): string =>
   `{${[`__name__=~"${metrics.join("|")}"`, CLUSTER, ...matchers].join(", ")}}`;
 
 /** Spares the store other nodes' series, where the scraper names the node. `where` does the exact work. */
@@ -53,9 +55,33 @@ const ON_GPU = 'gpu=~"$gpu|", gpu_id=~"$gpu|"';
 const unlessExporter = (series: string, label: string) =>
   relabel(series, label, "", label, ".*(dcgm|metrics)-exporter.*");
 
+/**
+ * A source's values in the catalog's unit, with one selector for all names of the same scale. If the source is several
+ * measurements, the label `measurement` tells them apart.
+ */
+function values(source: MetricSource, matchers: string[]): string {
+  const { spellings } = source;
+  if (!spellings) return `${select(source, ...matchers)} < ${BLANK}`;
+  const measurements = [...new Set(spellings.map(({ measurement }) => measurement))];
+  const scales = [...new Set(spellings.map(({ scale }) => scale))];
+  const ofScale = (scale: number) => {
+    const own = spellings.filter((spelling) => spelling.scale === scale);
+    const metrics = own.map(({ name }) => name);
+    let series = `(${select({ metrics }, ...matchers)} < ${scale < 1 ? FLOAT_BLANK : BLANK})`;
+    for (const measurement of measurements.length > 1 ? measurements : []) {
+      const names = own.filter((spelling) => spelling.measurement === measurement).map(({ name }) => name);
+      if (names.length > 0) series = relabel(series, "measurement", measurement, "__name__", names.join("|"));
+    }
+    if (scale === 1) return series;
+    // Arithmetic drops the name, and series that differ in nothing else would collide.
+    return `${metrics.length > 1 ? relabel(series, "metric", "$1", "__name__", "(.+)") : series} * ${scale}`;
+  };
+  return scales.map(ofScale).join(" or ");
+}
+
 /** `Hostname` can hold the name of the exporter's pod. A second scrape that has only that must not add a node. */
 function readings(source: MetricSource, matchers: string[]): string {
-  const named = firstOf(`${select(source, NEAR_NODE, ON_GPU, ...matchers)} < ${BLANK}`, {
+  const named = firstOf(values(source, [NEAR_NODE, ON_GPU, ...matchers]), {
     node: [...NODE_LABELS, "Hostname", "hostname"],
     gpu: ["gpu", "gpu_id"],
     part: ["GPU_I_ID", "gpu_partition_id"],
@@ -71,7 +97,7 @@ export interface SelectorOptions {
 
 export type GpuSelector = (source: MetricSource, reading?: SelectorOptions) => string;
 
-/** A card's series repeat for each pod that holds a time slice of it, so this takes the maximum, never the sum. */
+/** A card's series repeat under each name and for each pod with a time slice of it, so this never takes the sum. */
 const once = (series: string, keep: string[]) => `max by (${[PART, ...keep].join(", ")}) (${series})`;
 
 /** One series for each card, or part of a card, on the scope's nodes. */

@@ -1,22 +1,30 @@
 /** The metrics that panels read, and how to turn each on. */
 
+import { type Measurement, type Spelling, spellings, type UnitOf } from "./catalog";
 import type { MetricSource } from "./panel";
+import { PROCESS_MEMORY_METRIC } from "./uncatalogued";
 
-/** AMD's exporter is found with and without this prefix. */
-const amd = (...names: string[]) => names.flatMap((name) => [name, `amd_${name}`]);
+function catalogued(all: Spelling[]): Required<MetricSource> {
+  const nvidiaOnly = all.every(({ isAmd }) => !isAmd);
+  return {
+    metrics: all.map(({ name }) => name),
+    spellings: all,
+    fix: nvidiaOnly
+      ? "Run dcgm-exporter and scrape it. Only NVIDIA's data-centre cards have this field."
+      : "Run dcgm-exporter, or AMD's device metrics exporter, and scrape it.",
+    nvidiaOnly,
+  };
+}
 
-const gpu = (field: string, ...amdFields: string[]): MetricSource => ({
-  metrics: [field, ...amd(...amdFields)],
-  fix: amdFields.length
-    ? "Run dcgm-exporter, or AMD's device metrics exporter, and scrape it."
-    : "Run dcgm-exporter and scrape it. Only NVIDIA's data-centre cards have this field.",
-  nvidiaOnly: amdFields.length === 0,
-});
+/** `U` is the unit that the queries expect, so that a change to it in the catalog fails to compile. */
+type MeasuredIn<U> = { [M in Measurement]: UnitOf<M> extends U ? M : never }[Measurement];
 
-const optional = (field: string): MetricSource => ({
-  metrics: [field],
-  fix: `dcgm-exporter's default list lacks it: add the line "${field}, gauge," to its counters file.`,
-  nvidiaOnly: true,
+const gpu = <U extends UnitOf<Measurement>>(...measurements: MeasuredIn<U>[]) =>
+  catalogued(measurements.flatMap(spellings));
+
+const optional = (source: MetricSource): MetricSource => ({
+  ...source,
+  fix: `dcgm-exporter's default list lacks it: add the line "${source.metrics[0] ?? ""}, gauge," to its counters file.`,
 });
 
 const kube = (metric: string): MetricSource => ({
@@ -29,32 +37,28 @@ const host = (metric: string, collector: string): MetricSource => ({
   fix: `Run node-exporter with --collector.${collector} and scrape it.`,
 });
 
-export const UTILISATION = gpu("DCGM_FI_DEV_GPU_UTIL", "gpu_gfx_activity");
-export const ENGINE = gpu("DCGM_FI_PROF_GR_ENGINE_ACTIVE");
-export const MEMORY_COPY = gpu("DCGM_FI_DEV_MEM_COPY_UTIL", "gpu_umc_activity");
-export const MEMORY_USED = gpu("DCGM_FI_DEV_FB_USED", "gpu_used_vram");
-/** These add up to a card's memory. */
-export const MEMORY_PARTS: MetricSource = {
-  ...MEMORY_USED,
-  metrics: [
-    "DCGM_FI_DEV_FB_USED",
-    "DCGM_FI_DEV_FB_FREE",
-    "DCGM_FI_DEV_FB_RESERVED",
-    ...amd("gpu_total_vram"),
-  ],
-};
-export const TEMPERATURE = gpu("DCGM_FI_DEV_GPU_TEMP", "gpu_junction_temperature");
-export const POWER = gpu("DCGM_FI_DEV_POWER_USAGE", "gpu_power_usage", "gpu_package_power");
-export const TENSOR = gpu("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE");
+export const UTILISATION = gpu<"percent">("gpu_utilization");
+export const ENGINE = gpu<"ratio">("engine_activity");
+export const MEMORY_COPY = gpu<"percent">("memory_activity");
+export const MEMORY_USED = gpu<"MiB">("memory_used");
+/** These add up to a card's memory. AMD's exporter gives the total instead. */
+export const MEMORY_PARTS = catalogued(
+  gpu<"MiB">("memory_used", "memory_free", "memory_reserved", "memory_total").spellings.filter(
+    ({ measurement, isAmd }) => isAmd === (measurement === "memory_total"),
+  ),
+);
+export const TEMPERATURE = gpu<"°C">("gpu_temperature");
+export const POWER = gpu<"W">("power");
+export const TENSOR = gpu<"ratio">("tensor_activity");
 export const LAST_XID: MetricSource = {
-  metrics: ["DCGM_FI_DEV_XID_ERRORS", "DCGM_FI_DEV_XID_ERROR"],
+  ...gpu<"code">("last_xid"),
   fix: "Recent versions of dcgm-exporter send it only once a GPU has had an Xid.",
 };
-export const SM = optional("DCGM_FI_PROF_SM_ACTIVE");
-export const BAR1_USED = optional("DCGM_FI_DEV_BAR1_USED");
-export const BAR1_TOTAL = optional("DCGM_FI_DEV_BAR1_TOTAL");
+export const SM = optional(gpu<"ratio">("sm_activity"));
+export const BAR1_USED = optional(gpu<"MiB">("bar1_used"));
+export const BAR1_TOTAL = optional(gpu<"MiB">("bar1_total"));
 export const PROCESS_MEMORY: MetricSource = {
-  metrics: ["DCGM_CUSTOM_PROCESS_MEM_USED"],
+  metrics: [PROCESS_MEMORY_METRIC],
   fix: "Run Alibaba's GPU exporter and scrape it.",
 };
 

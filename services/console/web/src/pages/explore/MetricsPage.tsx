@@ -9,6 +9,7 @@ import { useApiQuery } from "../../api/query";
 import type { Line } from "../../chart/plot";
 import { TimeChart } from "../../chart/TimeChart";
 import { number } from "../../format";
+import { underAnyName } from "../../panels/catalog";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { setSearchParams, useSearchParam } from "../../router/searchParams";
@@ -22,9 +23,9 @@ import { PromqlEditor } from "./PromqlEditor";
 
 const MAX_LINES = 60;
 const EXAMPLES = {
-  "GPU utilisation by cluster": "avg by (cluster) (DCGM_FI_DEV_GPU_UTIL)",
-  "The five hottest GPUs": "topk(5, DCGM_FI_DEV_GPU_TEMP)",
-  "Power by customer, in kW": "sum by (customer) (DCGM_FI_DEV_POWER_USAGE) / 1000",
+  "GPU utilisation by cluster": `avg by (cluster) (${underAnyName("gpu_utilization")})`,
+  "The five hottest GPUs": `topk(5, ${underAnyName("gpu_temperature")})`,
+  "Power by customer, in kW": `sum by (customer) (${underAnyName("power")}) / 1000`,
   "Fabric traffic by cluster": "sum by (cluster) (rate(node_infiniband_port_data_received_bytes_total[5m]))",
 };
 

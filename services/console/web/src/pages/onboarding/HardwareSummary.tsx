@@ -1,6 +1,7 @@
 import { queryInstant, quoted, valueOf } from "../../api/prometheus";
 import { useApiQuery, useGet } from "../../api/query";
 import { duration, number, plural } from "../../format";
+import { MEMORY_USED } from "../../panels/sources";
 import { Badge } from "../../ui/Badge";
 import { Card, DescriptionList } from "../../ui/Card";
 import { QueryBoundary } from "../../ui/QueryBoundary";
@@ -13,7 +14,7 @@ function queries(cluster: string): string[] {
   const clock = `node_time_seconds{${own}}`;
   return [
     `sum(max by (node, resource) (kube_node_status_capacity{${own}, resource=~"(nvidia|amd)_com_gpu"}))`,
-    `count by (modelName, card_model) ({__name__=~"DCGM_FI_DEV_FB_USED|(amd_)?gpu_used_vram", ${own}})`,
+    `count by (modelName, card_model) ({__name__=~"${MEMORY_USED.metrics.join("|")}", ${own}})`,
     // State 4 is active.
     `sum by (instance) (node_infiniband_state_id{${own}} == bool 4)`,
     `max(abs(${clock} - timestamp(${clock})) or abs(node_timex_offset_seconds{${own}}))`,

@@ -4,6 +4,7 @@ import * as gpuQueries from "../gpuQueries";
 import type { Dashboard, MetricSource, Panel } from "../panel";
 import { type GpuSelector, limits, MIB, ofPods, onNodes, where } from "../selectors";
 import * as sources from "../sources";
+import { DRIVER_LABELS } from "../uncatalogued";
 import * as shared from "./shared";
 
 const perGpu: typeof shared.perGpu = (panel) => shared.perGpu({ width: 4, ...panel }, "GPU {{gpu}}");
@@ -129,7 +130,7 @@ export const node: Dashboard = {
           query: `group by (driver) (${where(gpuQueries.identities(onNodes), ["driver", ".+"])})`,
           label: "driver",
           needs: [sources.MEMORY_USED],
-          none: 'Add the line "DCGM_FI_DRIVER_VERSION, label," to dcgm-exporter\'s counters file.',
+          none: `Add the line "${DRIVER_LABELS[0]}, label," to dcgm-exporter's counters file.`,
         },
         {
           kind: "stat",
