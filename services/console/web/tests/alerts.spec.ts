@@ -2,6 +2,7 @@
 
 import type { Routing } from "../src/api/types";
 import { button, exported, fillIn, submit } from "./support/forms";
+import { incidentOf, XID_79 } from "./support/incidents";
 import { api, newCluster, unique } from "./support/server";
 import { checkPage, expect, test } from "./support/test";
 import { startWebhook } from "./support/webhook";
@@ -48,7 +49,10 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   await button(page, "Save").click();
   await expect(page.getByRole("alert")).toContainText("exists already");
   await page.getByLabel("Name", { exact: true }).fill(id);
+  const audience = page.getByText(/for staff only, unless the rule has the label audience: customer/);
+  await expect(audience).toBeVisible();
   await page.getByLabel("For", { exact: true }).selectOption(id);
+  await expect(audience).toBeHidden();
   await page.getByLabel("YAML").fill(ruleFile("heat >"));
   await button(page, "Preview").click();
   await expect(page.getByRole("alert")).toContainText("line 6");
@@ -76,10 +80,11 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   );
   await expect(page.locator('main img, a[href^="javascript"]')).toHaveCount(0);
   const delivery = page.getByRole("row", { name: `Firing, to ${id}` });
-  await expect(delivery).toContainText(/Failed.*HTTP 400/);
+  await expect(delivery).toContainText(/Pending.*HTTP 400/);
   await checkPage(page, "alert");
-  hook.status = 200;
   await button(delivery, "Details").click();
+  await expect(button(page, "Send again")).toBeVisible();
+  hook.status = 200;
   await button(page, "Send again").click();
   await expect(page.getByRole("dialog")).toContainText("Delivered");
   expect(hook.bodies.join()).toContain(new URL(page.url()).pathname);
@@ -152,6 +157,19 @@ inhibit_rules:
   await page.keyboard.type("ga");
   await expect(page.getByRole("table", { name: "Alerts" })).toContainText("Xid");
   await checkPage(page, "alerts");
+});
+
+test("an incident that a route drops names the route", async ({ page }) => {
+  const [before, cluster] = [await api<Routing>("/api/routes"), await newCluster("dropped")];
+  const routes = [{ matchers: [`cluster = ${cluster.id}`], receiver: "null" }];
+  await api("/api/routes", { ...before, route: { ...before.route, routes } }, "PUT");
+  await cluster.kernel("n1", XID_79);
+  await page.goto(`/incidents/${(await incidentOf(cluster.id)).id}`);
+  await expect(page.getByRole("link", { name: /^Muted by route .*, to "null"$/ })).toHaveAttribute(
+    "href",
+    "/alerts/routes",
+  );
+  await api("/api/routes", before, "PUT");
 });
 
 // The server has one routing tree, so every test that replaces it is in this file.

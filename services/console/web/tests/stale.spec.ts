@@ -54,7 +54,8 @@ test("a live job keeps its data through an outage, but not for another range", a
 test("editing a cluster keeps what others have changed", async ({ page }) => {
   // An address of its own, since clusters that share one must require a token.
   const id = unique("edited");
-  await api("/api/clusters", { id, allow: ["127.0.0.61"], require_token: true });
+  const unshown = { labels: { region: "eu" }, triage: { node_labels: { rack: "example.com/cabinet" } } };
+  await api("/api/clusters", { id, allow: ["127.0.0.61"], require_token: true, ...unshown });
   const route = `/api/clusters/${id}`;
   await page.goto(`/onboarding/${id}`);
   await expect(button(page, "Edit")).toBeVisible();
@@ -63,7 +64,8 @@ test("editing a cluster keeps what others have changed", async ({ page }) => {
   await expect(page.getByLabel("Require a token too")).not.toBeChecked();
   await api(route, { require_token: true, allow: [] }, "PATCH");
   await submit(page, { State: "observing" }, "Save");
-  expect(await api(route)).toMatchObject({ state: "observing", require_token: true, allow: [] });
+  expect(await api(route)).toMatchObject({ state: "observing", require_token: true, allow: [], ...unshown });
+  await expect(page.getByRole("region", { name: "1. Register" })).toContainText("region=eu");
 
   await button(page, "Edit").click();
   await expect(page.getByRole("dialog")).toBeVisible();

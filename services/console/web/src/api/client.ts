@@ -18,7 +18,7 @@ export const client = createClient<Paths>({
 });
 
 /** Signing in or out reloads the page, and a preview stores nothing. */
-const NOT_WRITES = ["/api/session", "/api/rule-previews"];
+const NOT_WRITES = ["/api/session", "/api/rule-previews", "/api/silence-previews"];
 
 client.use({
   async onResponse({ request, response, schemaPath }) {

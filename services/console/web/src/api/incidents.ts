@@ -1,8 +1,13 @@
+import { humanize } from "../format";
 import type { Incident } from "./types";
 
 /** A summary ends with the explanation, which pages show apart. */
 export const headline = ({ summary, explanation }: Incident): string =>
   summary.replace(`: ${explanation}`, "");
+
+/** A suspended incident is `resolved` too, but only because its cluster was retired. */
+export const stateName = ({ state, suspended }: Incident): string =>
+  suspended ? "Closed, not repaired" : humanize(state);
 
 /** The parameters of on-call's queue: by severity, and then by GPUs blocked. */
 export const QUEUE_FILTER = { state: "unresolved", top_level: true, order: "blocked", limit: 200 };

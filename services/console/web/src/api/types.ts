@@ -34,6 +34,7 @@ export type Phase = Job["phase"];
 export type Stall = GetResponse<"/api/jobs/stall">;
 
 export type Alert = Item<"/api/alerts">;
+export type DeliveryFailure = Alert["undelivered"][number];
 export type AlertHistoryEntry = Item<"/api/alert-history">;
 export type Delivery = Item<"/api/deliveries">;
 export type Silence = Item<"/api/silences">;

@@ -2,7 +2,7 @@ import "./fleet.css";
 
 import type { ReactNode } from "react";
 
-import { headline } from "../api/incidents";
+import { headline, stateName } from "../api/incidents";
 import type { Incident, Severity } from "../api/types";
 import { humanize } from "../format";
 import { Link } from "../router/Link";
@@ -21,7 +21,7 @@ const SUMMARY: Column<Incident> = {
       <Link to={links.incident(incident.id)}>{headline(incident)}</Link>{" "}
       {incident.test && <Badge>Test</Badge>}
       <small className="below">
-        #{incident.id} · {incident.state !== "open" && `${humanize(incident.state)} · `}
+        #{incident.id} · {incident.state !== "open" && `${stateName(incident)} · `}
         {incident.explanation}
       </small>
     </>
@@ -61,11 +61,11 @@ const DETAILS: Column<Incident>[] = [
   {
     title: "State",
     minor: true,
-    value: ({ state }) => state,
-    cell: ({ state, assignee }) => (
+    value: ({ state, suspended }) => (suspended ? "suspended" : state),
+    cell: (incident) => (
       <>
-        <StateBadge state={state} />
-        {assignee && <small className="below">{assignee}</small>}
+        <StateBadge incident={incident} />
+        {incident.assignee && <small className="below">{incident.assignee}</small>}
       </>
     ),
   },

@@ -1,3 +1,4 @@
+import { stateName } from "../api/incidents";
 import type { Cluster, Health, Incident, Phase, Severity } from "../api/types";
 import { humanize } from "../format";
 import { Badge, type Tone } from "../ui/Badge";
@@ -21,8 +22,9 @@ export function SeverityBadge({ severity }: { severity: Severity }) {
   return <Badge tone={severity}>{humanize(severity)}</Badge>;
 }
 
-export function StateBadge({ state }: Pick<Incident, "state">) {
-  return <Badge tone={state === "resolved" ? "good" : undefined}>{humanize(state)}</Badge>;
+export function StateBadge({ incident }: { incident: Incident }) {
+  const resolved = incident.suspended ? "unknown" : "good";
+  return <Badge tone={incident.state === "resolved" ? resolved : undefined}>{stateName(incident)}</Badge>;
 }
 
 const PHASES: Partial<Record<Phase, Tone>> = { running: "good", failed: "critical", unknown: "unknown" };

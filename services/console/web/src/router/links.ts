@@ -20,6 +20,7 @@ export const links = {
   logs: ({ cluster, node, namespace, pod }: Resource, span?: TimeSpan) =>
     url("/explore/logs", { cluster, node, namespace, pod, ...spanParams(span) }),
   alert: (id: string) => path`/alerts/${id}`,
+  deliveries: (receiver: string) => url("/alerts/deliveries", { receiver }),
   ruleFile: (name: string) => path`/alerts/rules/${name}`,
   trace: (id: string) => path`/explore/traces/${id}`,
   metrics: (query: string) => url("/explore/metrics", { query }),

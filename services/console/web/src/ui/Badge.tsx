@@ -14,9 +14,17 @@ export function Badge({ tone, children }: { tone?: Tone; children: ReactNode }) 
   );
 }
 
-export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
+interface NoticeProps {
+  tone: Tone;
+  /** Makes it a landmark that is not read out on each change, for a lasting state whose text ticks. */
+  label?: string;
+  children: ReactNode;
+}
+
+export function Notice({ tone, label, children }: NoticeProps) {
+  const live = tone === "critical" ? "alert" : "status";
   return (
-    <div className="notice" data-tone={tone} role={tone === "critical" ? "alert" : "status"}>
+    <div className="notice" data-tone={tone} role={label ? "region" : live} aria-label={label}>
       <Icon name={tone} />
       <div>{children}</div>
     </div>

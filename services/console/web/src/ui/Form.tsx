@@ -31,11 +31,14 @@ export function choice<Value extends string>(
   return chosen[0];
 }
 
-/** The lines of a field that are not blank. */
-export const lines = (form: FormData, name: string): string[] =>
-  text(form, name)
+/** The lines that are not blank. */
+export const splitLines = (value: string): string[] =>
+  value
+    .trim()
     .split(/\s*\n\s*/)
     .filter(Boolean);
+
+export const lines = (form: FormData, name: string): string[] => splitLines(text(form, name));
 
 export interface FormProps {
   /** The button's text. */

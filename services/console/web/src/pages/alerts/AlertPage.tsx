@@ -18,15 +18,27 @@ import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
 import { usePagedList } from "../../ui/usePagedList";
-import { AlertSeverity, AlertState, summaryOf } from "./badges";
+import { AlertSeverity, AlertState, StaffOnlyBadge, summaryOf } from "./badges";
 import { DeliveryTable } from "./DeliveryTable";
+import { MuteCause } from "./MuteCause";
 import { NewSilence } from "./NewSilence";
+import { FailureCauses, NotDelivered } from "./NotDelivered";
 
 const LOG_MARGIN_MS = 10 * 60_000;
 
+/** The server records these when it queues a page, which may never arrive. */
+const QUEUED: Partial<Record<AlertHistoryEntry["event"], string>> = {
+  notified: "Page queued",
+  escalated: "Escalation queued",
+};
+
 const HISTORY: Column<AlertHistoryEntry>[] = [
   { title: "When", cell: ({ at }) => <Time at={at} exact /> },
-  { title: "What", wrap: true, cell: ({ event, detail }) => humanize(event) + (detail && `: ${detail}`) },
+  {
+    title: "What",
+    wrap: true,
+    cell: ({ event, detail }) => (QUEUED[event] ?? humanize(event)) + (detail && `: ${detail}`),
+  },
 ];
 
 export default function AlertPage({ params: { id } }: PageProps<"id">) {
@@ -60,6 +72,7 @@ export default function AlertPage({ params: { id } }: PageProps<"id">) {
     <>
       <AlertSeverity alert={alert} />
       <AlertState alert={alert} />
+      <StaffOnlyBadge alert={alert} />
     </>
   );
   const title = alert?.incident
@@ -70,7 +83,17 @@ export default function AlertPage({ params: { id } }: PageProps<"id">) {
       <QueryBoundary query={loaded}>
         {(found) => (
           <>
-            {found.muted_by && <Notice tone="info">It pages nobody just now: {found.muted_by}.</Notice>}
+            {found.undelivered.length > 0 && (
+              <NotDelivered>
+                <strong>Not delivered: a page for this alert has not arrived.</strong>
+                <FailureCauses failures={found.undelivered} />
+              </NotDelivered>
+            )}
+            {found.muted_by && (
+              <Notice tone="info">
+                It pages nobody just now. <MuteCause reason={found.muted_by} />
+              </Notice>
+            )}
             <div className="columns even">
               <AlertDetails alert={found} />
               <Card title="Labels">

@@ -90,7 +90,7 @@ function DeliveryDetails({ id }: { id: number }) {
             ]}
           />
           <CodeBlock label="body" text={JSON.stringify(body, null, 2)} />
-          {isOperator && state !== "pending" && (
+          {isOperator && (state !== "pending" || attempts.length > 0) && (
             <div className="row">
               <ActionButton action={() => client.POST("/api/deliveries/{id}/resend", { params })}>
                 Send again

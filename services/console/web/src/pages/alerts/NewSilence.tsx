@@ -1,30 +1,7 @@
 import { client } from "../../api/client";
 import { DialogButton } from "../../ui/Dialog";
 import { Field, lines, text } from "../../ui/Form";
-
-export function MatchersField({
-  matchers = [],
-  hint,
-  required,
-}: {
-  matchers?: string[];
-  hint?: string;
-  required?: boolean;
-}) {
-  return (
-    <Field label="Matchers" hint={`One a line, with =, !=, =~ or !~. ${hint ?? "All must match."}`}>
-      <textarea
-        name="matchers"
-        className="mono"
-        spellCheck={false}
-        required={required}
-        rows={Math.min(10, Math.max(3, matchers.length))}
-        placeholder={'cluster="acme-1"\nnode=~"gpu-0.*"'}
-        defaultValue={matchers.join("\n")}
-      />
-    </Field>
-  );
-}
+import { MatchersField } from "./MatchersField";
 
 function create(form: FormData) {
   const start = text(form, "start");
@@ -40,7 +17,7 @@ function create(form: FormData) {
 export function NewSilence({ label, matchers }: { label: string; matchers?: string[] }) {
   return (
     <DialogButton label={label} title="Silence alerts" submit="Silence" onSubmit={create}>
-      <MatchersField matchers={matchers} required />
+      <MatchersField matchers={matchers} mutes />
       <Field label="Duration" hint="Such as 30m, 4h or 2d. What still fires at its end pages then.">
         <input name="duration" required defaultValue="4h" />
       </Field>

@@ -2,10 +2,11 @@ import { useState } from "react";
 
 import { client, dataOf } from "../../api/client";
 import { useCustomerIds } from "../../api/clusters";
-import { useGet } from "../../api/query";
+import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Receiver } from "../../api/types";
 import { Link } from "../../router/Link";
+import { links } from "../../router/links";
 import { Badge, Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
@@ -14,9 +15,9 @@ import { Chips } from "../../ui/KeyValueList";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { SecretDialog } from "../../ui/SecretDialog";
 import { type Column, Table } from "../../ui/Table";
-import { url } from "../../url";
 import { AlertingLayout } from "./AlertingLayout";
-import { MatchersField } from "./NewSilence";
+import { MatchersField } from "./MatchersField";
+import { FailureCauses, NotDelivered } from "./NotDelivered";
 
 const KINDS = new Map<Receiver["kind"], string>([
   ["webhook", "Webhook"],
@@ -33,7 +34,8 @@ const COLUMNS: Column<Receiver>[] = [
     value: ({ name }) => name,
     cell: (receiver) => (
       <span className="row">
-        <Link to={url("/alerts/deliveries", { receiver: receiver.name })}>{receiver.name}</Link>
+        <Link to={links.deliveries(receiver.name)}>{receiver.name}</Link>
+        {receiver.failure && <Badge tone="critical">Not delivered</Badge>}
         {receiver.default && <Badge>Default</Badge>}
         {receiver.customer && <Badge>Only {receiver.customer}</Badge>}
       </span>
@@ -58,7 +60,8 @@ function readReceiver(form: FormData, name: string, kind: Receiver["kind"]) {
 
 export default function ReceiversPage() {
   const isAdmin = useHasAccess("admin");
-  const receivers = useGet("/api/receivers");
+  const receivers = useGet("/api/receivers", {}, { pollMs: POLL_MS });
+  const failures = receivers.data?.items.flatMap(({ failure }) => failure ?? []) ?? [];
   const [key, setKey] = useState<string>();
   const create = async (form: FormData) =>
     setKey(
@@ -86,6 +89,12 @@ export default function ReceiversPage() {
     : COLUMNS;
   return (
     <AlertingLayout title="Receivers" actions={isAdmin && add}>
+      {failures.length > 0 && (
+        <NotDelivered>
+          <strong>Not delivered: these requests fail, and are still being tried.</strong>
+          <FailureCauses failures={failures} />
+        </NotDelivered>
+      )}
       {receivers.data?.items.every((receiver) => !receiver.default) && (
         <Notice tone="warning">
           No receiver is a default one, so an alert that no route sends anywhere pages nobody.

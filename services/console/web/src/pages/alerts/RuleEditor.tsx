@@ -96,6 +96,13 @@ export function RuleEditor({ file }: { file?: RuleFileWithText }) {
               onChange={({ target }) => setDraft({ yaml: target.value, revision: (draft ?? file)?.revision })}
             />
           </Field>
+          {!customer && (
+            <p className="muted">
+              A fleet rule's alerts are for staff only, unless the rule has the label{" "}
+              <code>audience: customer</code>. Then the customer whose series fired sees the alert, with its
+              annotations.
+            </p>
+          )}
           {file && file.revision > (draft?.revision ?? Infinity) && (
             <Notice tone="warning">
               Somebody has saved a newer revision since you began. Saving replaces it.

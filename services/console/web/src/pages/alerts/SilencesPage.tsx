@@ -12,7 +12,8 @@ import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { usePagedList } from "../../ui/usePagedList";
 import { AlertingLayout } from "./AlertingLayout";
-import { MatchersField, NewSilence } from "./NewSilence";
+import { MatchersField } from "./MatchersField";
+import { NewSilence } from "./NewSilence";
 
 const WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] as const;
 const short = (weekday: string) => humanize(weekday.slice(0, 3));
@@ -160,7 +161,7 @@ function EditWindow({ weekly }: { weekly?: MaintenanceWindow }) {
       <Field label="Name" hint={!weekly && "It replaces a window of the same name."}>
         <input name="name" required readOnly={Boolean(weekly)} defaultValue={weekly?.name} />
       </Field>
-      <MatchersField matchers={weekly?.matchers} required />
+      <MatchersField matchers={weekly?.matchers} mutes />
       <div className="row" role="group" aria-label="Days">
         {WEEKDAYS.map((day) => (
           <Checkbox

@@ -20,3 +20,7 @@ export function AlertState({ alert: { state, muted_by } }: { alert: Alert }) {
     </Badge>
   );
 }
+
+export function StaffOnlyBadge({ alert }: { alert: Alert }) {
+  return alert.staff_only && <Badge>Staff only</Badge>;
+}

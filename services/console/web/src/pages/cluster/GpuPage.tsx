@@ -13,6 +13,7 @@ import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { EmptyState } from "../../ui/status";
 import { Time } from "../../ui/Time";
+import { RemoveButton } from "./RemoveButton";
 
 const growth = (trend?: Trend | null) =>
   trend && `${number(trend.day)} in a day, ${number(trend.week)} in a week, ${number(trend.total)} in all`;
@@ -34,6 +35,7 @@ export default function GpuPage({ params: { cluster, node, gpu } }: PageProps<"c
         [node, links.node(cluster, node)],
       ]}
       badges={card && <HealthBadge health={card.health} />}
+      actions={detail.data && card && <RemoveButton node={detail.data} gpu={card} />}
       range={range}
     >
       <QueryBoundary query={detail}>

@@ -11,9 +11,11 @@ import type { PageProps } from "../../router/Routes";
 import { useTimeRange } from "../../router/timeRange";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
+import { labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Table } from "../../ui/Table";
+import { RemoveButton } from "./RemoveButton";
 
 export default function NodePage({ params: { cluster, node } }: PageProps<"cluster" | "node">) {
   const range = useTimeRange();
@@ -28,10 +30,13 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
     tone: each.severity,
   }));
   const view = { scope: { cluster, nodes: [node] }, span: range, annotations };
-  const logs = (
-    <Link className="button" to={links.logs({ cluster, node })}>
-      Logs
-    </Link>
+  const actions = (
+    <>
+      <Link className="button" to={links.logs({ cluster, node })}>
+        Logs
+      </Link>
+      {detail.data && <RemoveButton node={detail.data} />}
+    </>
   );
   return (
     <Page
@@ -41,8 +46,14 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
         [cluster, links.cluster(cluster)],
       ]}
       badges={detail.data && <Badges node={detail.data} />}
-      about={detail.data && describe(detail.data)}
-      actions={logs}
+      about={
+        detail.data && (
+          <>
+            {describe(detail.data)} {labelChips(detail.data.labels)}
+          </>
+        )
+      }
+      actions={actions}
       range={range}
     >
       <div className="columns even">
@@ -92,7 +103,8 @@ function Badges({ node: { health, repair, conditions } }: { node: NodeDetail }) 
   );
 }
 
-function Gpus({ node: { cluster, name, gpus } }: { node: NodeDetail }) {
+function Gpus({ node }: { node: NodeDetail }) {
+  const { cluster, name, gpus } = node;
   return (
     <Table
       label="GPUs"
@@ -102,8 +114,15 @@ function Gpus({ node: { cluster, name, gpus } }: { node: NodeDetail }) {
       columns={[
         {
           title: "GPU",
-          cell: ({ index, uuid }) =>
-            index == null ? uuid : <Link to={links.gpu(cluster, name, index)}>GPU {index}</Link>,
+          // Without an index it has no page of its own to be removed from.
+          cell: (gpu) =>
+            gpu.index == null ? (
+              <>
+                {gpu.uuid} <RemoveButton node={node} gpu={gpu} />
+              </>
+            ) : (
+              <Link to={links.gpu(cluster, name, gpu.index)}>GPU {gpu.index}</Link>
+            ),
         },
         {
           title: "Health",

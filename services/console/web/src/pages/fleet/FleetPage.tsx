@@ -19,6 +19,7 @@ import { Icon } from "../../ui/Icon";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { EmptyState } from "../../ui/status";
+import { PagingFailures, usePagingFailures } from "./PagingFailures";
 import { fleetParams } from "./params";
 
 export default function FleetPage() {
@@ -27,6 +28,7 @@ export default function FleetPage() {
   const clusters = useGet("/api/clusters", {}, { pollMs: 5 * POLL_MS });
   const nodes = useGet("/api/health-map", params.nodes, { pollMs: 2 * POLL_MS });
   const queue = useGet("/api/incidents", params.queue, { pollMs: POLL_MS });
+  const paging = usePagingFailures();
 
   const active = clusters.data?.items.filter(({ state }) => state !== "retired") ?? [];
   const customers = [...new Set(active.map(customerOf))].sort();
@@ -46,6 +48,7 @@ export default function FleetPage() {
       badges={shown.length > 0 && shown.every(({ simulated }) => simulated) && <Badge>Simulated</Badge>}
       actions={filter}
     >
+      <PagingFailures {...paging} />
       <Totals nodes={nodes.data?.items} clusters={shown.length} />
       <Card title="Incident queue" actions={<Link to="/incidents">All incidents</Link>} flush>
         <QueryBoundary query={queue}>
@@ -54,7 +57,11 @@ export default function FleetPage() {
               label="Incident queue"
               incidents={items.filter(needsAttention)}
               limit={6}
-              empty="No incident needs attention."
+              empty={
+                paging.failures.length > 0
+                  ? "The queue is empty, but pages are not arriving."
+                  : "No incident needs attention."
+              }
             />
           )}
         </QueryBoundary>

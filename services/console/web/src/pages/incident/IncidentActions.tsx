@@ -1,7 +1,6 @@
 import { useEffect, useRef } from "react";
 
 import { client } from "../../api/client";
-import { quoted } from "../../api/prometheus";
 import { useHasAccess, useSession } from "../../api/session";
 import type { Incident } from "../../api/types";
 import { ago } from "../../format";
@@ -9,13 +8,15 @@ import { Notice } from "../../ui/Badge";
 import { DialogButton } from "../../ui/Dialog";
 import { ActionButton, Field, text } from "../../ui/Form";
 import { path } from "../../url";
+import { SilencePreview } from "../alerts/SilencePreview";
+import { silenceScope } from "./silenceScope";
 
 const DURATIONS = { "1h": "1 hour", "4h": "4 hours", "24h": "1 day", "168h": "1 week" };
 
 export function IncidentActions({ incident }: { incident: Incident }) {
   const { name } = useSession();
   const mayAct = useHasAccess("operator");
-  const { id, state, cluster, node } = incident;
+  const { id, state } = incident;
   const acted = useRef(false);
   const assign = useRef<HTMLDivElement>(null);
   const params = { path: { id } };
@@ -36,14 +37,11 @@ export function IncidentActions({ incident }: { incident: Incident }) {
   );
   if (!mayAct) return evidence;
 
-  const silence = (form: FormData) => {
-    const labels = Object.entries(node ? { cluster, node } : { cluster, kind: incident.kind });
-    const matchers = labels.flatMap(([label, value]) => (value ? [`${label}=${quoted(value)}`] : []));
-    return client.POST("/api/silences", {
+  const { title: silenced, matchers } = silenceScope(incident);
+  const silence = (form: FormData) =>
+    client.POST("/api/silences", {
       body: { matchers, duration: text(form, "duration"), comment: text(form, "comment") },
     });
-  };
-  const silenced = node ?? `${incident.kind} incidents of ${cluster ?? "every cluster"}`;
   return (
     <>
       {state === "open" && (
@@ -74,6 +72,7 @@ export function IncidentActions({ incident }: { incident: Incident }) {
         </DialogButton>
       </div>
       <DialogButton label="Silence" title={`Silence ${silenced}`} submit="Silence" onSubmit={silence}>
+        <SilencePreview matchers={matchers} />
         <Field label="For" hint="Nothing that matches pages until then. Incidents are still recorded.">
           <select name="duration" defaultValue="4h">
             {Object.entries(DURATIONS).map(([value, title]) => (
@@ -88,9 +87,11 @@ export function IncidentActions({ incident }: { incident: Incident }) {
         </Field>
       </DialogButton>
       {state === "resolved" ? (
-        <ActionButton action={() => act(client.POST("/api/incidents/{id}/reopen", { params }))}>
-          Reopen
-        </ActionButton>
+        !incident.suspended && (
+          <ActionButton action={() => act(client.POST("/api/incidents/{id}/reopen", { params }))}>
+            Reopen
+          </ActionButton>
+        )
       ) : (
         <DialogButton
           label="Resolve"

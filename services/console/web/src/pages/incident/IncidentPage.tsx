@@ -16,11 +16,12 @@ import type { PageProps } from "../../router/Routes";
 import { useTimeRange } from "../../router/timeRange";
 import { Badge } from "../../ui/Badge";
 import { Card, DescriptionList } from "../../ui/Card";
+import { labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Time } from "../../ui/Time";
 import { IncidentActions } from "./IncidentActions";
-import { MutedBadge } from "./MutedBadge";
+import { PagingNotices } from "./PagingNotices";
 import { Timeline, useTimeline } from "./Timeline";
 
 const MARGIN_MS = 30 * 60_000;
@@ -39,7 +40,7 @@ export default function IncidentPage({ params: { id } }: PageProps<"id">) {
 }
 
 function IncidentView({ incident, error }: { incident: IncidentDetail; error?: Error }) {
-  const { id, cluster, node, gpu, severity, state, resolved_at } = incident;
+  const { id, cluster, node, gpu, severity, resolved_at } = incident;
   const until = resolved_at && toMs(resolved_at) + MARGIN_MS;
   const range = useTimeRange(
     String(toMs(incident.first_seen_at) - MARGIN_MS),
@@ -50,8 +51,7 @@ function IncidentView({ incident, error }: { incident: IncidentDetail; error?: E
   const badges = (
     <>
       <SeverityBadge severity={severity} />
-      <StateBadge state={state} />
-      <MutedBadge incident={incident} />
+      <StateBadge incident={incident} />
       {incident.test && <Badge>Test</Badge>}
     </>
   );
@@ -63,6 +63,7 @@ function IncidentView({ incident, error }: { incident: IncidentDetail; error?: E
       actions={<IncidentActions incident={incident} />}
       range={range}
     >
+      <PagingNotices incident={incident} />
       <QueryBoundary query={{ data: incident, error, loading: false }}>
         {() => (
           <div className="split">
@@ -102,18 +103,26 @@ const mayCordon = ({ node, state, repair, action, rule }: Incident): boolean =>
   rule !== "condition.may_cordon";
 
 function Verdict({ incident }: { incident: Incident }) {
-  const { action, blame, next_step, explanation, reasons, rule, resolution } = incident;
+  const { action, blame, next_step, explanation, reasons, rule, resolution, suspended } = incident;
+  const resolved = suspended ? "unknown" : "good";
   return (
     <section
       className="card verdict"
       aria-label="Verdict"
-      data-tone={incident.state === "resolved" ? "good" : incident.severity}
+      data-tone={incident.state === "resolved" ? resolved : incident.severity}
     >
       <div className="row">
         <h2>{action === "none" ? "No action needed" : humanize(action)}</h2>
         <Badge>Cause: {blame}</Badge>
       </div>
-      {resolution && <p>Resolved: {resolution}</p>}
+      {suspended ? (
+        <p>
+          Closed because its cluster was retired. It was not repaired, and reopens if the cluster is used
+          again.
+        </p>
+      ) : (
+        resolution && <p>Resolved: {resolution}</p>
+      )}
       <p>{explanation}</p>
       <p>
         <strong>{next_step}</strong>
@@ -139,7 +148,7 @@ function Verdict({ incident }: { incident: Incident }) {
 }
 
 function IncidentDetails({ incident }: { incident: Incident }) {
-  const { cluster, node, hardware, blocks, repair, trend, parent } = incident;
+  const { cluster, node, hardware, blocks, repair, trend, parent, parts } = incident;
   const index = hardware?.index;
   return (
     <Card title={`Incident #${incident.id}`}>
@@ -152,7 +161,8 @@ function IncidentDetails({ incident }: { incident: Incident }) {
             "GPU",
             cluster && node && index != null && <Link to={links.gpu(cluster, node, index)}>GPU {index}</Link>,
           ],
-          ["Part", incident.part],
+          [parts.length > 1 ? "Parts" : "Part", parts.join(", ") || incident.part],
+          ["Labels", labelChips(incident.labels)],
           ["Blocks", `${plural(blocks.gpus, "GPU")}${blocks.whole_node ? ", the whole node" : ""}`],
           ["First seen", <Time at={incident.first_seen_at} />],
           ["Last seen", <Time at={incident.last_seen_at} />],

@@ -4,7 +4,7 @@ import { client } from "../../api/client";
 import type { TimeSpan } from "../../api/prometheus";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
-import type { IncidentDetail } from "../../api/types";
+import type { AlertHistoryEntry, IncidentDetail } from "../../api/types";
 import { byName, clock, humanize, toMs } from "../../format";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
@@ -14,22 +14,14 @@ import { Card } from "../../ui/Card";
 import { Field, Form, text } from "../../ui/Form";
 import { ErrorMessage } from "../../ui/status";
 import { Time } from "../../ui/Time";
+import type { TimelineEntry } from "./timelineEntry";
+import { usePages } from "./usePages";
 
-export interface TimelineEntry {
-  time: number;
-  source: string;
-  tone?: Tone;
-  text: string;
-  /** As a machine wrote it. */
-  raw?: boolean;
-}
-
-/** The incident's own history already tells of the alert's other changes. */
-const PAGING: Record<string, string> = {
-  notified: "Paged",
-  escalated: "Escalated",
-  muted: "Muted",
-  unmuted: "Unmuted",
+/** The incident's own history tells of the alert's other changes, and deliveries tell of its pages. */
+const ALERT_EVENTS: Partial<Record<AlertHistoryEntry["event"], Tone>> = {
+  not_delivered: "critical",
+  muted: "info",
+  unmuted: "info",
 };
 
 /** Evidence, the node's Kubernetes events, pages and people's actions, oldest first. */
@@ -39,6 +31,7 @@ export function useTimeline(
 ): { entries: TimelineEntry[]; error?: Error } {
   const { alert, cluster, node } = incident;
   const paging = useGet("/api/alert-history", { query: { alert } }, { pollMs: POLL_MS });
+  const pages = usePages(incident);
   const events = useGet(
     "/api/events",
     { query: { cluster, node, ...rangeParams(span), limit: 30 } },
@@ -55,9 +48,9 @@ export function useTimeline(
       text: count > 1 ? `${text} (${count} times, until ${clock(last_at)})` : text,
       raw: true,
     }));
-  const pages = (paging.data?.items ?? []).flatMap(({ at, event, detail }) => {
-    const source = PAGING[event];
-    return source ? [{ time: toMs(at), source, tone: "info" as const, text: detail }] : [];
+  const alertEvents = (paging.data?.items ?? []).flatMap(({ at, event, detail }) => {
+    const tone = ALERT_EVENTS[event];
+    return tone ? [{ time: toMs(at), source: humanize(event), tone, text: detail }] : [];
   });
   const nodeEvents = (events.data?.items ?? [])
     .filter(({ message }) => !evidence.some(({ text }) => text.includes(message)))
@@ -72,8 +65,10 @@ export function useTimeline(
     source: humanize(event),
     text: [actor, text].filter(Boolean).join(": "),
   }));
-  const entries = [...evidence, ...nodeEvents, ...history, ...pages].sort((a, b) => a.time - b.time);
-  return { entries, error: paging.error ?? events.error };
+  const entries = [...evidence, ...nodeEvents, ...history, ...pages.entries, ...alertEvents].sort(
+    (a, b) => a.time - b.time,
+  );
+  return { entries, error: paging.error ?? pages.error ?? events.error };
 }
 
 interface Props extends ReturnType<typeof useTimeline> {

@@ -8,7 +8,7 @@ import { links } from "../../router/links";
 import type { PageProps } from "../../router/Routes";
 import { Card, DescriptionList } from "../../ui/Card";
 import { EditButton } from "../../ui/EditButton";
-import { Chips } from "../../ui/KeyValueList";
+import { Chips, labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Coverage } from "./Coverage";
@@ -59,6 +59,7 @@ export default function ClusterSetupPage({ params: { cluster: id } }: PageProps<
                     <Chips items={cluster.allow ?? []} none="Nowhere yet, so all it sends is refused" />,
                   ],
                   ["Token", cluster.require_token ? "Required" : "Optional"],
+                  ["Labels", labelChips(cluster.labels)],
                   ["Other names", cluster.accepted_claims?.join(", ")],
                 ]}
               />

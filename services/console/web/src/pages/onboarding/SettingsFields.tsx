@@ -5,7 +5,7 @@ import { Checkbox, choice, Field, Options, text } from "../../ui/Form";
 const STATES = [
   ["live", "Live: faults page"],
   ["observing", "Observing: triaged, but pages nobody"],
-  ["paused", "Paused: shippers keep their data"],
+  ["paused", "Paused: shippers keep their data, and it pages nobody"],
   ["retired", "Retired: refused"],
 ] as const;
 
