@@ -87,7 +87,7 @@ test("a customer's viewer opens every page that it is offered, and sees no other
   for (const path of [
     ...explore,
     "/alerts",
-    "/alerts/rules/gpu-defaults",
+    "/alerts/rules",
     "/reports",
     "/reports/usage",
     "/reports/worst",
@@ -98,4 +98,19 @@ test("a customer's viewer opens every page that it is offered, and sees no other
     await expect(page.getByRole("main"), path).not.toContainText("sim-aurora");
     await expect(page.getByRole("link", { name: /^(Admin|Receivers)$/ }), path).toHaveCount(0);
   }
+});
+
+test("a customer sees only those of the fleet's rules that are marked for customers", async ({ page }) => {
+  const name = unique("audience");
+  const rule = (alert: string, labels: object) => ({ alert, expr: "never_sent > 0", labels });
+  const rules = [rule("ForCustomers", { audience: "customer" }), rule("ForStaff", {})];
+  await api(`/api/rules/${name}`, { groups: [{ name, rules }] }, "PUT");
+  await signInAs(page, "viewer", "sim-borealis");
+  await page.goto(`/alerts/rules/${name}`);
+  await expect(page.getByRole("row", { name: "ForCustomers" })).toBeVisible();
+  await expect(page.getByRole("main")).not.toContainText(/ForStaff|Owned by|sim-aurora/);
+  await expect(page.getByRole("alert")).toHaveCount(0);
+  await page.goto("/alerts/rules/gpu-defaults");
+  await expect(page.getByRole("alert")).toContainText("does not exist");
+  await api(`/api/rules/${name}`, undefined, "DELETE");
 });

@@ -84,6 +84,13 @@ test("a member shows its parent's failed page to staff, and not to the customer"
   await expect(notice(page)).toContainText(`it is part of ${parent}`);
   await expect(notice(page)).toContainText(cause);
   await expect(timeline(page).filter({ hasText: `Queued${cluster.id}, through ${parent}` })).toBeVisible();
+  await expect(timeline(page).filter({ hasText: `Pageddemo-terminal, through ${parent}` })).toBeVisible();
+
+  await cluster.kernel("late", XID_79);
+  const late = await incidentOf(cluster.id, ({ node, parent }) => node === "late" && parent != null);
+  await page.goto(`/incidents/${late.id}`);
+  await expect(timeline(page).filter({ hasText: `Queued${cluster.id}, through ${parent}` })).toBeVisible();
+  await expect(timeline(page).filter({ hasText: "Paged" })).toHaveCount(0);
 
   await signInAs(page, "viewer", cluster.id);
   for (const path of ["/", `/incidents/${member.id}`]) {

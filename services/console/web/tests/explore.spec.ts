@@ -22,7 +22,7 @@ test("PromQL is completed, run and exported, and a drag opens the node's logs", 
   await page.goto("/explore/metrics");
   const editor = page.getByRole("textbox", { name: "PromQL query" });
   await editor.pressSequentially("DCGM_FI_DEV_GPU_TE");
-  await page.getByRole("option", { name: "DCGM_FI_DEV_GPU_TEMP" }).click();
+  await page.getByRole("option", { name: /^DCGM_FI_DEV_GPU_TEMP(?!_)/ }).click();
   await editor.pressSequentially('{cluster="sim-bor');
   await page.getByRole("option", { name: "sim-borealis" }).click();
   await editor.press("Enter");

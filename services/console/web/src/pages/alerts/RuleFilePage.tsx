@@ -54,7 +54,7 @@ export default function RuleFilePage({ params: { name } }: PageProps<"name">) {
       ]}
       about={
         data &&
-        `For ${data.customer ?? "the whole fleet"}. Owned by ${data.owner}. Revision ${data.revision}, ${ago(data.updated_at)}.`
+        `For ${data.customer ?? "the whole fleet"}.${data.owner && ` Owned by ${data.owner}.`} Revision ${data.revision}, ${ago(data.updated_at)}.`
       }
       actions={
         data &&

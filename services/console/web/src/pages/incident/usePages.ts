@@ -12,12 +12,14 @@ const PAGES: Partial<Record<Delivery["reason"], string>> = {
   escalated: ", as an escalation",
 };
 
+const lastTriedMs = ({ attempts, queued_at }: Delivery) => toMs(attempts.at(-1)?.at ?? queued_at);
+
 /** "Paged" only once the receiver has taken it. */
 function entryOf(delivery: Delivery, through: string): TimelineEntry[] {
-  const { reason, receiver, state, queued_at, attempts } = delivery;
+  const { reason, receiver, state, queued_at } = delivery;
   const why = PAGES[reason];
   if (why === undefined) return [];
-  const [text, time] = [receiver + why + through, toMs(attempts.at(-1)?.at ?? queued_at)];
+  const [text, time] = [receiver + why + through, lastTriedMs(delivery)];
   switch (state) {
     case "delivered":
       return [{ time, source: "Paged", tone: "info", text }];
@@ -38,10 +40,13 @@ function useDeliveries(incident: number | null | undefined) {
 }
 
 /** What became of the incident's pages, and of its parent's, which page for it. Only staff are told. */
-export function usePages({ id, parent }: Incident): { entries: TimelineEntry[]; error?: Error } {
+export function usePages({ id, parent, opened_at }: Incident): { entries: TimelineEntry[]; error?: Error } {
   const [own, parents] = [useDeliveries(id), useDeliveries(parent)];
   const ownItems = own.data?.items ?? [];
-  const others = (parents.data?.items ?? []).filter(({ id }) => ownItems.every((other) => other.id !== id));
+  // A page that the parent had done with before this incident opened told nobody of it.
+  const others = (parents.data?.items ?? [])
+    .filter((delivery) => delivery.state === "pending" || lastTriedMs(delivery) >= toMs(opened_at))
+    .filter(({ id }) => ownItems.every((other) => other.id !== id));
   const entries = [
     ...ownItems.flatMap((delivery) => entryOf(delivery, "")),
     ...others.flatMap((delivery) => entryOf(delivery, `, through incident #${String(parent)}`)),
