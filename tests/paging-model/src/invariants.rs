@@ -64,7 +64,12 @@ fn every_fault_has_an_incident(
             let needs_scraper =
                 !matches!(fault.kind, FaultKind::Line(_)) || node.clock_ms < -MINUTE_MS;
             // A node that died too soon shows no more of its port.
-            let is_hidden = fault.kind == FaultKind::PortDown && node.has(FaultKind::Dead);
+            // Nor of its counter, whose last samples look like a backlog if the scraper's clock has just gone back.
+            let looks_late = fault.kind == FaultKind::Ecc
+                && (site.scraper_set_ms..site.scraper_set_ms + CLOCK_SETTLES_MS)
+                    .contains(&fault.began_ms);
+            let is_hidden =
+                (fault.kind == FaultKind::PortDown || looks_late) && node.has(FaultKind::Dead);
             if is_hidden
                 || needs_scraper
                     && now_ms

@@ -48,7 +48,8 @@ fn main() -> ExitCode {
 #[test]
 fn no_sequence_hides_a_fault_loses_a_page_or_tells_one_customer_of_another() {
     let mut checked = invariants::Checked::default();
-    for seed in 0..300 {
+    // The last are rare cases that longer runs have found: a clock that is set soon after a boot.
+    for seed in (0..300).chain([30476, 47265, 57185, 68071, 76048, 93747]) {
         match run(seed) {
             Ok(world) => checked.add(world.checked),
             Err((broken, log)) => panic!("{}\nseed {seed}: {broken}", log.join("\n")),

@@ -368,7 +368,8 @@ impl World {
                     let from_ms = if fault.kind == FaultKind::PortDown {
                         trained_ms.max(now_ms)
                     } else {
-                        now_ms
+                        // By then even a late first scrape has come, to compare a counter with.
+                        now_ms.max(START_MS + 4 * STEP_MS)
                     };
                     fault.due_ms.get_or_insert(from_ms + time_to_notice_ms(fault.kind));
                 }

@@ -114,6 +114,20 @@ fn infer_boots(runs: &[&Run], timeline: &mut Timeline) {
 /// Lines are recorded by the node's own clock, which is often wrong for a while after a boot. In doubt a line is taken
 /// to be as new as its arrival, since only a later boot can prove its fault over.
 fn place_of(run: &Run, timeline: &Timeline) -> Place {
+    let place = place_by_clocks(run, timeline);
+    let Some((arrived_ms, _)) = run.arrived_ms.filter(|_| run.clock == Clock::Uptime) else {
+        return place;
+    };
+    // When the scraper's clock is wrong too, only our own is left: the stamp fits a later boot's uptime at its arrival.
+    let boot = timeline.index_at(arrived_ms);
+    let late_ms = timeline.boot(boot).boot_ms.map(|ms| arrived_ms - ms - run.stamps_us.0 / 1000);
+    if boot > place.boot && late_ms.is_some_and(|ms| ms.abs() <= LATE_MS) {
+        return Place { boot, shift_ms: arrived_ms - run.recorded_us.0 / 1000, is_live: true };
+    }
+    place
+}
+
+fn place_by_clocks(run: &Run, timeline: &Timeline) -> Place {
     let (recorded_ms, last_recorded_ms) = (run.recorded_us.0 / 1000, run.recorded_us.1 / 1000);
     let (arrived_ms, last_arrived_ms) = run.arrived_ms.unwrap_or((recorded_ms, last_recorded_ms));
     let to_arrival_ms = (arrived_ms - recorded_ms).min(last_arrived_ms - last_recorded_ms);

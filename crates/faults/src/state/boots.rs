@@ -16,6 +16,8 @@ const KUBELET_LAG_MS: i64 = 15 * MINUTE_MS;
 const CLOCK_ERROR_MS: i64 = 5 * MINUTE_MS;
 /// That is, if the boot time has moved by much more.
 const UPTIME_MS: i64 = 30 * MINUTE_MS;
+/// No GPU node boots twice in this time.
+const NTP_STEP_MS: i64 = 2 * MINUTE_MS;
 const MAX_BOOTS: usize = 64;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -118,11 +120,13 @@ impl Boots {
 fn boot_before(reported: &[Reported], at: usize, seen_ms: i64, was_wrong: bool) -> Option<Boot> {
     let Reported { boot_ms, first_sample_ms, .. } = reported[at];
     let was_away = first_sample_ms.saturating_sub(seen_ms) > MAX_STEP_MS;
-    // Then a boot time near the start of that report is only its correction.
-    if was_wrong
-        && !was_away
-        && (boot_ms - reported[at - 1].first_sample_ms).abs() <= CLOCK_ERROR_MS
-    {
+    // NTP sets the clock soon after a boot. While the node goes on reporting, that explains a small step of its boot
+    // time, and any step from a wrong one to one in the past.
+    let is_correction = |before: &Reported| {
+        (boot_ms - before.boot_ms).abs() <= NTP_STEP_MS
+            || was_wrong && boot_ms <= seen_ms.max(before.first_sample_ms + CLOCK_ERROR_MS)
+    };
+    if !was_away && reported[..at].last().is_some_and(is_correction) {
         return None;
     }
     // A later report may be of this boot, once NTP has set the clock.
