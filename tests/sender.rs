@@ -15,10 +15,13 @@ const BATCH: i64 = 20;
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(600);
 pub const XID_79: &str = "[ 8000.100001] NVRM: Xid (PCI:0000:3b:00): 79, pid='<unknown>', name=<unknown>, GPU has fallen off the bus.";
 
-/// The `result` of an instant PromQL query.
+/// The `result` of an instant PromQL query. It gets 503 until a dead writer's lease has lapsed, and then asks again.
 pub async fn query(api: &ApiClient, query: &str) -> Vec<Value> {
-    let reply = api.get_with("/prometheus/api/v1/query", &[("query", query)]).await;
-    reply.json()["data"]["result"].as_array().unwrap().clone()
+    let reply = eventually("the writers", async || {
+        let reply = api.get_with("/prometheus/api/v1/query", &[("query", query)]).await;
+        (!reply.text.contains("a writer is catching up")).then_some(reply)
+    });
+    reply.await.json()["data"]["result"].as_array().unwrap().clone()
 }
 
 /// The values of a range vector's series, in order of time.

@@ -33,12 +33,13 @@ async fn until_value(server: &Server, query: &str, value: &str) {
 
 #[tokio::test]
 async fn a_killed_engine_is_started_again_and_what_arrived_meanwhile_is_stored_embedded_only() {
-    // With no copy in memory, every answer is the engine's.
+    // With no copy in memory, flushed samples come from the engine.
     let server = Server::builder().embedded().args(["--recent-max-bytes=0"]).start().await;
     server.register("a", "acme", "127.0.0.1").await;
     let start_ms = now_ms() - 60 * SECOND_MS;
     push(&server, "a", "x", &[(start_ms, 1.0)]).await;
     until_value(&server, "sum_over_time(x[1h])", "1").await;
+    server.cli(&["flush"]);
 
     let first = engine_of(&server).unwrap();
     kill_process(Pid::from_raw(first.0 as i32).unwrap(), Signal::KILL).unwrap();
@@ -111,7 +112,7 @@ async fn telemetry_is_dropped_once_its_customers_retention_has_passed_embedded_o
         embedded_clickhouse::running_url(&server.data_dir()).await
     })
     .await;
-    telemetry_store::Store::connect(&url).unwrap().insert(&[aged]).await.unwrap();
+    telemetry_store::Store::connect(&url).unwrap().insert_and_flush(&[aged]).await.unwrap();
 
     until_value(&server, "count_over_time(under_7_days[11d])", "1").await;
     assert_eq!(

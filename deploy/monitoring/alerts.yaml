@@ -48,6 +48,21 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "The writer keeps retrying"}
+      - alert: FleetwatchHeadFull
+        expr: sum(increase(fleetwatch_head_flushes_total{reason="memory"}[30m])) > 0
+        for: 45m
+        labels: {severity: warning}
+        annotations: {summary: "Writers keep flushing early to stay within their memory"}
+      - alert: FleetwatchSeriesWithoutLabels
+        expr: sum(fleetwatch_head_unlabelled_series) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The samples of {{ $value | humanize }} series cannot be found, for lack of their labels"}
+      - alert: FleetwatchCompactionFailing
+        expr: sum(rate(fleetwatch_compaction_failures_total[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Rollups are not being built, so long queries are slow"}
       - alert: FleetwatchDeliveriesFailing
         expr: sum(rate(fleetwatch_delivery_attempts_total{result="retried"}[10m])) > 0 and max(fleetwatch_deliveries_pending) > 0
         for: 5m

@@ -7,13 +7,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use harness::{ApiClient, Process, ProcessId, Reply, Server, free_port, http_client, tools};
+use harness::{
+    ApiClient, Process, ProcessId, Reply, Server, ServerBuilder, Shard, free_port, http_client,
+    tools,
+};
 use reqwest::Method;
 use simulator::Shipper;
 use tempfile::TempDir;
 use tokio::time::sleep;
 
-use crate::workload::{Round, cluster_id};
+use crate::answer::Answer;
+use crate::workload::{FleetArgs, Round, cluster_id};
 
 const TIMEOUT: Duration = Duration::from_secs(900);
 /// With less CPU than this in a second, a backend has nothing left to do.
@@ -72,7 +76,21 @@ impl Backend {
     }
 
     pub async fn fleetwatch_with(flags: &[&str], clusters: usize) -> Result<Self> {
-        let server = Server::builder().embedded().args(flags).start().await;
+        Self::start(Server::builder().embedded().args(flags), clusters).await
+    }
+
+    /// In the mode that the fleet's flags name.
+    pub async fn fleetwatch_for(fleet: &FleetArgs) -> Result<Self> {
+        let builder = Server::builder();
+        Self::start(
+            if fleet.distributed { builder.smallest_distributed() } else { builder.embedded() },
+            fleet.clusters,
+        )
+        .await
+    }
+
+    async fn start(builder: ServerBuilder, clusters: usize) -> Result<Self> {
+        let server = builder.start().await;
         for cluster in 0..clusters {
             let id = cluster_id(cluster);
             server.register(&id, &id, &address_of(cluster).to_string()).await;
@@ -120,13 +138,27 @@ impl Backend {
         }
     }
 
-    /// Its own process, and then that of the embedded ClickHouse.
+    /// Its own processes, and then that of ClickHouse.
     pub fn processes(&self) -> Vec<ProcessId> {
-        let own = ProcessId(match &self.program {
-            Program::Fleetwatch(server) => server.process.id(),
-            Program::VictoriaMetrics(peer) | Program::Prometheus(peer) => peer.process.id(),
-        });
-        [own].into_iter().chain(own.children()).collect()
+        let (own, shard) = match &self.program {
+            Program::Fleetwatch(server) => {
+                (&server.process, server.stores.as_ref().map(|it| it.shards[0].process.id()))
+            }
+            Program::VictoriaMetrics(peer) | Program::Prometheus(peer) => (&peer.process, None),
+        };
+        own.ids()
+            .into_iter()
+            .chain(shard)
+            .map(ProcessId)
+            .chain(ProcessId(own.id()).children())
+            .collect()
+    }
+
+    pub fn peak_mib(&self) -> f64 {
+        let each =
+            Vec::from_iter(self.processes().into_iter().map(|one| one.peak_memory_bytes() >> 20));
+        eprintln!("  {}: peak MiB by process {each:?}", self.name);
+        each.iter().sum::<u64>() as f64
     }
 
     /// Starts to count the CPU of all its processes.
@@ -146,8 +178,11 @@ impl Backend {
         Ok(())
     }
 
-    /// Returns the CPU-seconds that it took to store and merge them.
+    /// Returns the CPU-seconds that it took to store, merge and roll up them all.
     pub async fn fill(&self, rounds: &[Round]) -> Result<f64> {
+        let stores = self.server().ok().and_then(|server| server.stores.as_ref());
+        let broker =
+            Meter::start(Vec::from_iter(stores.map(|stores| ProcessId(stores.kafka.process.id()))));
         let meter = self.meter();
         for round in rounds {
             self.send(round).await?;
@@ -156,13 +191,16 @@ impl Backend {
         let (sent, stored) = (crate::workload::samples_in(rounds), self.samples().await?);
         ensure!(stored >= sent as f64, "{} stored {stored} of {sent} samples", self.name);
         eprintln!("  {}: CPU-seconds by process {:.1?}", self.name, meter.by_process());
+        if stores.is_some() {
+            eprintln!("  the broker, which is not counted: {:.1}", broker.seconds());
+        }
         Ok(meter.seconds())
     }
 
     /// How many it has stored.
     pub async fn samples(&self) -> Result<f64> {
         Ok(match self.program {
-            Program::Fleetwatch(_) => self.number("SELECT count() FROM samples").await?,
+            Program::Fleetwatch(_) => self.number("SELECT sum(samples) FROM chunks").await?,
             Program::VictoriaMetrics(_) => self.own_metric("vm_rows_added_to_storage_total").await,
             Program::Prometheus(_) => {
                 self.own_metric("prometheus_tsdb_head_samples_appended_total").await
@@ -170,10 +208,26 @@ impl Backend {
         })
     }
 
+    /// How many it has seen, those of ended pods included.
+    pub async fn series(&self) -> Result<f64> {
+        Ok(match self.program {
+            Program::Fleetwatch(_) => self.number("SELECT uniqExact(series) FROM series").await?,
+            Program::VictoriaMetrics(_) => self.own_metric("vm_new_timeseries_created_total").await,
+            Program::Prometheus(_) => {
+                self.own_metric("prometheus_tsdb_head_series_created_total").await
+            }
+        })
+    }
+
     /// Returns once nothing is queued or merging, and it has come to rest.
     pub async fn settle(&self) -> Result<()> {
-        if let Program::VictoriaMetrics(_) = self.program {
-            self.api.get("/internal/force_flush").await;
+        match &self.program {
+            Program::Fleetwatch(server) => {
+                server.catch_up().await;
+                server.cli(&["flush"]);
+            }
+            Program::VictoriaMetrics(_) => _ = self.api.get("/internal/force_flush").await,
+            Program::Prometheus(_) => {}
         }
         let (started, mut quiet_seconds) = (Instant::now(), 0);
         while quiet_seconds < 2 {
@@ -189,7 +243,9 @@ impl Backend {
     async fn work_left(&self) -> Result<f64> {
         Ok(match self.program {
             Program::Fleetwatch(_) => {
-                self.own_metric(r#"fleetwatch_bus_backlog_bytes{topic="telemetry"}"#).await
+                let pending = "SELECT count() FROM (SELECT 1 FROM day_versions WHERE day < toDate(now() - 3600, 'UTC')
+                               GROUP BY cluster, day HAVING sum(inserts) > max(rolled_up))";
+                self.number(pending).await?
                     + self.own_metric("fleetwatch_store_recent_reloading").await
                     + self.number("SELECT count() FROM system.merges").await?
             }
@@ -204,8 +260,9 @@ impl Backend {
     /// Merges all parts, as time would.
     pub async fn merge_fully(&self) -> Result<()> {
         if let Program::Fleetwatch(_) = self.program {
-            self.sql("OPTIMIZE TABLE samples FINAL", "").await?;
-            self.sql("OPTIMIZE TABLE series FINAL", "").await?;
+            for table in ["chunks", "series", "rollups"] {
+                self.sql(&format!("OPTIMIZE TABLE {table} FINAL"), "").await?;
+            }
         } else {
             self.api.get("/internal/force_merge").await;
         }
@@ -222,20 +279,23 @@ impl Backend {
         };
         let parts = "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()";
         Ok([
-            self.number(&format!("{parts} AND table = 'samples'")).await?,
-            self.number(&format!("{parts} AND table != 'samples'")).await?,
+            self.number(&format!("{parts} AND table IN ('chunks', 'rollups')")).await?,
+            self.number(&format!("{parts} AND table NOT IN ('chunks', 'rollups')")).await?,
         ])
     }
 
     /// The sum of the lines of `/metrics` that start with `prefix`.
     pub async fn own_metric(&self, prefix: &str) -> f64 {
-        let text = self.api.get_with("/metrics", &[]).await.text;
+        let text = match self.server() {
+            Ok(server) => server.own_metrics().await,
+            Err(_) => self.api.get_with("/metrics", &[]).await.text,
+        };
         let lines = text.lines().filter(|line| line.starts_with(prefix));
         lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
     }
 
-    /// The time until the answer's last byte, and the number of series in it.
-    pub async fn query(&self, panel: &Panel<'_>) -> Result<(Duration, usize)> {
+    /// The time until the answer's last byte, and the answer.
+    pub async fn query(&self, panel: &Panel<'_>) -> Result<(Duration, Answer)> {
         let prefix =
             if matches!(self.program, Program::Fleetwatch(_)) { "/prometheus" } else { "" };
         let seconds = |time_ms: i64| (time_ms as f64 / 1e3).to_string();
@@ -250,10 +310,10 @@ impl Backend {
         let Reply { status, text } = Reply::of(request).await;
         let took = started.elapsed();
         ensure!(status == 200, "{} answered {status} to {}: {text}", self.name, panel.query);
-        Ok((took, text.matches(r#""values":"#).count()))
+        Ok((took, Answer::parse(&text)?))
     }
 
-    /// Afterwards fleetwatch holds no samples in memory, and its peak memory counts from zero.
+    /// Afterwards its peak memory counts from zero.
     pub async fn restart_fleetwatch(&mut self, flags: &[&str]) {
         if let Program::Fleetwatch(server) = &mut self.program {
             server.process.stop().await;
@@ -261,9 +321,12 @@ impl Backend {
         }
     }
 
-    /// Runs a statement on the embedded ClickHouse. `rows` are those of an insert.
+    /// Runs a statement on ClickHouse. `rows` are those of an insert.
     pub async fn sql(&self, statement: &str, rows: impl Into<Bytes>) -> Result<Bytes> {
-        let url = embedded_clickhouse::running_url(&self.server()?.data_dir()).await;
+        let url = match &self.server()?.stores {
+            Some(stores) => Some(Shard::url("http", stores.shards[0].http_port)),
+            None => embedded_clickhouse::running_url(&self.server()?.data_dir()).await,
+        };
         let url = reqwest::Url::parse(&url.context("the engine is not running")?)?;
         let rows = rows.into();
         let request = http_client()

@@ -1,10 +1,10 @@
 //! Times the same range queries on fleetwatch, VictoriaMetrics and Prometheus, which hold the same samples.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use model::time::{MINUTE_MS, SECOND_MS, now_ms};
 use serde_json::Value;
 use simulator::ClusterPlan;
@@ -20,8 +20,11 @@ const RESTARTS: [(&str, &[&str]); 2] =
     [("after a restart", &[]), ("from ClickHouse alone", &["--recent-max-bytes=0"])];
 const PUBLIC_DASHBOARDS: [&str; 2] = ["12239-dcgm-exporter.json", "1860-node-exporter-full.json"];
 
-/// The public dashboards show one node. These look across all clusters.
-const FLEET_PANELS: [&str; 10] = [
+/// The public dashboards pick one node by `instance`. These pick one by other labels, or look across all clusters.
+const OWN_PANELS: [&str; 13] = [
+    r#"DCGM_FI_DEV_GPU_TEMP{Hostname="$Hostname"}"#,
+    r#"sum by (pod) (DCGM_FI_DEV_POWER_USAGE{Hostname=~"$Hostname.*", pod!=""})"#,
+    r#"kube_node_status_condition{node="$Hostname", status="true"}"#,
     "sum by (customer) (DCGM_FI_DEV_POWER_USAGE)",
     "avg by (namespace) (DCGM_FI_DEV_GPU_UTIL)",
     "max by (Hostname) (DCGM_FI_DEV_GPU_TEMP)",
@@ -55,78 +58,112 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
     let plan = fleet.plan(end_ms - args.dashboard_minutes * MINUTE_MS).scraped_every(SCRAPE_MS);
     let rounds: Vec<_> =
         Fleet::new(fleet.clusters, &plan).rounds(5 * MINUTE_MS, end_ms).collect::<Result<_>>()?;
-    let mut backends = [
-        Backend::fleetwatch(fleet.clusters).await?,
+    let mut backends = vec![
+        Backend::fleetwatch_for(fleet).await?,
         Backend::victoria_metrics(fleet.clusters).await?,
-        Backend::prometheus(fleet.clusters).await?,
     ];
+    if !fleet.without_prometheus {
+        backends.push(Backend::prometheus(fleet.clusters).await?);
+    }
     for backend in &backends {
         backend.fill(&rounds).await?;
     }
-    // An empty answer is quick everywhere, and would only dilute the figures.
-    let (hosts, mut queries) = (hosts(&plan), FLEET_PANELS.map(str::to_owned).to_vec());
-    for query in panels_in(&args.dashboard)? {
-        if backends[2].query(&last_hour(&with_variables(&query, &hosts[0]), end_ms)).await?.1 > 0 {
-            queries.push(query);
+    // An empty answer is quick everywhere, and would only dilute the figures. This also warms them all.
+    let (mut nodes, mut queries) = (nodes(&plan).into_iter().cycle(), Vec::new());
+    let node = nodes.next().context("the fleet has no node")?;
+    for query in OWN_PANELS.map(str::to_owned).into_iter().chain(panels_in(&args.dashboard)?) {
+        let mut series = 0;
+        for backend in &backends {
+            series +=
+                backend.query(&last_hour(&with_variables(&query, &node), end_ms)).await?.1.series();
         }
+        queries.extend((series > 0).then_some(query));
     }
-    eprintln!("  {} samples, {} panels", samples_in(&rounds), queries.len());
+    let (samples, series) = (samples_in(&rounds), backends[0].series().await?);
+    eprintln!("  {samples} samples, {series} series, {} panels", queries.len());
 
     let mut figures = Vec::new();
-    let times = time(&backends, &queries, &hosts, end_ms, args.dashboard_rounds).await?;
+    let times =
+        time(&backends, &queries, nodes.by_ref().take(args.dashboard_rounds), end_ms).await?;
     for (name, percent) in PERCENTILES {
-        let [ours, victoria, prometheus] = times.each_ref().map(|times| percentile(times, percent));
         let measure = format!("Dashboard query of the last hour, {name} ms");
-        figures.push(Figure::new(&measure, ours, "VictoriaMetrics", victoria).at_most(1.5));
-        figures.push(Figure::new(measure, ours, "Prometheus", prometheus).at_most(1.0));
+        for (peer, theirs) in backends.iter().zip(&times).skip(1) {
+            let [ours, theirs] = [&times[0], theirs].map(|times| percentile(times, percent));
+            figures.push(Figure::new(&measure, ours, peer.name, theirs).at_most(1.0));
+        }
     }
+    let (ours, theirs) = (backends[0].peak_mib(), backends[1].peak_mib());
+    figures.push(
+        Figure::new("Peak MiB, with ClickHouse", ours, "VictoriaMetrics", theirs).at_most(1.25),
+    );
     for (how, flags) in RESTARTS {
         let began = Instant::now();
         backends[0].restart_fleetwatch(flags).await;
         backends[0].settle().await?;
         eprintln!("  {how}: at rest after {:.0?}", began.elapsed());
-        let times =
-            time(&backends, &queries, &hosts, end_ms, args.dashboard_rounds.div_ceil(3)).await?;
+        let times = time(
+            &backends,
+            &queries,
+            nodes.by_ref().take(args.dashboard_rounds.div_ceil(3)),
+            end_ms,
+        )
+        .await?;
         for (name, percent) in PERCENTILES {
-            let [ours, victoria, _] = times.each_ref().map(|times| percentile(times, percent));
-            let measure = format!("The same {how}, {name} ms");
-            figures.push(Figure::new(measure, ours, "VictoriaMetrics", victoria).at_most(1.5));
+            let [ours, theirs] = [0, 1].map(|backend| percentile(&times[backend], percent));
+            let figure =
+                Figure::new(format!("The same {how}, {name} ms"), ours, "VictoriaMetrics", theirs);
+            figures.push(if flags.is_empty() { figure.at_most(1.0) } else { figure });
         }
     }
 
     let ours = merged_bytes(&backends[0], &rounds).await?;
     let theirs = merged_bytes(&backends[1], &rounds).await?;
     let measure = "Bytes a sample with the index, merged, 15 s scrapes";
-    figures.push(Figure::new(measure, ours, "VictoriaMetrics", theirs).at_most(1.0));
+    figures.push(Figure::new(measure, ours, "VictoriaMetrics", theirs).at_most(0.47));
     Ok(figures)
 }
 
 /// In milliseconds, for each backend. They take turns, so that a busy moment slows them alike.
+///
+/// An answer must equal Prometheus's. Those that differ from VictoriaMetrics' are named.
 async fn time(
-    backends: &[Backend; 3],
+    backends: &[Backend],
     queries: &[String],
-    hosts: &[String],
+    nodes: impl Iterator<Item = Node>,
     end_ms: i64,
-    rounds: usize,
-) -> Result<[Vec<f64>; 3]> {
-    let mut times: [Vec<f64>; 3] = Default::default();
-    for (round, host) in hosts.iter().cycle().take(rounds.max(1)).enumerate() {
-        for query in queries {
-            let query = with_variables(query, host);
-            let panel = last_hour(&query, end_ms - round as i64 * SCRAPE_MS);
-            let mut series = [0; 3];
-            for turn in (round..round + 3).map(|turn| turn % 3) {
-                let (took, count) = backends[turn].query(&panel).await?;
+) -> Result<Vec<Vec<f64>>> {
+    let (mut times, mut different) = (vec![Vec::new(); backends.len()], BTreeMap::new());
+    for (round, node) in (1..).zip(nodes) {
+        for template in queries {
+            let query = with_variables(template, &node);
+            let (panel, mut answers) =
+                (last_hour(&query, end_ms - round as i64 * SCRAPE_MS), BTreeMap::new());
+            for turn in (round..round + backends.len()).map(|turn| turn % backends.len()) {
+                let (took, answer) = backends[turn].query(&panel).await?;
                 times[turn].push(took.as_secs_f64() * 1e3);
-                series[turn] = count;
+                answers.insert(turn, answer);
             }
-            ensure!(
-                series[0] == series[2],
-                "{query} gave {} series, and {} on Prometheus",
-                series[0],
-                series[2]
+            if let Some(prometheus) = answers.get(&2) {
+                answers[&0]
+                    .check_equal(prometheus)
+                    .with_context(|| format!("{query} differs from Prometheus"))?;
+            }
+            different.extend(
+                answers[&0].check_similar(&answers[&1]).err().map(|error| (template, error)),
             );
         }
+    }
+    for (query, error) in different {
+        eprintln!("  differs from VictoriaMetrics: {query}: {error:#}");
+    }
+    for (index, query) in queries.iter().enumerate().take(OWN_PANELS.len()) {
+        let own = |times: &Vec<f64>| {
+            Vec::from_iter(times.iter().copied().skip(index).step_by(queries.len()))
+        };
+        eprintln!(
+            "  {:6.1?} ms  {query}",
+            Vec::from_iter(times.iter().map(|times| percentile(&own(times), 50)))
+        );
     }
     Ok(times)
 }
@@ -135,17 +172,26 @@ fn last_hour(query: &str, end_ms: i64) -> Panel<'_> {
     Panel { query, start_ms: end_ms - 60 * MINUTE_MS, end_ms, step_ms: SCRAPE_MS }
 }
 
-/// The addresses of the first cluster's nodes.
-fn hosts(plan: &ClusterPlan) -> Vec<String> {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Node {
+    address: String,
+    name: String,
+}
+
+/// Those of the first cluster.
+fn nodes(plan: &ClusterPlan) -> Vec<Node> {
     let series = simulator::fleet(1, plan)[0].advance(plan.start_ms + MINUTE_MS).series;
-    let hosts =
-        series.iter().filter_map(|series| series.labels.get("instance")?.strip_suffix(":9100"));
-    hosts.map(str::to_owned).collect::<BTreeSet<_>>().into_iter().collect()
+    let nodes = series.iter().filter_map(|series| {
+        let address = series.labels.get("instance")?.strip_suffix(":9400")?.to_owned();
+        Some(Node { address, name: series.labels.get("Hostname")?.to_owned() })
+    });
+    BTreeSet::from_iter(nodes).into_iter().collect()
 }
 
 /// As Grafana fills them in.
-fn with_variables(query: &str, host: &str) -> String {
+fn with_variables(query: &str, Node { address: host, name }: &Node) -> String {
     query
+        .replace("$Hostname", name)
         .replace("$__rate_interval", "1m")
         .replace("$job", "node-exporter")
         .replace("$node", &format!("{host}:9100"))

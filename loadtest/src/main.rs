@@ -1,5 +1,6 @@
 //! Runs the `fleetwatch` that is beside this program, and its peers, on the same seeded workloads.
 
+mod answer;
 mod backend;
 mod chart;
 mod dashboards;
@@ -34,7 +35,7 @@ enum Benchmark {
     Live,
     /// The time of dashboard queries, beside VictoriaMetrics and Prometheus
     Dashboards,
-    /// The time and memory of a 30-day panel over the fleet
+    /// The time and memory of a 27-day panel over the fleet
     LongPanel,
     /// CPU for each log line, beside inserting the same rows straight into ClickHouse
     Logs,

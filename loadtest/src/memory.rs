@@ -15,8 +15,8 @@ const ROUND_MS: i64 = 5 * SECOND_MS;
 const CLUSTERS: usize = 20;
 const SERIES_PER_NODE: usize = 425;
 /// Without triage, its signals stay on the bus.
-const GATEWAY_AND_WRITER: [&str; 3] =
-    ["--roles=gateway,writer,api", "--recent-max-bytes=0", "--bus-max-bytes=1000000000000"];
+const GATEWAY_AND_WRITER: [&str; 2] =
+    ["--roles=gateway,writer,api", "--bus-max-bytes=1000000000000"];
 
 #[derive(clap::Args)]
 #[group(id = "memory")]
@@ -27,7 +27,7 @@ pub struct Args {
     /// Of real time. From 40 on, it also shows whether memory stays flat
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(i64).range(1..))]
     churn_minutes: i64,
-    /// Of a second run, with every role and recent samples. 0 leaves it out
+    /// Of a second run, with every role. 0 leaves it out
     #[arg(long, default_value_t = 2)]
     every_role_minutes: u16,
 }
@@ -36,7 +36,9 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
     let ingest = watch(&GATEWAY_AND_WRITER, args.churn_minutes, args, fleet).await?;
     let millions = args.active_series as f64 / 1e6;
     let measure = format!("Peak MiB of gateway and writer at {millions:.1}M active series");
-    let mut figures = vec![Figure::new(measure, ingest.peak_mib, "limit", 1024.0).at_most(1.0)];
+    let mut figures = vec![
+        Figure::new(measure, ingest.peak_mib, "1 GiB and --recent-max-bytes", 2048.0).at_most(1.0),
+    ];
     // The gateway remembers a series for up to 20 minutes, so the first half only fills its cache.
     if args.churn_minutes >= 40 {
         let quarters = ingest.resident_mib.chunks(ingest.resident_mib.len().div_ceil(4));
@@ -46,7 +48,7 @@ pub async fn run(args: &Args, fleet: &FleetArgs) -> Result<Vec<Figure>> {
     }
     if args.every_role_minutes > 0 {
         let whole = watch(&[], args.every_role_minutes.into(), args, fleet).await?;
-        let measure = "Peak MiB with every role and recent samples";
+        let measure = "Peak MiB with every role";
         figures.push(Figure::new(measure, whole.peak_mib, "gateway and writer", ingest.peak_mib));
     }
     Ok(figures)

@@ -36,7 +36,7 @@ pub struct Args {
     /// Of 30 s each, after one that is not measured
     #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
-    /// Keep no samples in memory, so that every read goes to ClickHouse as in distributed mode
+    /// Keep no flushed samples in memory, so that every read also goes to ClickHouse
     #[arg(long)]
     from_disk: bool,
 }

@@ -29,6 +29,15 @@ pub struct FleetArgs {
     pub jitter_ms: usize,
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
+    /// For `samples`, `dashboards` and `long-panel`: a process for each role, with a broker and PostgreSQL
+    #[arg(long)]
+    pub distributed: bool,
+    /// Leaves Prometheus out of `samples` and `dashboards`, where it takes longest
+    #[arg(long)]
+    pub without_prometheus: bool,
+    /// For `samples`: ends the fleet's time this many days ago, so that its day is closed and rolled up
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(i64).range(0..30))]
+    pub days_ago: i64,
 }
 
 pub fn positive() -> clap::builder::RangedU64ValueParser<usize> {

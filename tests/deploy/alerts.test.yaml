@@ -32,6 +32,9 @@ tests:
       - {series: 'fleetwatch_query_seconds_count{outcome="timeout"}', values: 0+1x60}
       - {series: fleetwatch_rule_rounds_missed_total, values: 0+1x60}
       - {series: fleetwatch_engine_restarts_total, values: 0+1x60}
+      - {series: 'fleetwatch_head_flushes_total{reason="memory"}', values: 0+1x60}
+      - {series: fleetwatch_head_unlabelled_series, values: 3x60}
+      - {series: fleetwatch_compaction_failures_total, values: 0+1x60}
     promql_expr_test:
       - expr: group by (alertname, role) (ALERTS{alertstate="firing"})
         eval_time: 50m
@@ -48,6 +51,9 @@ tests:
           - {labels: '{alertname="FleetwatchDeadLetters"}', value: 1}
           - {labels: '{alertname="FleetwatchQueriesFailing"}', value: 1}
           - {labels: '{alertname="FleetwatchEngineRestarting"}', value: 1}
+          - {labels: '{alertname="FleetwatchHeadFull"}', value: 1}
+          - {labels: '{alertname="FleetwatchSeriesWithoutLabels"}', value: 1}
+          - {labels: '{alertname="FleetwatchCompactionFailing"}', value: 1}
 
   - name: no process answers
     input_series:

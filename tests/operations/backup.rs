@@ -83,15 +83,78 @@ async fn distributed_only_a_move_takes_both_stores_and_what_is_still_on_the_bus(
     old.process.stop().await;
     old.restart_with(&["--roles=gateway"]).await;
     sender.send(50).await.unwrap();
+    send_fault(&shipper(&old, "east", "127.0.0.1"), "node-2", now_ms()).await;
 
     let data_dir = old.data_dir();
     let relocate = |fleetwatch: &dyn Fn() -> Command| {
         let attempt = || outcome(fleetwatch().arg("move").arg("--data-dir").arg(&data_dir));
         assert!(attempt().unwrap_err().contains("another fleetwatch server is using"));
         old.process.kill();
-        assert!(attempt().unwrap().contains("moved 3 unread messages"));
+        assert!(attempt().unwrap().contains("moved 1 unread messages"));
         attempt().unwrap();
     };
     let new = Server::builder().distributed().start_after(relocate).await;
     check_restored(&new, &old, &sender, &on_call).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backup_after_a_kill_holds_all_that_was_acknowledged() {
+    let mut old = Server::start().await;
+    old.register("east", "acme", "127.0.0.1").await;
+    let mut sender = Sender::new(shipper(&old, "east", "127.0.0.1"), "before");
+    sender.send(3000).await.unwrap();
+    old.process.kill();
+    let folder = tempfile::tempdir().unwrap();
+    let backup = folder.path().to_str().unwrap();
+    old.cli(&["backup", backup]);
+
+    let restore = |fleetwatch: &dyn Fn() -> Command| {
+        _ = outcome(fleetwatch().args(["restore", backup])).unwrap()
+    };
+    let new = Server::builder().embedded().start_after(restore).await;
+    sender.check(&new.api.with_token(&old.api.token)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn distributed_only_without_a_writer_no_other_bus_is_taken_for_the_servers() {
+    let (mut ours, mut other) =
+        (Server::builder().distributed().start().await, Server::builder().embedded().start().await);
+    ours.process.stop().await;
+    other.process.stop().await;
+    let mut on_other_directory = ours.command();
+    on_other_directory
+        .env_remove("FLEETWATCH_KAFKA_BROKERS")
+        .arg("flush")
+        .arg("--data-dir")
+        .arg(other.data_dir());
+    for error in [
+        ours.cli_error(&["flush", "--kafka-prefix=typo"]),
+        outcome(&mut on_other_directory).unwrap_err(),
+    ] {
+        assert!(error.contains("The servers use the topics fleetwatch.*"), "{error}");
+    }
+    ours.cli(&["flush"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn distributed_only_restored_telemetry_is_read_as_soon_as_the_command_ends() {
+    let mut old = Server::builder().embedded().start().await;
+    old.register("east", "acme", "127.0.0.1").await;
+    Sender::new(shipper(&old, "east", "127.0.0.1"), "before").send(100).await.unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let backup = folder.path().to_str().unwrap();
+    old.cli(&["backup", backup]);
+    old.process.kill();
+
+    let control = |fleetwatch: &dyn Fn() -> Command| {
+        _ = outcome(fleetwatch().args(["restore", backup, "--only=control"])).unwrap()
+    };
+    let new = Server::builder().distributed().start_after(control).await;
+    new.catch_up().await;
+    assert!(crate::sender::query(&new.api, "sequence[30m]").await.is_empty());
+    new.cli(&["restore", backup, "--only=telemetry"]);
+    assert_eq!(
+        crate::sender::values(&crate::sender::query(&new.api, "sequence[30m]").await[0]).len(),
+        100
+    );
 }

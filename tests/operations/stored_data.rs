@@ -69,12 +69,22 @@ async fn embedded_only_each_stored_data_directory_and_backup_gives_its_old_answe
         let builder = Server::builder().embedded();
         let unpacked = builder.data_dir().parent().unwrap().to_owned();
         run(Command::new("tar").arg("-xf").arg(&archive).arg("-C").arg(&unpacked));
-        let answers: Snapshot =
+        let mut answers: Snapshot =
             serde_json::from_slice(&std::fs::read(unpacked.join("answers.json")).unwrap()).unwrap();
+        let is_expired = now_ms() > answers.written_ms + 399 * 24 * HOUR_MS;
+        // Converted samples are in a new table, which has its retention.
+        answers.stored.retain(|path, _| !(is_expired && path.contains("/query?")));
         let server = builder.start().await;
         check(&server.api, &answers).await;
+        until("the conversion", async || {
+            server.own_metrics().await.contains("fleetwatch_store_converting 0")
+        })
+        .await;
+        check(&server.api, &answers).await;
         until("the bus's messages", async || {
-            server.api.get(&answers.on_the_bus).await["data"]["result"][0]["value"][1] == "10"
+            is_expired
+                || server.api.get(&answers.on_the_bus).await["data"]["result"][0]["value"][1]
+                    == "10"
         })
         .await;
 
@@ -83,10 +93,7 @@ async fn embedded_only_each_stored_data_directory_and_backup_gives_its_old_answe
             run(fleetwatch().arg("restore").arg(unpacked.join("backup")))
         };
         let restored = Server::builder().embedded().start_after(restore).await;
-        let mut answers = answers;
-        if now_ms() > answers.written_ms + 399 * 24 * HOUR_MS {
-            answers.stored.retain(|path, _| !path.contains("start="));
-        }
+        answers.stored.retain(|path, _| !(is_expired && path.contains("start=")));
         check(&restored.api, &answers).await;
     }
 }

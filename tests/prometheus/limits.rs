@@ -2,23 +2,7 @@
 
 use super::*;
 
-struct ClickHouse(reqwest::Url);
-
 impl ClickHouse {
-    async fn run(&self, sql: &str) -> String {
-        let url = &self.0;
-        let request = harness::http_client()
-            .build()
-            .unwrap()
-            .post(url.origin().ascii_serialization())
-            .header("X-ClickHouse-User", url.username())
-            .header("X-ClickHouse-Key", url.password().unwrap())
-            .header("X-ClickHouse-Database", url.path().trim_matches('/'));
-        let reply = Reply::of(request.body(sql.to_owned())).await;
-        assert_eq!(reply.status, 200, "{}", reply.text);
-        reply.text
-    }
-
     async fn until_running(&self, count: usize) {
         let sql = "SELECT count() FROM system.processes
                    WHERE current_database = currentDatabase() AND match(query, 'FROM (series|logs|spans) ')";
@@ -30,7 +14,11 @@ impl ClickHouse {
 #[tokio::test]
 async fn a_stuck_query_holds_only_its_customers_slot_and_ends_with_its_connection_or_its_time() {
     let url = embedded_clickhouse::testing::database_url();
-    let flags = ["--query-concurrency-per-customer=1", "--query-timeout-seconds=600"];
+    let flags = [
+        "--query-concurrency-per-customer=1",
+        "--query-timeout-seconds=600",
+        "--recent-max-bytes=0",
+    ];
     let server = Server::builder().args(["--clickhouse-url", &url]).args(flags).start().await;
     server.register("a", "a", "127.0.0.1").await;
     server.register("b", "b", "127.0.0.2").await;
@@ -70,4 +58,33 @@ async fn a_stuck_query_holds_only_its_customers_slot_and_ends_with_its_connectio
     let late = a.post("query", &[("query", "up"), ("timeout", "1s")]).await;
     assert!(late.status == 503 && late.text.contains("ran out of time"), "{late:?}");
     clickhouse.until_running(0).await;
+}
+
+#[tokio::test]
+async fn labels_count_against_a_querys_memory_in_a_head_and_in_clickhouse() {
+    let server =
+        Server::builder().args(["--query-max-bytes=2000000", "--recent-max-bytes=0"]).start().await;
+    server.register(CLUSTER, CLUSTER, "127.0.0.1").await;
+    let (ours, long) = (Endpoint::ours(&server.api), "x".repeat(2000));
+    let series = |n: usize| {
+        simulator::series(
+            "wide",
+            &[("n", &n.to_string()), ("long", &long)],
+            &[(model::time::now_ms(), 1.0)],
+        )
+    };
+    remote_write(&server.ingest_url, &Vec::from_iter((0..1500).map(series))).await;
+    server.catch_up().await;
+    for _ in ["in a head", "flushed"] {
+        for (route, name) in [("series", "match[]"), ("query", "query")] {
+            let reply = ours.get(route, &[(name, "wide")]).await;
+            assert!(
+                reply.status == 422 && reply.text.contains("bytes of memory"),
+                "{:.300}",
+                reply.text
+            );
+            assert!(ours.get(route, &[(name, r#"wide{n="7"}"#)]).await.text.contains(&long));
+        }
+        server.cli(&["flush"]);
+    }
 }

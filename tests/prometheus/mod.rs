@@ -2,6 +2,7 @@
 
 mod api;
 mod data;
+mod heads;
 mod limits;
 mod parity;
 mod queries;
@@ -120,5 +121,23 @@ fn difference(ours: &Value, theirs: &Value) -> Option<String> {
                 theirs.to_string()
             )),
         },
+    }
+}
+
+struct ClickHouse(reqwest::Url);
+
+impl ClickHouse {
+    async fn run(&self, sql: &str) -> String {
+        let url = &self.0;
+        let request = harness::http_client()
+            .build()
+            .unwrap()
+            .post(url.origin().ascii_serialization())
+            .header("X-ClickHouse-User", url.username())
+            .header("X-ClickHouse-Key", url.password().unwrap())
+            .header("X-ClickHouse-Database", url.path().trim_matches('/'));
+        let reply = Reply::of(request.body(sql.to_owned())).await;
+        assert_eq!(reply.status, 200, "{}", reply.text);
+        reply.text
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::ClusterKey;
 
 use crate::journal::Journal;
-use crate::kafka::Feed;
+use crate::kafka::{Feed, Offsets};
 use crate::{BusError, Topic};
 
 #[derive(Debug)]
@@ -68,9 +68,30 @@ impl Consumer {
 
     /// Forgets every entry up to and including `offset`.
     pub async fn commit(&self, offset: i64) -> Result<(), BusError> {
+        self.committer().commit(offset).await
+    }
+
+    /// For a task that commits while another reads.
+    pub fn committer(&self) -> Committer {
+        Committer(match &self.0 {
+            Source::Kafka(feed) => Sink::Kafka(feed.offsets()),
+            Source::Journal { journal, topic, .. } => Sink::Journal(journal.clone(), *topic),
+        })
+    }
+}
+
+pub struct Committer(Sink);
+
+enum Sink {
+    Journal(Arc<Journal>, Topic),
+    Kafka(Offsets),
+}
+
+impl Committer {
+    pub async fn commit(&self, offset: i64) -> Result<(), BusError> {
         match &self.0 {
-            Source::Kafka(feed) => feed.commit(offset).await,
-            Source::Journal { journal, topic, .. } => journal.trim(*topic, offset).await,
+            Sink::Kafka(offsets) => offsets.commit(offset).await,
+            Sink::Journal(journal, topic) => journal.trim(*topic, offset).await,
         }
     }
 }

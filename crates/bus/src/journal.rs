@@ -17,6 +17,10 @@ use tokio::sync::{mpsc, oneshot, watch};
 use crate::{Batch, BusError, Entry, Message, Topic};
 
 const MAX_WRITES_PER_COMMIT: usize = 256;
+/// Senders wait while rows are deleted.
+const MAX_ROWS_PER_TRIM: i64 = 256;
+/// Begins a payload that is an LZ4 block. No protobuf message begins with it.
+const COMPRESSED: u8 = 0;
 
 enum Write {
     Append(Vec<Message>),
@@ -32,6 +36,8 @@ pub(crate) struct Journal {
     readers: SqlitePool,
     backlogs: Backlogs,
     pub max_bytes: u64,
+    /// Random, and kept in the file.
+    pub id: String,
 }
 
 impl Journal {
@@ -51,21 +57,26 @@ impl Journal {
             let bytes = create_topic(&mut connection, topic).await?;
             adjust_backlog(&backlogs, topic, bytes);
         }
+        let create =
+            "CREATE TABLE IF NOT EXISTS identity AS SELECT lower(hex(randomblob(8))) AS id";
+        sqlx::query(create).execute(&mut connection).await?;
+        let id = sqlx::query_scalar("SELECT id FROM identity").fetch_one(&mut connection).await?;
         let readers = SqlitePoolOptions::new()
             .max_connections(2)
             .test_before_acquire(false)
             .connect_lazy_with(options);
         let (writes, queue) = mpsc::channel(MAX_WRITES_PER_COMMIT);
         tokio::spawn(write_in_groups(connection, queue, backlogs.clone()));
-        Ok(Self { writes, readers, backlogs, max_bytes })
+        Ok(Self { writes, readers, backlogs, max_bytes, id })
     }
 
     pub async fn publish(&self, mut messages: Vec<Message>) -> Result<(), BusError> {
-        let is_full = |topic: Topic| *self.backlogs[topic as usize].borrow() >= self.max_bytes;
+        let is_full = |topic| self.backlog_bytes(topic) >= self.max_bytes;
         let full = messages.iter().map(|message| message.topic).find(|topic| is_full(*topic));
         if full.is_some() {
             messages.retain(|message| message.topic == Topic::Signals && !is_full(Topic::Signals));
         }
+        messages.iter_mut().for_each(|message| compress(&mut message.payload));
         if !messages.is_empty() {
             self.submit(Write::Append(messages)).await?;
         }
@@ -91,7 +102,19 @@ impl Journal {
     }
 
     pub async fn trim(&self, topic: Topic, offset: i64) -> Result<(), BusError> {
-        self.submit(Write::Trim(topic, offset)).await
+        let next = "SELECT id FROM {topic} WHERE id < $1 ORDER BY id LIMIT 1 OFFSET $2";
+        loop {
+            let query = sqlx::query_scalar(sql(topic, next)).bind(offset).bind(MAX_ROWS_PER_TRIM);
+            let step: Option<i64> = query.fetch_optional(&self.readers).await?;
+            self.submit(Write::Trim(topic, step.unwrap_or(offset))).await?;
+            if step.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn backlog_bytes(&self, topic: Topic) -> u64 {
+        *self.backlogs[topic as usize].borrow()
     }
 
     /// SQLite leaves deleted rows in free pages and in its log.
@@ -118,12 +141,29 @@ impl Journal {
             if bytes >= max_bytes.max(1) {
                 return Ok(Batch { complete_until_ms: published_ms, caught_up: false, ..batch });
             }
-            let entry = Entry { offset, cluster: ClusterKey(cluster), published_ms, payload };
+            let (cluster, payload) = (ClusterKey(cluster), decompress(payload));
+            let entry = Entry { offset, cluster, published_ms, payload };
             bytes += entry.payload.len();
             batch.entries.push(entry);
         }
         Ok(batch)
     }
+}
+
+/// SQLite writes each byte twice, which costs more than compressing it.
+fn compress(payload: &mut Vec<u8>) {
+    let block = lz4_flex::compress_prepend_size(payload);
+    if block.len() < payload.len() {
+        payload.clear();
+        payload.push(COMPRESSED);
+        payload.extend(block);
+    }
+}
+
+/// A damaged block is left as it is, so that it becomes a dead letter.
+fn decompress(payload: Vec<u8>) -> Vec<u8> {
+    let block = payload.strip_prefix(&[COMPRESSED]);
+    block.and_then(|block| lz4_flex::decompress_size_prepended(block).ok()).unwrap_or(payload)
 }
 
 fn sql(topic: Topic, template: &str) -> AssertSqlSafe<String> {

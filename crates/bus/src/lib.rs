@@ -9,13 +9,14 @@ mod drain;
 mod journal;
 mod kafka;
 mod message;
+mod partition;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use consumer::{Batch, Consumer, Entry};
+pub use consumer::{Batch, Committer, Consumer, Entry};
 pub use dead_letters::DeadLetters;
 use journal::Journal;
 use kafka::Kafka;
@@ -104,6 +105,14 @@ impl Bus {
         }
     }
 
+    /// Tells it from every other bus, by whichever path or broker it is reached.
+    pub async fn name(&self) -> Result<String, BusError> {
+        match &self.0 {
+            Backend::Embedded(journal) => Ok(format!("the embedded bus {}", journal.id)),
+            Backend::Kafka(kafka) => kafka.name().await,
+        }
+    }
+
     /// The backlog of a topic at which publishing fails.
     pub fn max_bytes(&self) -> u64 {
         match &self.0 {
@@ -112,7 +121,12 @@ impl Bus {
         }
     }
 
-    /// A cluster's signals are in partition `key % partitions`. Its telemetry is in all of them.
+    /// True only where that is known for certain, which it is not of Kafka.
+    pub fn is_known_empty(&self, topic: Topic) -> bool {
+        matches!(&self.0, Backend::Embedded(journal) if journal.backlog_bytes(topic) == 0)
+    }
+
+    /// A cluster's signals are in partition `key % partitions`. Its telemetry is in all of them, and each series in one.
     pub fn partitions(&self, topic: Topic) -> u32 {
         match &self.0 {
             Backend::Embedded(_) => 1,

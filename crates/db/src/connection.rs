@@ -63,7 +63,14 @@ impl Db {
         let pool = AnyPoolOptions::new()
             .max_connections(8)
             .acquire_timeout(TIMEOUT)
-            .test_before_acquire(!sqlite);
+            .test_before_acquire(false)
+            // A ping doubles the time of a small query, and a connection that has just been used needs none.
+            .before_acquire(move |connection, about| {
+                let is_trusted = sqlite || about.idle_for < Duration::from_secs(1);
+                Box::pin(async move {
+                    Ok(is_trusted || sqlx::Connection::ping(connection).await.is_ok())
+                })
+            });
         let settings = if sqlite { SQLITE_SETTINGS } else { POSTGRES_SETTINGS };
         let pool = pool.after_connect(move |connection, _| {
             Box::pin(async move { sqlx::Executor::execute(connection, settings).await.map(drop) })

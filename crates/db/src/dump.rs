@@ -17,7 +17,7 @@ use crate::schema::{self, Kind, Table};
 use crate::{Db, Error, Result, Tx, migrations};
 
 /// They describe processes and a bus that a restored database does not have.
-const NOT_KEPT: [&str; 2] = ["leases", "watermarks"];
+const NOT_KEPT: [&str; 5] = ["leases", "watermarks", "heads", "head_checkpoints", "telemetry_bus"];
 /// Ids that were given out after a backup may live on in ClickHouse, Kafka or a pager, so they are not used again.
 const ID_GAP: i64 = 1_000_000;
 const ROWS_PER_INSERT: usize = 100;

@@ -21,6 +21,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     migration!(7, "0007_offboarding.sql"),
     migration!(8, "0008_vitals.sql"),
     migration!(9, "0009_delivery_and_audiences.sql"),
+    migration!(10, "0010_heads.sql"),
 ];
 
 pub(crate) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;

@@ -73,6 +73,16 @@ impl Db {
         }
     }
 
+    /// Whether any instance runs [`Db::run_shards`] under this name, or did until a few seconds ago.
+    pub async fn has_replicas(&self, name: &str) -> Result<bool> {
+        let live = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM leases WHERE name LIKE $1 AND expires_ms > $2",
+        );
+        let live: i64 =
+            live.bind(format!("{name}/replica/%")).bind(now_ms()).fetch_one(self.pool()).await?;
+        Ok(live > 0)
+    }
+
     async fn release(&self, lease: &Lease) -> Result<()> {
         let mut tx = self.begin().await?;
         let release =

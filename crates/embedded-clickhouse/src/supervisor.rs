@@ -155,11 +155,14 @@ async fn relay_log(stderr: Option<ChildStderr>) -> String {
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
         let is_stack_frame = line.starts_with(|c: char| c.is_ascii_digit()) && !line.contains("> ");
-        if line.trim().is_empty() || is_stack_frame {
+        if line.trim().is_empty() || is_stack_frame || line.starts_with(" (version ") {
             continue;
         }
         // Whoever sent a failed query has its error, and its text is a customer's.
-        if line.contains("executeQuery: ") || line.contains("DynamicQueryHandler: ") {
+        if ["executeQuery: ", "DynamicQueryHandler: ", "::cancelWithException("]
+            .iter()
+            .any(|it| line.contains(it))
+        {
             tracing::debug!(%line, "ClickHouse");
         } else {
             tracing::warn!(%line, "ClickHouse");

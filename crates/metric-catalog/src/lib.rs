@@ -3,9 +3,10 @@
 //! `catalog.json` has one entry for each [`Measurement`]. It maps each name to the factor that gives the entry's unit,
 //! so a new spelling is one more name. The console's panels read the same file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 
 /// OpenTelemetry adds it to a counter's name.

@@ -15,7 +15,11 @@ impl Cursor {
     pub fn find<K: Eq + Hash, V>(&mut self, map: &HintedMap<K, V>, key: &K) -> Option<usize> {
         let index = match map.get_index(self.0) {
             Some((expected, _)) if expected == key => self.0,
-            _ => map.get_index_of(key)?,
+            _ => match map.get_index(self.0.wrapping_sub(1)) {
+                // A series may come with several samples.
+                Some((last, _)) if last == key => self.0 - 1,
+                _ => map.get_index_of(key)?,
+            },
         };
         self.0 = index + 1;
         Some(index)

@@ -26,11 +26,8 @@ impl Labels {
         pairs.reverse();
         pairs.sort_by(|a, b| a.0.as_ref().cmp(b.0.as_ref()));
         pairs.dedup_by(|a, b| a.0.as_ref() == b.0.as_ref());
-        Self::from_sorted(pairs.iter().map(|(name, value)| (name.as_ref(), value.as_ref())))
-    }
-
-    fn from_sorted<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
-        let mut encoded = String::with_capacity(256);
+        let pairs = pairs.iter().map(|(name, value)| (name.as_ref(), value.as_ref()));
+        let mut encoded = String::with_capacity(512);
         for (name, value) in pairs.filter(|(_, value)| !value.is_empty()) {
             push_text(&mut encoded, name);
             push_text(&mut encoded, value);
@@ -48,8 +45,18 @@ impl Labels {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        let mut rest: &str = &self.0;
-        std::iter::from_fn(move || Some((take_text(&mut rest)?, take_text(&mut rest)?)))
+        pairs(&self.0)
+    }
+
+    /// Each label of an encoded set, itself encoded as a set of one. Joined in order, they are the whole.
+    pub fn split_encoded(encoded: &str) -> impl Iterator<Item = &str> {
+        named_labels(encoded).map(|(_, label)| label)
+    }
+
+    /// The name and value of the first label of an encoded set.
+    pub fn first_of_encoded(mut encoded: &str) -> (&str, &str) {
+        let name = take_text(&mut encoded).unwrap_or_default();
+        (name, take_text(&mut encoded).unwrap_or_default())
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -67,15 +74,39 @@ impl Labels {
 
     /// Sets one label. An empty value removes it.
     pub fn with(&self, name: &str, value: &str) -> Self {
-        let before = self.iter().take_while(|(other, _)| *other < name);
-        let after = self.iter().skip_while(|(other, _)| *other <= name);
-        Self::from_sorted(before.chain([(name, value)]).chain(after))
+        let (mut start, mut end) = (0, 0);
+        for (other, label) in named_labels(&self.0).take_while(|(other, _)| *other <= name) {
+            end += label.len();
+            start += if other == name { 0 } else { label.len() };
+        }
+        let mut encoded = String::with_capacity(self.0.len() + name.len() + value.len() + 8);
+        encoded += &self.0[..start];
+        if !value.is_empty() {
+            push_text(&mut encoded, name);
+            push_text(&mut encoded, value);
+        }
+        Self((encoded + &self.0[end..]).into())
     }
 
     /// Keeps the labels whose names pass.
     pub fn filter(&self, keep: impl Fn(&str) -> bool) -> Self {
-        Self::from_sorted(self.iter().filter(|(name, _)| keep(name)))
+        let mut encoded = String::with_capacity(self.0.len());
+        encoded
+            .extend(named_labels(&self.0).filter(|(name, _)| keep(name)).map(|(_, label)| label));
+        Self(encoded.into())
     }
+}
+
+fn pairs(mut rest: &str) -> impl Iterator<Item = (&str, &str)> + Clone {
+    std::iter::from_fn(move || Some((take_text(&mut rest)?, take_text(&mut rest)?)))
+}
+
+/// Each label's name, and all of it encoded.
+fn named_labels(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let (before, name) = (rest, take_text(&mut rest)?);
+        take_text(&mut rest).map(|_| (name, &before[..before.len() - rest.len()]))
+    })
 }
 
 fn push_text(encoded: &mut String, text: &str) {
@@ -88,7 +119,17 @@ fn push_text(encoded: &mut String, text: &str) {
     encoded.push_str(text);
 }
 
+#[inline]
 fn take_text<'a>(rest: &mut &'a str) -> Option<&'a str> {
+    if let length @ 0..0x40 = *rest.as_bytes().first()? {
+        let (text, after) = rest.get(1..)?.split_at_checked(length.into())?;
+        *rest = after;
+        return Some(text);
+    }
+    take_long_text(rest)
+}
+
+fn take_long_text<'a>(rest: &mut &'a str) -> Option<&'a str> {
     let mut length = 0;
     for (index, byte) in rest.bytes().take(6).enumerate() {
         length |= usize::from(byte & 0x3f) << (6 * index);
@@ -104,7 +145,20 @@ fn take_text<'a>(rest: &mut &'a str) -> Option<&'a str> {
 /// Prometheus's order: pair by pair, name then value.
 impl Ord for Labels {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.iter().cmp(other.iter())
+        // Most labels of two series are the same, and those need no decoding.
+        let (mut own, mut others) = (self.encoded(), other.encoded());
+        let (words, other_words) =
+            (own.as_bytes().as_chunks::<8>().0, others.as_bytes().as_chunks().0);
+        let shared = 8 * std::iter::zip(words, other_words).take_while(|(a, b)| a == b).count();
+        let mut skipped = 0;
+        for label in Self::split_encoded(own) {
+            if skipped + label.len() > shared {
+                break;
+            }
+            skipped += label.len();
+        }
+        (own, others) = (&own[skipped..], &others[skipped..]);
+        pairs(own).cmp(pairs(others))
     }
 }
 
@@ -177,6 +231,8 @@ mod tests {
             map.insert(name, value);
             map.retain(|_, value| !value.is_empty());
             prop_assert!(labels.iter().eq(map.iter().map(|(n, v)| (n.as_str(), v.as_str()))));
+            let other = labels.with("bb", "x");
+            prop_assert_eq!(labels.cmp(&other), labels.iter().cmp(other.iter()));
             prop_assert_eq!(Labels::from_encoded(labels.encoded()), labels);
         }
 

@@ -32,6 +32,16 @@ impl SeriesId {
         Self(Self::range_of_target(labels.name(), target).start().0 | (hash & Self::BELOW_TARGET))
     }
 
+    /// A series' OTLP deltas have an id beside that of its other samples, so that neither is taken for the other.
+    pub fn twin(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+
+    /// The hash of its `instance` label.
+    pub fn target(self) -> u16 {
+        (self.0 >> 80) as u16
+    }
+
     /// Holds every series of the metric, and rarely those of another.
     pub fn range_of_metric(name: &str) -> RangeInclusive<Self> {
         let first = u128::from(xxh3_64(name.as_bytes()) as u32) << 96;
@@ -39,7 +49,7 @@ impl SeriesId {
     }
 
     /// Holds every series of the metric with this `instance`, and sometimes those of another.
-    pub fn range_of_target(name: &str, instance: &str) -> RangeInclusive<Self> {
+    fn range_of_target(name: &str, instance: &str) -> RangeInclusive<Self> {
         let target = u128::from(xxh3_64(instance.as_bytes()) as u16) << 80;
         let first = Self::range_of_metric(name).start().0 | target;
         Self(first)..=Self(first | Self::BELOW_TARGET)
@@ -69,7 +79,7 @@ pub struct Series {
 }
 
 impl Metrics {
-    /// Tells the store a series' labels. Without this for its day, a sample cannot be found.
+    /// Tells the writer a series' labels. They must come before its first sample, and again every hour.
     pub fn register_series(&mut self, id: SeriesId, labels: &Labels, day: u32, delta: bool) {
         let labels = labels.encoded().to_owned();
         self.series.push(SeriesDay { series: id.to_bytes().to_vec(), labels, day, delta });

@@ -14,6 +14,7 @@ pub fn now_ms() -> i64 {
 }
 
 /// Days since 1970.
+#[inline]
 pub fn day_of(time_ms: i64) -> u32 {
     (time_ms / DAY_MS).clamp(0, u32::MAX.into()) as u32
 }

@@ -1,3 +1,5 @@
+use model::memory::OutOfMemory;
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The query is wrong whatever the data.
@@ -16,8 +18,19 @@ pub enum Error {
         "the query needs more than {limit} bytes of memory: select fewer series, aggregate them or use a longer step"
     )]
     Memory { limit: usize },
+    #[error("{}", OutOfMemory::Pool)]
+    PoolExhausted,
     #[error("the query was cancelled")]
     Cancelled,
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(error: OutOfMemory) -> Self {
+        match error {
+            OutOfMemory::Query(limit) => Self::Memory { limit },
+            OutOfMemory::Pool => Self::PoolExhausted,
+        }
+    }
 }
 
 impl Error {

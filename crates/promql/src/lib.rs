@@ -23,5 +23,5 @@ pub use error::Error;
 pub use format::{format_float, push_float};
 pub use parse::{parse_selector, parse_selectors};
 pub use query::{EvalLimits, Kind, Outcome, Query, Value};
-pub use source::{Selection, SeriesSet, Source, Windows};
+pub use source::{Selection, SeriesSet, Source, VisitRollups, Windows};
 pub use steps::{LOOKBACK_MS, Steps};

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use model::memory::QueryMemory;
 use model::{Matcher, Series};
 
 use crate::plan::{Read, Root};
@@ -27,6 +28,8 @@ pub enum Kind {
 pub struct EvalLimits<'a> {
     /// For the intermediate and final results that are held at once. The source's own memory is apart.
     pub max_bytes: usize,
+    /// Those results count against this too.
+    pub memory: Option<&'a QueryMemory>,
     /// Whoever keeps the clock sets this at the deadline, or when nobody waits for the answer.
     pub cancelled: &'a AtomicBool,
 }
@@ -34,7 +37,7 @@ pub struct EvalLimits<'a> {
 impl Default for EvalLimits<'_> {
     fn default() -> Self {
         static NEVER: AtomicBool = AtomicBool::new(false);
-        Self { max_bytes: 512 << 20, cancelled: &NEVER }
+        Self { max_bytes: 512 << 20, memory: None, cancelled: &NEVER }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{Labels, METRIC_NAME, MatchOp, Matcher, Series};
+use model::{Labels, METRIC_NAME, MatchOp, Matcher, Rollup, Series};
 
 use crate::Error;
 use crate::steps::Frames;
@@ -51,6 +51,8 @@ pub(crate) fn metric_name(matchers: &[Matcher]) -> Option<&str> {
     matchers.iter().find(names).map(Matcher::value)
 }
 
+pub type VisitRollups<'a> = dyn FnMut(&Series, &[Rollup]) -> Result<(), Error> + 'a;
+
 /// The evaluator keeps nothing of a series after the visit, so a source need not hold them all at once.
 pub trait Source {
     /// Visits each matching series once. Samples beyond the selection do no harm.
@@ -59,6 +61,17 @@ pub trait Source {
         selection: &Selection,
         visit: &mut dyn FnMut(&Series) -> Result<(), Error>,
     ) -> Result<(), Error>;
+
+    /// The same, where every window begins and ends at a multiple of `alignment_ms`. In place of its samples, a series
+    /// may then come with all of its rollups, in order, of a period that divides that.
+    fn scan_rollups(
+        &self,
+        selection: &Selection,
+        _alignment_ms: i64,
+        visit: &mut VisitRollups<'_>,
+    ) -> Result<(), Error> {
+        self.scan(selection, &mut |series| visit(series, &[]))
+    }
 }
 
 /// Series in memory.

@@ -112,6 +112,29 @@ impl Frames {
         self.first_end_ms + index as i64 * self.stride_ms
     }
 
+    /// The frames that have any time from `first_ms` to `last_ms`. Pods come and go, so many series meet few.
+    pub fn touching(&self, first_ms: i64, last_ms: i64) -> std::ops::Range<usize> {
+        if self.stride_ms == 0 {
+            return 0..self.count;
+        }
+        let ending_before = |time_ms: i64| {
+            let steps = time_ms.saturating_sub(self.first_end_ms + 1).div_euclid(self.stride_ms);
+            steps.saturating_add(1).clamp(0, self.count as i64) as usize
+        };
+        ending_before(first_ms)..ending_before(last_ms.saturating_add(self.width_ms))
+    }
+
+    /// The longest period at whose multiples every frame begins and ends.
+    pub fn alignment_ms(&self) -> i64 {
+        let stride_ms = if self.count > 1 { self.stride_ms } else { 0 };
+        [self.first_end_ms.abs(), stride_ms].into_iter().fold(self.width_ms, |mut a, mut b| {
+            while b != 0 {
+                (a, b) = (b, a % b);
+            }
+            a
+        })
+    }
+
     /// The first and last millisecond of all the frames.
     pub fn extent_ms(&self) -> (i64, i64) {
         (self.first_end_ms - self.width_ms + 1, self.end_ms(self.count.saturating_sub(1)))

@@ -14,9 +14,21 @@ pub(crate) struct Sum {
 const SMALLER_SCALE: f64 = 1.0 / (1u128 << 64) as f64;
 
 impl Sum {
-    pub fn of(values: impl IntoIterator<Item = f64>) -> Self {
+    #[inline]
+    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Self {
+        // Knuth's two-sum loses the same as `add`, and has no branch. Only an overflow needs more.
+        let mut quick = Self::default();
+        for value in values.clone() {
+            let next = quick.sum + value;
+            let taken = next - quick.sum;
+            quick.lost += (quick.sum - (next - taken)) + (value - taken);
+            (quick.sum, quick.count) = (next, quick.count + 1);
+        }
+        if quick.lost.is_finite() {
+            return quick;
+        }
         let mut sum = Self::default();
-        values.into_iter().for_each(|value| sum.add(value));
+        values.for_each(|value| sum.add(value));
         sum
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use model::memory::OutOfMemory;
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The query is wrong whatever the data.
@@ -14,6 +16,9 @@ pub enum Error {
     Busy(usize),
     #[error("the query ran out of time after {0:?}: shorten its range or narrow its selectors")]
     Timeout(Duration),
+    /// Worth trying again shortly.
+    #[error("{0}")]
+    NotReady(String),
     /// The cause may name hosts or SQL, so it is for the log and not for the caller.
     #[error("{0}")]
     Unavailable(String),
@@ -26,9 +31,17 @@ impl From<telemetry_store::Error> for Error {
             Timeout | TooMuchMemory | TooManySeries(_) | TooManySamples(_) => {
                 Self::Execution(error.to_string())
             }
+            telemetry_store::Error::OutOfMemory(cause) => cause.into(),
+            telemetry_store::Error::NotReady(cause) => Self::NotReady(cause),
             telemetry_store::Error::BadQuery(cause) => Self::Invalid(cause),
             _ => Self::Unavailable(error.to_string()),
         }
+    }
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(error: OutOfMemory) -> Self {
+        promql::Error::from(error).into()
     }
 }
 
@@ -52,6 +65,7 @@ impl From<promql::Error> for Error {
         use promql::Error::{Experimental, HistogramUse, Invalid};
         match error {
             Invalid(_) | Experimental(_) | HistogramUse(_) => Self::Invalid(error.to_string()),
+            promql::Error::PoolExhausted => Self::NotReady(error.to_string()),
             _ => Self::Execution(error.to_string()),
         }
     }

@@ -33,6 +33,11 @@ impl Default for QueryLimits {
 }
 
 impl QueryLimits {
+    /// How many samples a read that returns them all may hold: a quarter of the query's memory.
+    pub(crate) fn samples_held(&self) -> usize {
+        self.samples.min(self.memory_bytes / 4 / size_of::<model::Sample>())
+    }
+
     pub(crate) fn replaced_by(self, own: &CustomerQueryLimits) -> Self {
         let seconds = |seconds: NonZero<u16>| Duration::from_secs(seconds.get().into());
         Self {
@@ -44,17 +49,6 @@ impl QueryLimits {
             concurrency_per_customer: own
                 .concurrency
                 .map_or(self.concurrency_per_customer, |count| count.get().into()),
-        }
-    }
-
-    /// For one read of the store, whose result may fill a quarter of the query's memory.
-    pub fn for_store(&self) -> telemetry_store::ReadLimits {
-        telemetry_store::ReadLimits {
-            timeout: self.timeout,
-            // Below this, ClickHouse cannot even open a table's files.
-            memory_bytes: self.memory_bytes.max(256 << 20) as u64,
-            series: self.series,
-            samples: self.samples.min(self.memory_bytes / 4 / size_of::<model::Sample>()),
         }
     }
 }

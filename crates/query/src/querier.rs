@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use model::memory::MemoryPool;
+use model::time::SECOND_MS;
 use model::{ClusterSet, CustomerId, Scope};
-use telemetry_store::Store;
+use telemetry_store::{ReadLimits, Store};
 use tokio::sync::Semaphore;
 
 use crate::logs::Tails;
@@ -15,34 +17,68 @@ use crate::{Error, QueryLimits};
 /// Several large dashboards opened at once still fit.
 const WAITING_PER_SLOT: usize = 64;
 
+/// A writer that keeps up trails the bus by less.
+const MAX_LAG_SECONDS: i64 = 5;
+
 #[derive(Clone)]
 pub struct Querier {
     pub store: Store,
     pub limits: QueryLimits,
+    pool: Arc<MemoryPool>,
+    /// Whose share of the pool its queries take. `None` is staff's.
+    customer: Option<CustomerId>,
     slots: Arc<Slots>,
     pub(crate) tails: Arc<Tails>,
 }
 
 /// Whose slots, and how many. When the number is changed, the queries under way finish in the old ones.
-type Pool = (Option<CustomerId>, usize);
+type SlotOwner = (Option<CustomerId>, usize);
 
 struct Slots {
     all: Semaphore,
-    by_customer: Mutex<BTreeMap<Pool, Arc<Semaphore>>>,
+    by_customer: Mutex<BTreeMap<SlotOwner, Arc<Semaphore>>>,
 }
 
 impl Querier {
     pub fn new(store: Store, limits: QueryLimits) -> Self {
         let slots =
             Slots { all: Semaphore::new(limits.concurrency), by_customer: Mutex::default() };
-        Self { store, limits, slots: Arc::new(slots), tails: Arc::default() }
+        let pool = MemoryPool::new(usize::MAX);
+        Self { store, limits, pool, customer: None, slots: Arc::new(slots), tails: Arc::default() }
+    }
+
+    /// All queriers of a process share one.
+    pub fn in_pool(self, pool: &Arc<MemoryPool>) -> Self {
+        Self { pool: pool.clone(), ..self }
+    }
+
+    /// For the reads of one query, which share its memory.
+    pub fn read_limits(&self) -> ReadLimits {
+        let QueryLimits { timeout, series, memory_bytes, .. } = self.limits;
+        ReadLimits {
+            timeout,
+            // Below this, ClickHouse cannot even open a table's files.
+            memory_bytes: memory_bytes.max(256 << 20) as u64,
+            series,
+            samples: self.limits.samples_held(),
+            memory: self.pool.query(self.customer.as_ref(), memory_bytes),
+        }
+    }
+
+    /// Says what an answer that was just read may lack.
+    pub fn lag_warning(&self) -> Option<String> {
+        let seconds = self.store.lag_ms() / SECOND_MS;
+        (seconds >= MAX_LAG_SECONDS).then(|| {
+            format!("storage is behind: this answer may lack samples that arrived in the last {seconds} s")
+        })
     }
 
     /// With the limits of the customer who asks. Staff have the server's, whosever clusters they read.
     pub fn of(&self, clusters: &ClusterSet) -> Self {
         let asking = clusters.scope().customer().and(clusters.iter().next());
         let own = asking.map(|cluster| cluster.customer.query_limits).unwrap_or_default();
-        Self { limits: self.limits.replaced_by(&own), ..self.clone() }
+        let customer = clusters.scope().customer().cloned();
+        Self { limits: self.limits.replaced_by(&own), customer, ..self.clone() }
     }
 
     /// Runs `query` in one of the scope's slots. At the time limit it is dropped, which cancels it.
@@ -63,7 +99,7 @@ impl Querier {
             Err(Error::Invalid(_) | Error::Execution(_)) => "refused",
             Err(Error::Busy(_)) => "busy",
             Err(Error::Timeout(_)) => "timeout",
-            Err(Error::Unavailable(_)) => "unavailable",
+            Err(Error::NotReady(_) | Error::Unavailable(_)) => "unavailable",
         };
         ::metrics::histogram!("fleetwatch_query_seconds", "outcome" => outcome)
             .record(started.elapsed());

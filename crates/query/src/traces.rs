@@ -12,7 +12,7 @@ use crate::{Error, Querier};
 impl Querier {
     /// Each span as an OTLP `ResourceSpans` of its own. None if there is no such trace.
     pub async fn trace(&self, clusters: &ClusterSet, id: [u8; 16]) -> Result<Vec<Vec<u8>>, Error> {
-        let read = async { Ok(self.store.trace(clusters, id, &self.limits.for_store()).await?) };
+        let read = async { Ok(self.store.trace(clusters, id, &self.read_limits()).await?) };
         self.run(clusters.scope(), read).await
     }
 
@@ -26,7 +26,7 @@ impl Querier {
         limit: usize,
         spans: usize,
     ) -> Result<Vec<TraceMatch>, Error> {
-        let limits = self.limits.for_store();
+        let limits = self.read_limits();
         let search = async {
             let mut ids = Vec::new();
             for period in slices(selection.period.clone(), Direction::Backward) {
@@ -56,7 +56,7 @@ impl Querier {
         limit: usize,
     ) -> Result<TagNames, Error> {
         let read = async {
-            Ok(self.store.tag_names(clusters, selection, limit, &self.limits.for_store()).await?)
+            Ok(self.store.tag_names(clusters, selection, limit, &self.read_limits()).await?)
         };
         self.run(clusters.scope(), read).await
     }
@@ -68,7 +68,7 @@ impl Querier {
         field: &Field,
         limit: usize,
     ) -> Result<Vec<String>, Error> {
-        let limits = self.limits.for_store();
+        let limits = self.read_limits();
         let read =
             async { Ok(self.store.tag_values(clusters, selection, field, limit, &limits).await?) };
         self.run(clusters.scope(), read).await

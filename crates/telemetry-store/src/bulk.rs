@@ -11,11 +11,19 @@ use crate::{Error, Store};
 const CHUNK_BYTES: u64 = 1 << 20;
 
 impl Store {
-    /// Those that hold labels come last. Inserts fill them first, so a copy made in this order lacks no labels.
-    pub async fn tables(&self) -> Result<Vec<String>, Error> {
+    /// What a backup holds: all but the tables that are built from others.
+    pub async fn tables_to_back_up(&self) -> Result<Vec<String>, Error> {
+        let mut tables = self.tables().await?;
+        tables.retain(|table| !["rollups", "day_versions"].contains(&table.as_str()));
+        Ok(tables)
+    }
+
+    /// Rows reach `series` and `log_streams` first, and move from `samples` to `chunks`. So a copy that is made in
+    /// this order lacks nothing.
+    async fn tables(&self) -> Result<Vec<String>, Error> {
         let sql = "SELECT name FROM system.tables WHERE database = currentDatabase() AND name != 'migrations' \
                    AND (engine LIKE '%MergeTree' OR engine = 'Distributed') \
-                   ORDER BY name IN ('series', 'log_streams'), name";
+                   ORDER BY name IN ('series', 'log_streams'), name != 'samples', name";
         Ok(self.servers.current().query_raw(sql).fetch_all().await?)
     }
 
@@ -34,7 +42,6 @@ impl Store {
         &self,
         clusters: &[ClusterKey],
     ) -> Result<BTreeMap<String, u64>, Error> {
-        self.flush_samples().await?;
         let mut counts = BTreeMap::new();
         for table in self.tables().await? {
             let sql =
@@ -57,9 +64,6 @@ impl Store {
                     .await?;
             }
         }
-        if let Some(head_cache) = &self.head_cache {
-            clusters.iter().for_each(|cluster| head_cache.forget(cluster.0));
-        }
         Ok(())
     }
 
@@ -74,8 +78,26 @@ impl Store {
         copy(bound(self.servers.current().query_raw(sql), table, &[cluster]), "Native", out).await
     }
 
-    /// Stores what [`Store::dump`] wrote. Repeating it changes no answer.
-    pub async fn load(&self, table: &str, mut rows: impl Read) -> Result<(), Error> {
+    /// Stores what [`Store::dump`] wrote of one cluster. Repeating it changes no answer.
+    pub async fn load<R: Read>(
+        &self,
+        cluster: ClusterKey,
+        tables: &[String],
+        open: impl Fn(&str) -> std::io::Result<R>,
+    ) -> Result<(), Error> {
+        for table in tables.iter().filter(|table| *table != "samples") {
+            self.load_table(table, open(table)?).await?;
+        }
+        // Last, since `series` says which of them are deltas.
+        if tables.iter().any(|table| table == "samples") {
+            self.convert_dump(cluster, open("samples")?).await?;
+        }
+        let days = "SELECT DISTINCT cluster, day FROM chunks WHERE cluster = {cluster:UInt32}";
+        let days = self.servers.current().query_raw(days).param("cluster", cluster.0);
+        self.count_inserts(days.fetch_all().await?).await
+    }
+
+    async fn load_table(&self, table: &str, mut rows: impl Read) -> Result<(), Error> {
         if !self.tables().await?.iter().any(|known| known == table) {
             return Err(Error::Refused(format!("there is no table {table:?}")));
         }

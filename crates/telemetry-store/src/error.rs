@@ -13,6 +13,11 @@ pub enum Error {
     TooManySeries(usize),
     #[error("the query reads more than {0} samples: shorten its range or narrow its selectors")]
     TooManySamples(usize),
+    #[error(transparent)]
+    OutOfMemory(#[from] model::memory::OutOfMemory),
+    /// Worth trying again. The text is fit for any caller.
+    #[error("{0}")]
+    NotReady(String),
     /// The fault is in a record or parameter, so the same call will never succeed.
     #[error("the telemetry store cannot take a value: {0}")]
     BadValue(String),
@@ -29,6 +34,12 @@ pub enum Error {
     Url(String),
     #[error("{0}")]
     File(String),
+}
+
+impl From<tsdb::Damaged> for Error {
+    fn from(error: tsdb::Damaged) -> Self {
+        Self::Refused(error.to_string())
+    }
 }
 
 impl From<std::io::Error> for Error {

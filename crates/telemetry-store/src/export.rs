@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::time::Duration;
 
 use clickhouse::query::Query;
 use model::time::DAY_MS;
@@ -12,12 +11,6 @@ use serde_json::{Value, json};
 use crate::bulk::copy;
 use crate::{Error, ReadLimits, Selection, Store};
 
-const LIMITS: ReadLimits = ReadLimits {
-    timeout: Duration::from_secs(3600),
-    memory_bytes: 4 << 30,
-    series: 10_000_000,
-    samples: usize::MAX,
-};
 /// A day of these at one sample a second is 280 MB.
 const SERIES_PER_READ: usize = 200;
 
@@ -81,11 +74,12 @@ impl Store {
     ) -> Result<(), Error> {
         let days = "SELECT DISTINCT day FROM series WHERE cluster = {cluster:UInt32} ORDER BY day";
         for day in self.of_cluster(days, cluster).fetch_all::<u16>().await? {
+            let limits = ReadLimits::for_bulk_work();
             let start_ms = i64::from(day) * DAY_MS;
             let day =
                 Selection { matchers: &[], start_ms, end_ms: start_ms + DAY_MS - 1, windows: None };
-            for found in self.find(only, &day, &LIMITS).await?.chunks(SERIES_PER_READ) {
-                for series in self.select_refs(found, &day, &LIMITS).await? {
+            for found in self.find(only, &day, &limits).await?.chunks(SERIES_PER_READ) {
+                for series in self.select_refs(found, &day, &limits).await? {
                     writeln!(out, "{}", series_line(&series))?;
                 }
             }

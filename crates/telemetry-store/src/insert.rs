@@ -1,4 +1,4 @@
-//! Writes bus messages to their tables, one insert a table.
+//! Writes bus messages to their tables, one insert a table. Samples and their labels go through a head instead.
 
 use std::time::Duration;
 
@@ -12,13 +12,12 @@ use crate::{Error, Store};
 pub const INSERT_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Store {
-    /// Returns once every record is on disk, but for samples that are held. After an error any part may be stored, and the call can be repeated.
+    /// Returns once every other record is on disk. After an error any part may be stored, and the call can be repeated.
     pub async fn insert(&self, messages: &[Telemetry]) -> Result<(), Error> {
         for message in messages {
             RetentionDays::try_from(message.retention_days).map_err(Error::BadValue)?;
         }
         tokio::try_join!(
-            self.insert_series(messages),
             self.insert_histograms(messages),
             self.insert_exemplars(messages),
             self.insert_metadata(messages),
@@ -26,8 +25,7 @@ impl Store {
             self.insert_events(messages),
             self.insert_spans(messages),
         )?;
-        // Last, because theirs is the one table whose merges keep the repeats of a failed attempt.
-        self.insert_samples(messages).await
+        Ok(())
     }
 
     pub(crate) fn inserting(&self) -> Client {
@@ -64,9 +62,18 @@ impl Store {
         table: &str,
         pieces: Vec<Vec<u8>>,
     ) -> Result<(), Error> {
+        self.insert_formatted(table, "Native", pieces).await
+    }
+
+    pub(crate) async fn insert_formatted(
+        &self,
+        table: &str,
+        format: &str,
+        pieces: Vec<Vec<u8>>,
+    ) -> Result<(), Error> {
         let mut insert = self
             .inserting()
-            .insert_formatted_with(format!("INSERT INTO {table} FORMAT Native"))
+            .insert_formatted_with(format!("INSERT INTO {table} FORMAT {format}"))
             .with_timeouts(Some(INSERT_TIMEOUT), Some(INSERT_TIMEOUT));
         for piece in pieces {
             insert.send(piece.into()).await?;

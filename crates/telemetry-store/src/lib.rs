@@ -6,7 +6,6 @@ mod bulk;
 mod error;
 mod events;
 mod export;
-mod head_cache;
 mod insert;
 mod logs;
 mod metrics;
@@ -18,25 +17,24 @@ mod spans;
 mod statement;
 #[cfg(test)]
 mod tests;
-mod write_buffer;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use error::Error;
 pub use events::{EventFilter, StoredEvent};
 pub use logs::{Direction, LogCursor, LogKey, LogRead, LogSelection, StoredLine, StreamPart, Word};
-pub use metrics::{Selection, SeriesRef, SeriesSearch, Windows};
+pub use metrics::{Batch, Heads, PendingDay, Scan, Selection, SeriesRef, SeriesSearch, Windows};
 pub use migrate::SCHEMA_VERSION;
 pub use read::ReadLimits;
 pub use spans::{SpanCount, SpanMatch, SpanSelection, TagNames, TraceMatch};
-pub use write_buffer::ask_for_flush;
 
 #[derive(Clone)]
 pub struct Store {
     servers: Arc<servers::Servers>,
-    scales: Arc<metrics::Scales>,
-    head_cache: Option<Arc<head_cache::HeadCache>>,
-    write_buffer: Option<Arc<write_buffer::WriteBuffer>>,
+    heads: Option<Arc<dyn Heads>>,
+    /// Set once the `samples` table has been seen empty.
+    is_converted: Arc<AtomicBool>,
 }
 
 impl Store {
@@ -44,9 +42,8 @@ impl Store {
     pub fn connect(url: &str) -> Result<Self, Error> {
         Ok(Self {
             servers: servers::Servers::parse(url)?,
-            scales: Arc::default(),
-            head_cache: None,
-            write_buffer: None,
+            heads: None,
+            is_converted: Arc::default(),
         })
     }
 }

@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/clickhouse/0002_logs.sql"),
     include_str!("../../../migrations/clickhouse/0003_events.sql"),
     include_str!("../../../migrations/clickhouse/0004_spans.sql"),
+    include_str!("../../../migrations/clickhouse/0005_chunks.sql"),
 ];
 
 const LEDGER: &str =
@@ -115,13 +116,16 @@ async fn has_replicas(server: &Client, cluster: &str) -> Result<bool, Error> {
 
 /// The servers fill in the macros.
 fn with_replication(statement: &str) -> String {
-    let path = "('/clickhouse/tables/{shard}/{database}/{table}', '{replica}')";
-    ["MergeTree", "ReplacingMergeTree"].iter().fold(statement.to_owned(), |statement, engine| {
-        statement.replace(
-            &format!("ENGINE = {engine}\n"),
-            &format!("ENGINE = Replicated{engine}{path}\n"),
-        )
-    })
+    let Some((before, rest)) = statement.split_once("ENGINE = ") else {
+        return statement.to_owned();
+    };
+    let (engine, after) = rest.split_once('\n').unwrap_or((rest, ""));
+    let (name, arguments) = match engine.split_once('(') {
+        Some((name, arguments)) => (name, format!(", {arguments}")),
+        None => (engine, ")".to_owned()),
+    };
+    let path = "'/clickhouse/tables/{shard}/{database}/{table}', '{replica}'";
+    format!("{before}ENGINE = Replicated{name}({path}{arguments}\n{after}")
 }
 
 /// A GPU cluster's rows all go to one shard, so that a retry meets its first copy there.
@@ -161,7 +165,7 @@ mod tests {
                 .param("sql", with_replication(statement));
             let parsed: String = parse.fetch_one().await.unwrap();
             assert!(
-                parsed.contains("ENGINE = Replicated") && parsed.contains("'{replica}')"),
+                parsed.contains("ENGINE = Replicated") && parsed.contains("'{replica}'"),
                 "{parsed}"
             );
         }

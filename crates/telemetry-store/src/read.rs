@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use clickhouse::query::Query;
+use model::memory::QueryMemory;
 
 use crate::{Error, Store};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct ReadLimits {
     pub timeout: Duration,
     /// In ClickHouse, for each statement.
     pub memory_bytes: u64,
     pub series: usize,
     pub samples: usize,
+    /// In this process, for reads of metrics.
+    pub memory: QueryMemory,
 }
 
 impl Default for ReadLimits {
@@ -22,11 +25,23 @@ impl Default for ReadLimits {
             memory_bytes: 1 << 30,
             series: 100_000,
             samples: 20_000_000,
+            memory: QueryMemory::new(1 << 30),
         }
     }
 }
 
 impl ReadLimits {
+    /// For work on whole days, which nobody waits for.
+    pub(crate) fn for_bulk_work() -> Self {
+        Self {
+            timeout: Duration::from_secs(24 * 3600),
+            memory_bytes: 4 << 30,
+            series: 10_000_000,
+            samples: usize::MAX,
+            memory: QueryMemory::new(16 << 30),
+        }
+    }
+
     /// Holds a read of several statements to `timeout`, also when ClickHouse does not answer at all.
     pub(crate) async fn in_time<T>(
         &self,

@@ -47,7 +47,7 @@ roles:
     resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 4Gi}}
   writer:
     replicas: 2
-    resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {memory: 4Gi}}
+    resources: {requests: {cpu: 500m, memory: 2Gi}, limits: {memory: 6Gi}}
   triage:
     replicas: 2
     resources: {requests: {cpu: 250m, memory: 512Mi}, limits: {memory: 2Gi}}
@@ -89,7 +89,7 @@ networkPolicy:
   # Who may scrape every role.
   metricsFrom:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
-  # Egress rules for the stores, receivers and the OpenID provider. DNS is added. With none, all egress is allowed.
+  # Egress rules for the stores, receivers and the OpenID provider. DNS and the writers are added. With none, all egress is allowed.
   egress: []
 
 monitoring:

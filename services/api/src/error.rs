@@ -64,7 +64,9 @@ impl From<query::Error> for ApiError {
             query::Error::Invalid(_) => Self::bad_request(error),
             query::Error::Execution(_) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, error),
             query::Error::Busy(_) => Self::new(StatusCode::TOO_MANY_REQUESTS, error),
-            query::Error::Timeout(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            query::Error::Timeout(_) | query::Error::NotReady(_) => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+            }
             query::Error::Unavailable(_) => Self::unavailable("the telemetry store", error),
         }
     }

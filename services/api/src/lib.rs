@@ -35,6 +35,8 @@ pub struct Api {
     pub sso: Option<sso::Provider>,
     /// Answers the paths that are not the API's.
     pub console: axum::Router,
+    /// What our other processes call. It checks their signatures itself.
+    pub internal: axum::Router,
     /// Cancelled when shutdown begins.
     pub stopping: CancellationToken,
     /// For a process without the `api` role, which still answers probes and scrapes.
@@ -53,7 +55,8 @@ impl Api {
         let listener =
             axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
         let api = Arc::new(self);
-        let router = routes::router(api.health_only).with_state(api.clone());
+        let router =
+            routes::router(api.health_only).with_state(api.clone()).merge(api.internal.clone());
         let serve =
             axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
         tokio::join!(serve.into_future(), api.sync_usage(&stop)).0

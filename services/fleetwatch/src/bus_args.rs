@@ -1,5 +1,6 @@
 //! Where the server and the admin commands find the bus.
 
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -110,6 +111,31 @@ impl BusArgs {
         self.kafka_brokers.is_none()
     }
 
+    /// The address that this host has on its route to the brokers.
+    pub fn own_address(&self) -> Result<IpAddr> {
+        let Some(brokers) = &self.kafka_brokers else { return Ok(Ipv4Addr::LOCALHOST.into()) };
+        let with_port =
+            |host: &str| host.to_socket_addrs().or_else(|_| (host, 9092).to_socket_addrs()).ok();
+        let hosts = brokers.split(',').filter_map(|broker| broker.trim().rsplit("://").next());
+        // Connecting a UDP socket sends nothing.
+        let route = |broker: SocketAddr| {
+            let socket =
+                UdpSocket::bind(if broker.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
+            socket.connect(broker).and_then(|()| socket.local_addr()).ok()
+        };
+        Ok(hosts
+            .filter_map(with_port)
+            .flatten()
+            .find_map(route)
+            .context("no route leads to a broker")?
+            .ip())
+    }
+
+    /// The same limits, on the data directory's bus.
+    pub fn embedded(&self) -> Self {
+        Self { kafka_brokers: None, ..self.clone() }
+    }
+
     pub async fn open(&self, data_dir: &Path) -> Result<Bus> {
         let Some(brokers) = &self.kafka_brokers else {
             return self.open_embedded(data_dir).await;
@@ -126,7 +152,7 @@ impl BusArgs {
             .with_context(|| format!("cannot use the Kafka brokers {brokers}"))
     }
 
-    pub async fn open_embedded(&self, data_dir: &Path) -> Result<Bus> {
+    async fn open_embedded(&self, data_dir: &Path) -> Result<Bus> {
         Ok(Bus::open(&DataDir::create(data_dir)?.private_file("bus.db")?, self.bus_max_bytes)
             .await?)
     }

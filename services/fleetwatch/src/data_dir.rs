@@ -7,9 +7,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-/// The file through which a command asks the server for the samples that it holds in memory.
-pub const HELD_SAMPLES_MARKER: &str = "held-samples";
-
 pub struct DataDir(PathBuf);
 
 /// Held by the one server that runs on a directory.

@@ -4,6 +4,7 @@ mod bus_args;
 mod commands;
 mod data_dir;
 mod demo;
+mod flush;
 mod logging;
 mod output;
 mod serve;

@@ -8,7 +8,9 @@ use embedded_clickhouse::EmbeddedClickHouse;
 use telemetry_store::Store;
 use tenants::Tenants;
 
-use crate::data_dir::{DataDir, HELD_SAMPLES_MARKER};
+use crate::bus_args::BusArgs;
+use crate::data_dir::DataDir;
+use crate::flush;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Stores")]
@@ -79,19 +81,40 @@ pub struct TelemetryArgs {
         value_name = "URL"
     )]
     pub clickhouse_url: Option<String>,
+
+    #[command(flatten)]
+    pub bus: BusArgs,
 }
 
 impl TelemetryArgs {
+    /// As [`Self::with_unflushed_store`], once the store has all that has been acknowledged.
+    pub async fn with_store<T>(&self, work: impl AsyncFnOnce(Store) -> Result<T>) -> Result<T> {
+        self.open(async |store, is_alone| {
+            let flushed = flush::all(self, &store, is_alone).await;
+            flushed
+                .context("ClickHouse does not have all the telemetry that has been acknowledged")?;
+            work(store).await
+        })
+        .await
+    }
+
     /// Uses the server that the URL names, or else the engine that runs on the data directory. If none does, it
     /// starts one, and keeps servers off the directory until `work` is done.
-    pub async fn with_store<T>(&self, work: impl AsyncFnOnce(Store) -> Result<T>) -> Result<T> {
+    pub async fn with_unflushed_store<T>(
+        &self,
+        work: impl AsyncFnOnce(Store) -> Result<T>,
+    ) -> Result<T> {
+        self.open(async |store, _| work(store).await).await
+    }
+
+    /// `work` is told whether it holds the data directory's lock.
+    async fn open<T>(&self, work: impl AsyncFnOnce(Store, bool) -> Result<T>) -> Result<T> {
         let data_dir = &self.stores.data_dir;
         if let Some(url) = &self.clickhouse_url {
-            return work(Store::connect(url).context("cannot use --clickhouse-url")?).await;
+            return work(Store::connect(url).context("cannot use --clickhouse-url")?, false).await;
         }
         if let Some(url) = embedded_clickhouse::running_url(data_dir).await {
-            telemetry_store::ask_for_flush(&data_dir.join(HELD_SAMPLES_MARKER)).await?;
-            return work(Store::connect(&url)?).await;
+            return work(Store::connect(&url)?, false).await;
         }
         ensure!(
             data_dir.is_dir(),
@@ -109,7 +132,7 @@ impl TelemetryArgs {
         let outcome = async {
             let store = Store::connect(engine.url())?;
             store.migrate().await?;
-            work(store).await
+            work(store, true).await
         };
         let outcome = outcome.await;
         engine.stop().await;

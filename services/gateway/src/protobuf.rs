@@ -64,6 +64,10 @@ impl<'a> Iterator for Fields<'a> {
 
 #[inline(always)]
 pub fn varint(data: &mut &[u8]) -> Option<u64> {
+    if let [byte @ 0..0x80, rest @ ..] = *data {
+        *data = rest;
+        return Some((*byte).into());
+    }
     let mut value = 0;
     for (index, byte) in data.iter().take(10).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);

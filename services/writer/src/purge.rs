@@ -2,19 +2,18 @@
 //!
 //! Each step can be repeated, so a purge that is cut short begins again from the top.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
-use bus::{Bus, BusError};
-use db::{Db, Lease, Shard};
+use bus::BusError;
+use db::Lease;
+use heads::directory;
 use model::time::{SECOND_MS, Time, now_ms};
-use telemetry_store::Store;
 use tenants::offboarding::Offboarding;
 use tenants::purge::PurgeTx;
 use tokio::time::sleep;
-use tokio_util::sync::CancellationToken;
 
-const CHECK_INTERVAL: Duration = Duration::from_secs(3);
+use crate::Maintenance;
+
 /// By then every gateway has seen that the clusters are retired.
 const ADMISSION_MS: i64 = 3 * SECOND_MS;
 
@@ -28,38 +27,26 @@ enum PurgeError {
     Bus(#[from] BusError),
 }
 
-#[derive(Clone)]
-pub struct Purger {
-    pub bus: Bus,
-    pub store: Store,
-    pub db: Db,
-}
-
-impl Purger {
-    pub async fn run(self, stop: CancellationToken) -> Result<(), Infallible> {
-        let work = |shard: Shard| {
-            let purger = self.clone();
-            async move {
-                shard.stop.run_until_cancelled(purger.watch(&shard.lease)).await.unwrap_or(Ok(()))
+impl Maintenance {
+    pub(crate) async fn purge_due(&self, lease: &Lease) -> db::Result<()> {
+        for plan in tenants::purge::due(&self.db, now_ms()).await? {
+            if let Err(error) = self.purge(lease, &plan).await {
+                tracing::error!(%error, offboarding = plan.id, "a purge failed and will be tried again");
+                tenants::purge::update_receipt(&self.db, lease, plan.id, |plan| {
+                    plan.trouble = Some(error.to_string())
+                })
+                .await?;
             }
-        };
-        self.db.run_shards("purge", 1, stop, work).await;
+        }
         Ok(())
     }
 
-    async fn watch(&self, lease: &Lease) -> db::Result<()> {
-        loop {
-            for plan in tenants::purge::due(&self.db, now_ms()).await? {
-                if let Err(error) = self.purge(lease, &plan).await {
-                    tracing::error!(%error, offboarding = plan.id, "a purge failed and will be tried again");
-                    tenants::purge::update_receipt(&self.db, lease, plan.id, |plan| {
-                        plan.trouble = Some(error.to_string())
-                    })
-                    .await?;
-                }
-            }
-            sleep(CHECK_INTERVAL).await;
+    async fn flush_heads(&self) -> db::Result<()> {
+        let request = directory::request_flush(&self.db).await?;
+        while !directory::is_flushed(&self.db, request).await? {
+            sleep(Duration::from_millis(200)).await;
         }
+        Ok(())
     }
 
     /// False if the offboarding has been cancelled.
@@ -92,6 +79,8 @@ impl Purger {
             while ingest_status::watermark::get(db).await? <= goal_ms {
                 sleep(Duration::from_millis(500)).await;
             }
+            // It ends any flush that was under way, and takes their messages off the bus.
+            self.flush_heads().await?;
             let found = self.store.count_rows(&keys).await?;
             if found.is_empty() {
                 break;

@@ -14,7 +14,15 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 
 /// Shutdown came while the store or the bus was down.
-pub struct GaveUp;
+#[derive(Debug, thiserror::Error)]
+#[error("telemetry is left on the bus: {0}")]
+pub struct GaveUp(String);
+
+impl From<bus::BusError> for GaveUp {
+    fn from(error: bus::BusError) -> Self {
+        Self(error.to_string())
+    }
+}
 
 pub struct Retry<'a> {
     stop: &'a CancellationToken,
@@ -29,7 +37,7 @@ impl<'a> Retry<'a> {
     pub async fn after(&mut self, error: &(impl Display + Sync)) -> Result<(), GaveUp> {
         metrics::counter!("fleetwatch_writer_retries_total").increment(1);
         tracing::warn!(%error, "cannot store telemetry; trying again");
-        let delay = self.delays.next().ok_or(GaveUp)?;
-        self.stop.run_until_cancelled(tokio::time::sleep(delay)).await.ok_or(GaveUp)
+        let delay = tokio::time::sleep(self.delays.next().unwrap_or_default());
+        self.stop.run_until_cancelled(delay).await.ok_or_else(|| GaveUp(error.to_string()))
     }
 }

@@ -8,7 +8,7 @@ use crate::{Certificate, Process, Proxy, free_port, tools};
 
 pub(crate) const PARTITIONS: i32 = 2;
 
-/// Tansu, which speaks Kafka's protocol, with its messages in a SQLite file.
+/// Tansu, which speaks Kafka's protocol.
 pub struct Broker {
     pub process: Process,
     /// Clients come through this.
@@ -19,14 +19,19 @@ pub struct Broker {
 }
 
 impl Broker {
-    pub async fn start() -> Self {
+    /// In memory it takes a ninth of the CPU, and forgets everything at a restart.
+    pub async fn start(in_memory: bool) -> Self {
         let (port, dir) = (free_port(), tempfile::tempdir().unwrap());
         let proxy = Proxy::start(free_port(), vec![port]);
         let mut command = Command::new(tools::kafka_broker());
         command.current_dir(dir.path()).args([
             "broker",
             "--silent",
-            "--storage-engine=sqlite://tansu.db",
+            if in_memory {
+                "--storage-engine=memory://tansu/"
+            } else {
+                "--storage-engine=sqlite://tansu.db"
+            },
         ]);
         command.arg(format!("--listener-url=tcp://127.0.0.1:{port}"));
         command.arg(format!("--advertised-listener-url=tcp://127.0.0.1:{}", proxy.port));

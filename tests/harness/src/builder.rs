@@ -6,11 +6,14 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{ApiClient, Process, Proxy, Server, Stores, free_port};
+use crate::{ApiClient, Process, Proxy, Server, Shard, Stores, free_port};
 
 /// Distributed mode's processes. The API comes first, so that it is the one that `Process::id` names.
 const ROLES: [&str; 9] =
     ["api", "gateway", "gateway", "writer", "writer", "triage", "triage", "alerting", "alerting"];
+
+/// The fewest with which a query must gather from several processes.
+const FEWEST_ROLES: [&str; 6] = ["api", "gateway", "writer", "writer", "triage", "alerting"];
 
 pub struct ServerBuilder {
     binary: PathBuf,
@@ -18,6 +21,7 @@ pub struct ServerBuilder {
     pub(crate) args: Vec<OsString>,
     env: Vec<(String, String)>,
     distributed: bool,
+    is_smallest: bool,
     pub(crate) dir: TempDir,
 }
 
@@ -61,6 +65,7 @@ impl Server {
             args: Vec::new(),
             env: Vec::new(),
             distributed,
+            is_smallest: false,
             dir: tempfile::tempdir().unwrap(),
         }
     }
@@ -97,6 +102,11 @@ impl ServerBuilder {
         Self { distributed: true, ..self }
     }
 
+    /// Two writers and one of each other role, over the first ClickHouse server alone and a broker in memory.
+    pub fn smallest_distributed(self) -> Self {
+        Self { is_smallest: true, ..self.distributed() }
+    }
+
     /// Keeps the data directory, or the ClickHouse shards, under this one.
     pub fn within(self, parent: &std::path::Path) -> Self {
         Self { dir: tempfile::tempdir_in(parent).unwrap(), ..self }
@@ -122,10 +132,19 @@ impl ServerBuilder {
             let runs = |role: &&str| {
                 chosen.as_ref().is_none_or(|chosen| chosen.to_string_lossy().contains(*role))
             };
+            let roles = if self.is_smallest { &FEWEST_ROLES[..] } else { &ROLES };
             replicas =
-                ROLES.into_iter().filter(runs).map(|role| Replica::new(Some(role))).collect();
-            let mut shared =
-                stores.insert(Stores::start(&self.binary, self.dir.path()).await).env();
+                roles.iter().copied().filter(runs).map(|role| Replica::new(Some(role))).collect();
+            let stores =
+                stores.insert(Stores::start(&self.binary, self.dir.path(), self.is_smallest).await);
+            let mut shared = stores.env();
+            if self.is_smallest {
+                stores.shards[1].process.kill();
+                shared.push((
+                    "FLEETWATCH_CLICKHOUSE_URL".to_owned(),
+                    Shard::url("http", stores.shards[0].http_port),
+                ));
+            }
             shared.push(("FLEETWATCH_EXTERNAL_URL".to_owned(), replicas[0].api_url()));
             // The test's own settings come last, and so win.
             self.env.splice(0..0, shared);

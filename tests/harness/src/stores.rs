@@ -18,14 +18,14 @@ pub struct Stores {
 }
 
 impl Stores {
-    pub async fn start(binary: &Path, dir: &Path) -> Self {
+    pub async fn start(binary: &Path, dir: &Path, broker_in_memory: bool) -> Self {
         let tcp_ports = [free_port(), free_port()];
         let proxies = tcp_ports.map(|port| Proxy::start(free_port(), vec![port]));
         let mut shards = tcp_ports.map(|own| {
             let cluster = [0, 1].map(|i| if tcp_ports[i] == own { own } else { proxies[i].port });
             Shard::spawn(binary, dir, own, cluster)
         });
-        let (kafka, postgres) = (Broker::start().await, Postgres::start());
+        let (kafka, postgres) = (Broker::start(broker_in_memory).await, Postgres::start());
         for shard in &mut shards {
             shard.ready().await;
         }

@@ -125,8 +125,17 @@ impl Feed {
         Ok(Batch { entries, complete_until_ms: self.complete_until_ms, caught_up })
     }
 
+    pub fn offsets(&self) -> Offsets {
+        Offsets(self.partition.clone())
+    }
+}
+
+/// Works for as long as its feed lives.
+pub(crate) struct Offsets(Weak<Partition>);
+
+impl Offsets {
     pub async fn commit(&self, offset: i64) -> Result<(), BusError> {
-        let partition = self.partition.upgrade().ok_or(BusError::Closed)?;
+        let partition = self.0.upgrade().ok_or(BusError::Closed)?;
         // Kafka keeps the offset of the next message to read.
         let commit = move || {
             partition.consumer.commit(&partition.at(Offset::Offset(offset + 1))?, CommitMode::Sync)

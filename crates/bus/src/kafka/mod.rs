@@ -9,10 +9,10 @@ mod topics;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-pub(crate) use feed::Feed;
+pub(crate) use feed::{Feed, Offsets};
 use futures_util::future::join_all;
 use rdkafka::ClientConfig;
-use rdkafka::producer::{FutureProducer, FutureRecord};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 pub(crate) use topics::RETENTION_MS;
 
 use crate::{BusError, Message, Topic};
@@ -70,6 +70,8 @@ impl Kafka {
             ("enable.idempotence", "true"),
             ("acks", "all"),
             ("compression.type", "lz4"),
+            // Messages are batches already, and librdkafka spins through the last millisecond of a wait.
+            ("linger.ms", "0"),
             ("message.max.bytes", &max_bytes),
             ("queue.buffering.max.kbytes", "262144"),
             // Inside the timeouts of senders, so that they get a 503 and not silence.
@@ -77,6 +79,15 @@ impl Kafka {
         ]);
         let (signals, bulk) = (producer.create()?, producer.create()?);
         Ok(Self { settings, partitions, signals, bulk, next_partition: AtomicU32::new(0) })
+    }
+
+    pub async fn name(&self) -> Result<String, BusError> {
+        let producer = self.bulk.clone();
+        let id = tokio::task::spawn_blocking(move || {
+            producer.client().fetch_cluster_id(REQUEST_TIMEOUT)
+        });
+        let id = id.await.map_err(|_| BusError::Closed)?.unwrap_or_default();
+        Ok(format!("the topics {}.* of the Kafka cluster {id}", self.settings.prefix))
     }
 
     pub fn partitions(&self, topic: Topic) -> u32 {
@@ -104,25 +115,41 @@ impl Kafka {
             } else {
                 HEADROOM_BYTES
             };
-            pieces.extend(message.split(self.settings.max_message_bytes.saturating_sub(headroom))?);
+            for (partition, part) in self.place(message) {
+                let parts = part.split(self.settings.max_message_bytes.saturating_sub(headroom))?;
+                pieces.extend(parts.into_iter().map(|piece| (partition, piece)));
+            }
         }
         // Signals are queued first and in order. A failure of one piece does not hold back the others.
-        pieces.sort_by_key(|piece| piece.topic != Topic::Signals);
-        let deliveries: Vec<_> = pieces.iter().map(|piece| self.send(piece)).collect();
+        pieces.sort_by_key(|(_, piece)| piece.topic != Topic::Signals);
+        let deliveries: Vec<_> =
+            pieces.iter().map(|(partition, piece)| self.send(*partition, piece)).collect();
         join_all(deliveries).await.into_iter().collect()
     }
 
-    fn send(&self, message: &Message) -> impl Future<Output = Result<(), BusError>> + use<> {
-        // One cluster's signals stay in order. Its telemetry needs no order, so a big cluster loads every writer.
-        let (producer, spread) = match message.topic {
-            Topic::Signals => (&self.signals, message.cluster.0),
-            _ => (&self.bulk, self.next_partition.fetch_add(1, Ordering::Relaxed)),
-        };
+    /// One cluster's signals stay in order, and a series stays with one writer. The rest loads every writer in turn.
+    fn place(&self, message: Message) -> Vec<(u32, Message)> {
+        let partitions = self.partitions(message.topic);
+        if message.topic == Topic::Signals {
+            return vec![(message.cluster.0 % partitions, message)];
+        }
+        message.by_series(partitions).unwrap_or_else(|| {
+            vec![(self.next_partition.fetch_add(1, Ordering::Relaxed) % partitions, message)]
+        })
+    }
+
+    fn send(
+        &self,
+        partition: u32,
+        message: &Message,
+    ) -> impl Future<Output = Result<(), BusError>> + use<> {
+        let producer = if message.topic == Topic::Signals { &self.signals } else { &self.bulk };
         let (topic, key) =
             (self.settings.topic_name(message.topic), message.cluster.0.to_be_bytes());
-        let partition = (spread % self.partitions(message.topic)) as i32;
-        let record =
-            FutureRecord::to(&topic).partition(partition).key(&key).payload(&message.payload);
+        let record = FutureRecord::to(&topic)
+            .partition(partition as i32)
+            .key(&key)
+            .payload(&message.payload);
         let queued = producer
             .send_result(record.timestamp(model::time::now_ms()))
             .map_err(|(error, _)| error);

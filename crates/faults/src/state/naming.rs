@@ -12,20 +12,37 @@ const MAX_ALIASES: usize = 200_000;
 const MAX_NAME_BYTES: usize = 253;
 
 /// The labels of one series, split once.
-pub struct Pairs<'a>(Vec<(&'a str, &'a str)>);
+pub struct Pairs<'a> {
+    pairs: Vec<(&'a str, &'a str)>,
+    /// A Bloom filter of the names, since most that are asked for are other exporters' spellings.
+    present: u128,
+}
+
+#[inline]
+fn bit_of(name: &str) -> u128 {
+    1 << ((name.len() * 29 + name.bytes().last().map_or(0, usize::from)) % 128)
+}
 
 impl<'a> Pairs<'a> {
     pub fn of(labels: &'a Labels) -> Self {
-        Self(labels.iter().collect())
+        let mut pairs = Vec::with_capacity(labels.encoded().len() / 16);
+        pairs.extend(labels.iter());
+        Self { present: pairs.iter().fold(0, |bits, pair| bits | bit_of(pair.0)), pairs }
     }
 
     /// The value of the first of these labels that it has.
+    #[inline]
     pub fn first(&self, names: &[&str]) -> Option<&'a str> {
         // Most names differ in length, which makes a scan cheaper than a binary search.
-        let find = |name: &&str| self.0.iter().find(|pair| pair.0 == *name);
-        names.iter().find_map(find).map(|pair| clip_name(pair.1))
+        let find = |name: &&str| self.pairs.iter().find(|pair| pair.0 == *name);
+        names
+            .iter()
+            .filter(|name| self.present & bit_of(name) != 0)
+            .find_map(find)
+            .map(|pair| clip_name(pair.1))
     }
 
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&'a str> {
         self.first(&[name])
     }

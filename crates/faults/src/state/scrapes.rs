@@ -36,11 +36,13 @@ impl ClusterHistory {
                     ups.push(samples);
                     continue;
                 }
-                _ => self.node_of(&samples.labels).to_owned(),
+                _ => self.node_of(&samples.labels),
             };
             senders.entry((name, samples.exporter())).or_default().push(samples);
         }
-        for ((name, exporter), series) in senders {
+        let owned =
+            senders.into_iter().map(|((name, exporter), own)| (name.to_owned(), exporter, own));
+        for (name, exporter, series) in Vec::from_iter(owned) {
             self.file_exporter(&name, exporter, series, patterns, received_ms);
         }
         finished.iter().for_each(|samples| self.pod_finished(samples));

@@ -44,7 +44,7 @@ impl JobAnalyzer {
         let reader = |cluster: &Arc<Cluster>| ClusterReader {
             analyzer: self,
             cluster: cluster.clone(),
-            limits: self.querier.of(clusters).limits.for_store(),
+            limits: self.querier.of(clusters).read_limits(),
             only: clusters.filter(|other| other.key == cluster.key),
         };
         clusters.iter().map(reader).collect()

@@ -121,12 +121,20 @@ impl Evaluator<'_> {
                 self.fold(members, out, Variance::add, |variance| variance.value().map(f64::sqrt))?;
             }
             Aggregation::Quantile(_) => {
-                let mut values = Vec::new();
-                for (step, slot) in out.iter_mut().enumerate() {
-                    self.budget.check_cancelled()?;
-                    values.clear();
-                    values.extend(members.iter().filter_map(|member| member.float(step)));
-                    *slot = quantile(parameters[step], &mut values).unwrap_or(ABSENT);
+                // Several steps at a time, since each visit to a member misses the processor's cache.
+                let mut columns: [Vec<f64>; 16] = Default::default();
+                for first in (0..out.len()).step_by(columns.len()) {
+                    self.budget.admit(members.len() * columns.len().min(out.len()) * 8)?;
+                    for member in members {
+                        let values = columns.iter_mut().zip(&member.floats[first..]);
+                        values
+                            .filter(|(_, value)| !is_stale(**value))
+                            .for_each(|(column, value)| column.push(*value));
+                    }
+                    for (step, column) in (first..out.len()).zip(&mut columns) {
+                        out[step] = quantile(parameters[step], column).unwrap_or(ABSENT);
+                        column.clear();
+                    }
                 }
             }
             _ => {

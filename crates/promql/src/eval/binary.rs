@@ -2,7 +2,7 @@
 //! series with one key are fine as long as they never have a value together.
 
 use foldhash::{HashMap, HashMapExt};
-use model::Labels;
+use model::{Labels, is_stale};
 
 use super::Evaluator;
 use super::notes::Note;
@@ -208,6 +208,14 @@ impl Evaluator<'_> {
         }
         let mut result = Track::blank(labels, many.floats.len(), &self.budget)?;
         let (left, right) = if join.many_on_right { (one, many) } else { (many, one) };
+        if !filters && left.histograms.is_empty() && right.histograms.is_empty() {
+            let both = result.floats.iter_mut().zip(left.floats.iter().zip(&right.floats));
+            for (slot, (left, right)) in both.filter(|(_, (a, b))| !is_stale(**a) && !is_stale(**b))
+            {
+                *slot = join.operator.apply(*left, *right);
+            }
+            return Ok(result);
+        }
         for step in 0..many.floats.len() {
             if let (Some(left), Some(right)) = (left.get(step), right.get(step)) {
                 let point = self.operate(join.operator, left, right, filters.then_some(left));

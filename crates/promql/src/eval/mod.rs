@@ -7,6 +7,7 @@ mod elementwise;
 mod notes;
 mod over_time;
 mod rate;
+mod rollups;
 mod select;
 mod track;
 

@@ -1,16 +1,16 @@
 //! The functions of a range vector.
 
 use model::wire::Histogram;
-use model::{Sample, Series};
+use model::{Rollup, Sample, Series};
 
 use super::Evaluator;
 use super::notes::{Note, Notes};
-use super::select::{Slider, live};
+use super::select::{Slider, live, steps_of};
 use super::track::{NewPoint, Point, Track, without_names};
 use crate::plan::{OverTime, Range, Scalar};
 use crate::steps::Frames;
 use crate::sum::{Sum, Variance, quantile};
-use crate::{Error, Steps, histogram};
+use crate::{Error, Selection, Steps, histogram};
 
 /// One series' samples in one frame. There is at least one.
 pub struct Window<'a> {
@@ -36,11 +36,21 @@ impl Evaluator<'_> {
         let parameters = parameters.unwrap_or_default();
         let frames = range.timing().frames(steps)?;
         let mut tracks = Vec::new();
-        self.scan(range, steps, &mut |series| {
-            let track = self.slide(function, series, frames, &parameters, steps)?;
+        let mut visit = |series: &Series, rollups: &[Rollup]| {
+            let track = match rollups {
+                [] => self.slide(function, series, frames, &parameters, steps)?,
+                _ => self.slide_over_rollups(function, series, rollups, frames)?,
+            };
             self.keep_unless_blank(track, &mut tracks);
             Ok(())
-        })?;
+        };
+        match range {
+            Range::Selector(selector) if function.takes_rollups() => {
+                let selection = Selection::new(&selector.matchers, frames, false);
+                self.source.scan_rollups(&selection, frames.alignment_ms(), &mut visit)?;
+            }
+            _ => self.scan(range, steps, &mut |series| visit(series, &[]))?,
+        }
         match function {
             OverTime::First | OverTime::Last => return Ok(tracks),
             OverTime::Quantile if !tracks.is_empty() => self.notes.check_quantiles(&parameters),
@@ -87,7 +97,7 @@ impl Evaluator<'_> {
             metric: series.labels.name(),
             notes: &self.notes,
         };
-        for step in 0..frames.count {
+        for step in steps_of(series, frames) {
             self.budget.check_cancelled()?;
             if step > 0 && frames.stride_ms == 0 && parameters.is_empty() {
                 track.set(step, track.get(0).map(NewPoint::from), &self.budget)?;

@@ -24,42 +24,22 @@ impl Window<'_> {
                 change += drop.value;
             }
             let growth = counter.then_some((first.value, change));
-            let factor = self.reach(first.time_ms, last.time_ms, self.floats.len(), growth) / per;
+            let factor = reach(
+                (self.end_ms, self.width_ms),
+                first.time_ms,
+                last.time_ms,
+                self.floats.len(),
+                growth,
+            ) / per;
             return Some(NewPoint::Float(change * factor));
         }
         let [(first_ms, first), .., (last_ms, last)] = self.histograms else { return None };
         let change = self.histogram_change(first, last, counter)?;
         let growth = counter.then_some((first.count, change.count));
-        let factor = self.reach(*first_ms, *last_ms, self.histograms.len(), growth) / per;
+        let factor =
+            reach((self.end_ms, self.width_ms), *first_ms, *last_ms, self.histograms.len(), growth)
+                / per;
         Some(histogram::multiply(&change, factor).into())
-    }
-
-    /// How much longer the series ran in this window than from its first sample to its last.
-    ///
-    /// It reaches an edge that is about a scrape away, and otherwise half a scrape beyond its sample. A counter, given
-    /// as its first value and its growth, reaches back no further than to where it would have been zero.
-    #[inline]
-    fn reach(
-        &self,
-        first_ms: i64,
-        last_ms: i64,
-        samples: usize,
-        counter: Option<(f64, f64)>,
-    ) -> f64 {
-        let sampled = (last_ms - first_ms) as f64 / 1e3;
-        let scrape = sampled / (samples - 1) as f64;
-        let beyond = |gap_ms: i64| match gap_ms as f64 / 1e3 {
-            gap if gap < scrape * 1.1 => gap,
-            _ => scrape / 2.0,
-        };
-        let mut before = beyond(first_ms - (self.end_ms - self.width_ms));
-        if let Some((first, growth)) = counter
-            && growth > 0.0
-            && first >= 0.0
-        {
-            before = before.min(sampled * (first / growth));
-        }
-        (sampled + before + beyond(self.end_ms - last_ms)) / sampled
     }
 
     fn histogram_change(
@@ -119,4 +99,32 @@ impl Window<'_> {
             }
         }
     }
+}
+
+/// How much longer the series ran in a window than from its first sample to its last.
+///
+/// It reaches an edge that is about a scrape away, and otherwise half a scrape beyond its sample. A counter, given
+/// as its first value and its growth, reaches back no further than to where it would have been zero.
+#[inline]
+pub(super) fn reach(
+    (end_ms, width_ms): (i64, i64),
+    first_ms: i64,
+    last_ms: i64,
+    samples: usize,
+    counter: Option<(f64, f64)>,
+) -> f64 {
+    let sampled = (last_ms - first_ms) as f64 / 1e3;
+    let scrape = sampled / (samples - 1) as f64;
+    let beyond = |gap_ms: i64| match gap_ms as f64 / 1e3 {
+        gap if gap < scrape * 1.1 => gap,
+        _ => scrape / 2.0,
+    };
+    let mut before = beyond(first_ms - (end_ms - width_ms));
+    if let Some((first, growth)) = counter
+        && growth > 0.0
+        && first >= 0.0
+    {
+        before = before.min(sampled * (first / growth));
+    }
+    (sampled + before + beyond(end_ms - last_ms)) / sampled
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use model::wire::Histogram;
+use model::wire::histogram::ResetHint;
 use model::{Sample, Series, is_stale};
 
 use super::Evaluator;
@@ -48,19 +49,38 @@ impl<'a, T: Timed> Slider<'a, T> {
         Self { points, start: 0, end: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn frame(&mut self, end_ms: i64, width_ms: i64) -> &'a [T] {
         self.start = self.first_after(self.start, end_ms - width_ms);
         self.end = self.first_after(self.end, end_ms);
         &self.points[self.start..self.end]
     }
 
+    /// The last point up to this time.
+    #[inline(always)]
+    fn newest(&mut self, end_ms: i64) -> Option<&'a T> {
+        self.end = self.first_after(self.end, end_ms);
+        self.points[..self.end].last()
+    }
+
     /// A frame usually moves by a sample or two, which is found faster by walking than by halving.
-    #[inline]
-    fn first_after(&self, from: usize, time_ms: i64) -> usize {
-        let rest = &self.points[from..];
-        let near = rest.iter().take(8).position(|point| point.time_ms() > time_ms);
-        from + near.unwrap_or_else(|| rest.partition_point(|point| point.time_ms() <= time_ms))
+    #[inline(always)]
+    fn first_after(&self, mut place: usize, time_ms: i64) -> usize {
+        for _ in 0..4 {
+            match self.points.get(place) {
+                Some(point) if point.time_ms() <= time_ms => place += 1,
+                _ => return place,
+            }
+        }
+        place + self.points[place..].partition_point(|point| point.time_ms() <= time_ms)
+    }
+}
+
+/// Outside these steps, the series has no point in the frame.
+pub fn steps_of(series: &Series, frames: Frames) -> std::ops::Range<usize> {
+    match (&series.samples[..], &series.histograms[..]) {
+        ([first, .., last], []) => frames.touching(first.time_ms, last.time_ms),
+        _ => 0..frames.count,
     }
 }
 
@@ -105,10 +125,13 @@ impl Evaluator<'_> {
         let mut track = Track::blank(series.labels.clone(), frames.count, &self.budget)?;
         let mut floats = Slider::new(&series.samples);
         if series.histograms.is_empty() && !as_time {
-            for (step, slot) in track.floats.iter_mut().enumerate() {
+            for step in steps_of(series, frames) {
+                let end_ms = frames.end_ms(step);
                 // A stale marker is how a track says "absent", so it is simply copied.
-                if let Some(sample) = floats.frame(frames.end_ms(step), frames.width_ms).last() {
-                    *slot = sample.value;
+                if let Some(sample) =
+                    floats.newest(end_ms).filter(|it| it.time_ms > end_ms - frames.width_ms)
+                {
+                    track.floats[step] = sample.value;
                 }
             }
             return Ok(track);
@@ -156,7 +179,14 @@ impl Evaluator<'_> {
         for track in self.vector(inner, inner_steps)? {
             self.budget.admit(inner_steps.count() * size_of::<Sample>())?;
             let bytes = track.bytes();
-            visit(&track.into_series(inner_steps))?;
+            let mut series = track.into_series(inner_steps);
+            // A hint is about the sample before it, and steps repeat some samples and skip others.
+            for (_, point) in
+                series.histograms.iter_mut().filter(|(_, it)| !histogram::is_gauge(it))
+            {
+                point.set_reset_hint(ResetHint::Unknown);
+            }
+            visit(&series)?;
             self.budget.release(bytes);
         }
         Ok(())

@@ -1,10 +1,11 @@
 //! One series of an intermediate result, and the memory that such results may take.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::hash_map::Entry;
 use std::sync::atomic::Ordering;
 
 use foldhash::{HashMap, HashMapExt};
+use model::memory::Reservation;
 use model::wire::Histogram;
 use model::{Labels, METRIC_NAME, STALE_MARKER, Sample, Series, is_stale};
 
@@ -17,11 +18,17 @@ pub const ABSENT: f64 = STALE_MARKER;
 pub struct Budget<'a> {
     limits: EvalLimits<'a>,
     pub held: Cell<usize>,
+    /// The most that has been held.
+    reserved: Option<RefCell<Reservation>>,
 }
 
 impl<'a> Budget<'a> {
     pub fn new(limits: EvalLimits<'a>) -> Self {
-        Self { limits, held: Cell::new(0) }
+        Self {
+            limits,
+            held: Cell::new(0),
+            reserved: limits.memory.map(|memory| memory.reservation().into()),
+        }
     }
 
     #[inline]
@@ -33,6 +40,9 @@ impl<'a> Budget<'a> {
     pub fn admit(&self, bytes: usize) -> Result<(), Error> {
         if self.held.get().saturating_add(bytes) > self.limits.max_bytes {
             return Err(Error::Memory { limit: self.limits.max_bytes });
+        }
+        if let Some(reserved) = &self.reserved {
+            reserved.borrow_mut().grow_to(self.held.get() + bytes)?;
         }
         self.check_cancelled()
     }

@@ -118,7 +118,7 @@ pub fn variance(histogram: &Histogram) -> f64 {
         };
         count * (middle - mean) * (middle - mean)
     });
-    Sum::of(squares).total() / histogram.count
+    Sum::of(Vec::from_iter(squares).into_iter()).total() / histogram.count
 }
 
 /// A classic histogram at one step: each `le` in ascending order, with the count up to it.

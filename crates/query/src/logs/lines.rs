@@ -121,7 +121,7 @@ impl Querier {
         search: LineSearch,
     ) -> Result<Vec<(LogKey, Line)>, Error> {
         let LineSearch { mut selection, direction, after: mut key, limit } = search;
-        let limits = self.limits.for_store();
+        let limits = self.read_limits();
         let pipeline = selection.query.pipeline.clone();
         let all_pass = pipeline.passes_everything();
         // The reply is a second copy, and escaping can make it several times larger.

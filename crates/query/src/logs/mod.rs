@@ -31,8 +31,7 @@ impl Querier {
         clusters: &ClusterSet,
         filter: &EventFilter<'_>,
     ) -> Result<Vec<StoredEvent>, Error> {
-        let read =
-            async { Ok(self.store.events(clusters, filter, &self.limits.for_store()).await?) };
+        let read = async { Ok(self.store.events(clusters, filter, &self.read_limits()).await?) };
         self.run(clusters.scope(), read).await
     }
 
@@ -44,7 +43,7 @@ impl Querier {
         period: &Range<i64>,
         part: StreamPart<'_>,
     ) -> Result<BTreeSet<Labels>, Error> {
-        let limits = self.limits.for_store();
+        let limits = self.read_limits();
         let read = async {
             let mut streams = BTreeSet::new();
             for query in queries {
@@ -77,7 +76,7 @@ impl Querier {
             count: ((end_ns - start_ns) / step_ns + 1) as usize,
         };
         let counting = Counting { attributes: Some(Vec::new()), bytes: true };
-        let limits = self.limits.for_store();
+        let limits = self.read_limits();
         let max_volumes = limits.samples / size_of::<Volume>().div_ceil(size_of::<model::Sample>());
         let read = async {
             let mut counts = self.store.logs(

@@ -86,7 +86,7 @@ impl Querier {
     ) -> Result<Value, Error> {
         let combination = promql::Query::parse(&query.promql)?;
         let series = self.limits.series.min(self.limits.memory_bytes / BYTES_PER_SERIES);
-        let mut budget = Budget { series, samples: self.limits.for_store().samples, read_lines: 0 };
+        let mut budget = Budget { series, samples: self.limits.samples_held(), read_lines: 0 };
         let mut ranges = Ranges(HashMap::new());
         for (name, range) in query.ranges {
             ranges.0.insert(name, self.aggregate(clusters, range, steps, &mut budget).await?);
@@ -98,7 +98,7 @@ impl Querier {
                 .values_mut()
                 .flatten()
                 .for_each(|series| mark_gaps(series, steps.step_ns / NS_PER_MS));
-            let limits = promql::EvalLimits { max_bytes: limit / 2, cancelled };
+            let limits = promql::EvalLimits { max_bytes: limit / 2, memory: None, cancelled };
             match combination.evaluate(outer, &ranges, &limits) {
                 Err(promql::Error::Memory { .. }) => Err(promql::Error::Memory { limit }.into()),
                 outcome => Ok(outcome?.value),
@@ -119,7 +119,7 @@ impl Querier {
         let read = counting
             .as_ref()
             .map_or(LogRead::Distinct, |counting| LogRead::Counts(windows, counting));
-        let limits = self.limits.for_store();
+        let limits = self.read_limits();
         let mut cursor = self.store.logs(clusters, &selection, read, &limits)?;
         let counts_bytes = counting.map(|counting| counting.bytes);
         let mut aggregator = Aggregator::new(range, steps, budget.series, budget.samples);

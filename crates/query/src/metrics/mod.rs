@@ -1,7 +1,7 @@
 //! PromQL over the store.
 //!
-//! A query's memory is shared out: a quarter for stored samples, half for evaluation and a quarter for the answer.
-//! Samples that do not fit are read a few series at a time, and steps that do not fit are evaluated in slices.
+//! Labels, chunks, intermediate results and the answer all count against the query's memory. Steps that do not fit
+//! are evaluated in slices.
 
 pub(crate) mod reader;
 #[cfg(test)]
@@ -17,6 +17,9 @@ use tokio::runtime::Handle;
 use self::reader::Reader;
 use crate::{Error, Querier, compute};
 
+/// An answer and its text take about this many times what the answer does.
+const PRINTED_SIZE: usize = 4;
+
 impl Querier {
     /// `render` runs on the query's own thread and within its limits, since printing can cost as much as evaluating.
     pub async fn promql<T: Send + 'static>(
@@ -28,10 +31,15 @@ impl Querier {
     ) -> Result<T, Error> {
         // Dropping this future drops the sender, which ends the reads that the thread is waiting for.
         let (_waiting, abandoned) = tokio::sync::watch::channel(());
-        let reader = Reader::new(self, clusters.clone(), Handle::current(), abandoned);
-        let (text, memory_bytes) = (text.to_owned(), self.limits.memory_bytes);
+        let mut reader = Reader::new(self, clusters.clone(), Handle::current(), abandoned);
+        reader.in_label_order = steps.is_instant();
+        let (text, querier) = (text.to_owned(), self.clone());
         let answer = compute(move |cancelled| {
-            evaluate(&Query::parse(&text)?, steps, reader, memory_bytes, cancelled).map(render)
+            let query = Query::parse(&text)?;
+            let mut outcome = evaluate(&query, steps, &reader, cancelled)?;
+            reader.memory().charge(PRINTED_SIZE * bytes(&outcome.value))?;
+            outcome.warnings.extend(query.selectors().next().and_then(|_| querier.lag_warning()));
+            Ok(render(outcome))
         });
         self.run(clusters.scope(), answer).await
     }
@@ -40,24 +48,26 @@ impl Querier {
 fn evaluate(
     query: &Query,
     steps: Steps,
-    mut reader: Reader,
-    memory_bytes: usize,
+    reader: &Reader,
     cancelled: &AtomicBool,
 ) -> Result<Outcome, Error> {
-    let limits = promql::EvalLimits { max_bytes: memory_bytes / 2, cancelled };
+    let (memory, memory_bytes) = (reader.memory(), reader.memory().limit());
+    let limits =
+        promql::EvalLimits { max_bytes: memory_bytes / 2, memory: Some(memory), cancelled };
+    let mut held = memory.reservation();
     let too_large = || promql::Error::Memory { limit: memory_bytes }.into();
     let mut answer = RangeResult::default();
     let (mut rest, mut length) = (steps, steps.count());
     while rest.count() > 0 {
         let (slice, after) = rest.split_at(length);
-        reader.prefetch(query.selections(slice)?)?;
-        match query.evaluate(slice, &reader, &limits) {
-            Ok(outcome) if answer.bytes + bytes(&outcome.value) > memory_bytes / 4 => {
+        match query.evaluate(slice, reader, &limits) {
+            Ok(outcome) if answer.bytes + bytes(&outcome.value) > memory_bytes / PRINTED_SIZE => {
                 return Err(too_large());
             }
             Ok(outcome) if slice == steps => return Ok(outcome),
             Ok(outcome) => {
                 answer.append(outcome);
+                held.grow_to(answer.bytes)?;
                 rest = after;
             }
             Err(promql::Error::Memory { .. }) if slice.count() > 1 => {

@@ -36,7 +36,7 @@ async fn month_of_samples() -> (Store, ClusterSet, i64) {
         metrics,
         ..Default::default()
     };
-    store.insert(&[message]).await.unwrap();
+    store.insert_and_flush(&[message]).await.unwrap();
     let spec: ClusterSpec = serde_json::from_str(r#"{"id": "a"}"#).unwrap();
     let cluster = Cluster { key, customer: Customer::new(spec.id.clone().into()), spec };
     (store, Fleet::new(Vec::new(), vec![cluster], Default::default()).within(&Scope::Fleet), end_ms)

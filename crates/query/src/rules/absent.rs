@@ -41,7 +41,7 @@ impl Querier {
             start_ms: 0,
             end_ms: round.clock_ms + DAY_MS,
         };
-        let limits = telemetry_store::ReadLimits { timeout: TIMEOUT, ..self.limits.for_store() };
+        let limits = telemetry_store::ReadLimits { timeout: TIMEOUT, ..self.read_limits() };
         let Ok(stored) =
             self.store.label_values(&round.clusters, METRIC_NAME, &search, &limits).await
         else {

@@ -74,7 +74,7 @@ impl Querier {
                 (Arc::new(AtomicBool::new(false)), watch::channel(()));
             let (flag, max_bytes) = (cancelled.clone(), self.limits.memory_bytes / 2);
             let work = tokio::task::spawn_blocking(move || {
-                let limits = promql::EvalLimits { max_bytes, cancelled: &flag };
+                let limits = promql::EvalLimits { max_bytes, memory: None, cancelled: &flag };
                 let finished = round.run(&mut position, reads, limits, || beat.send(()).is_ok());
                 (round, position, finished)
             });
@@ -101,10 +101,8 @@ impl Querier {
         end_ms: i64,
     ) -> Result<BTreeSet<String>, Error> {
         let search = SeriesSearch { selectors: &[], start_ms, end_ms };
-        let names = self
-            .store
-            .label_values(clusters, METRIC_NAME, &search, &self.limits.for_store())
-            .await?;
+        let names =
+            self.store.label_values(clusters, METRIC_NAME, &search, &self.read_limits()).await?;
         Ok(names.into_iter().collect())
     }
 }

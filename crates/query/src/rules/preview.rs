@@ -58,8 +58,11 @@ impl Querier {
             let (querier, runtime, external_url) =
                 (self.clone(), Handle::current(), external_url.to_owned());
             compute(move |cancelled| {
-                let limits =
-                    promql::EvalLimits { max_bytes: querier.limits.memory_bytes / 2, cancelled };
+                let limits = promql::EvalLimits {
+                    max_bytes: querier.limits.memory_bytes / 2,
+                    memory: None,
+                    cancelled,
+                };
                 let (replay, troubles) = Default::default();
                 let mut run = Run {
                     file: &file,

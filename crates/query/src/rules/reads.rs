@@ -94,14 +94,14 @@ impl Reads {
 
     /// Between rules, lets go of what is held once it fills half the room.
     pub fn make_room(&mut self) {
-        if self.room() < self.querier.limits.for_store().samples / 2 {
+        if self.room() < self.querier.limits.samples_held() / 2 {
             self.held.get_mut().clear();
         }
     }
 
     fn room(&self) -> usize {
         let held = self.held.borrow().iter().map(|held| held.read.samples).sum();
-        self.querier.limits.for_store().samples.saturating_sub(held)
+        self.querier.limits.samples_held().saturating_sub(held)
     }
 
     fn wait<T>(&self, read: impl Future<Output = T>) -> Result<T, promql::Error> {
@@ -168,7 +168,7 @@ impl ClusterSource<'_> {
     }
 
     fn read(&self, selection: &Selection, narrowings: u32) -> Result<Option<Read>, promql::Error> {
-        use telemetry_store::Error::{TooManySamples, TooManySeries, TooMuchMemory};
+        use telemetry_store::Error::{OutOfMemory, TooManySamples, TooManySeries, TooMuchMemory};
         let Reads { querier, clusters, ahead_ms, .. } = self.reads;
         let ahead_ms = ahead_ms >> (2 * narrowings);
         let peers = self.queue.iter().take(self.queue.len() >> (2 * narrowings));
@@ -188,12 +188,12 @@ impl ClusterSource<'_> {
             end_ms,
             windows: None,
         };
-        let limits = telemetry_store::ReadLimits {
-            samples: self.reads.room() / 2,
-            ..querier.limits.for_store()
-        };
+        let limits =
+            telemetry_store::ReadLimits { samples: self.reads.room() / 2, ..querier.read_limits() };
         let found = match self.reads.wait(querier.store.select(&clusters, &wider, &limits))? {
-            Err(TooManySamples(_) | TooManySeries(_) | TooMuchMemory) => return Ok(None),
+            Err(TooManySamples(_) | TooManySeries(_) | TooMuchMemory | OutOfMemory(_)) => {
+                return Ok(None);
+            }
             found => found.map_err(|error| self.reads.fail(error.into()))?,
         };
         let mut samples = 0;

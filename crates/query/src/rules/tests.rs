@@ -48,7 +48,12 @@ async fn fill(store: &Store, now_ms: i64) {
         metrics.series.dedup();
         let (cluster_key, metrics) = (cluster.key.0, Some(metrics));
         store
-            .insert(&[Telemetry { cluster_key, retention_days: 30, metrics, ..Default::default() }])
+            .insert_and_flush(&[Telemetry {
+                cluster_key,
+                retention_days: 30,
+                metrics,
+                ..Default::default()
+            }])
             .await
             .unwrap();
     }

@@ -7,8 +7,10 @@ use model::wire::{Exemplar, Telemetry};
 use model::{ClusterSet, Labels, SeriesId};
 use serde::{Deserialize, Serialize};
 
-use super::samples::SERIES_PER_READ;
-use super::{Selection, SeriesSearch, join_time, metrics_in, series_id, split_time};
+use super::{
+    SERIES_PER_READ, SeriesRef, SeriesSearch, join_time, metrics_in, series_id, split_time,
+    time_between,
+};
 use crate::{Error, ReadLimits, Store};
 
 #[derive(Row, Serialize, Deserialize)]
@@ -63,13 +65,13 @@ impl Store {
     ) -> Result<Vec<(Labels, Vec<Exemplar>)>, Error> {
         let found = self.find_series(clusters, search, limits.series, limits).await?;
         let SeriesSearch { start_ms, end_ms, .. } = *search;
-        let range = Selection { matchers: &[], start_ms, end_ms, windows: None };
+        let range = time_between(start_ms, end_ms);
         let select = "SELECT cluster, retention_days, series, time, millis, value_bits, labels FROM exemplars";
 
         let (mut by_series, mut count) = (BTreeMap::<_, BTreeSet<_>>::new(), 0);
-        for series in found.iter().collect::<Vec<_>>().chunks(SERIES_PER_READ) {
+        for series in Vec::from_iter(found.iter().map(SeriesRef::key)).chunks(SERIES_PER_READ) {
             let mut rows =
-                self.read_points(select, series, &range, false, limits).fetch::<ExemplarRow>()?;
+                self.read_series(select, series, &range, limits).fetch::<ExemplarRow>()?;
             while let Some(row) = rows.next().await? {
                 let time_ms = join_time(row.time, row.millis);
                 if !(start_ms..=end_ms).contains(&time_ms) {
@@ -79,14 +81,15 @@ impl Store {
                 if count > limits.samples {
                     return Err(Error::TooManySamples(limits.samples));
                 }
-                let distinct = by_series.entry(SeriesId(row.series)).or_default();
+                limits.memory.charge(SAMPLES_PER_EXEMPLAR * size_of::<model::Sample>())?;
+                let distinct = by_series.entry((row.cluster, SeriesId(row.series))).or_default();
                 distinct.insert((time_ms, row.value_bits, row.labels));
             }
         }
 
         let mut exemplars = Vec::new();
         for found in found {
-            let Some(distinct) = by_series.remove(&found.id) else { continue };
+            let Some(distinct) = by_series.remove(&found.key()) else { continue };
             let own = distinct.into_iter().map(|(time_ms, bits, labels)| Exemplar {
                 series: found.id.to_bytes().to_vec(),
                 time_ms,

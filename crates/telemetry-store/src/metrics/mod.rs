@@ -1,25 +1,41 @@
 //! Series and their samples, native histograms, exemplars and metadata.
 
-mod block;
+mod batch;
+mod chunks;
 mod counts;
 mod deltas;
 mod exemplars;
+mod fetch;
 mod filter;
+mod flush;
+mod heads;
 mod histograms;
 mod metadata;
-mod points;
-mod samples;
+mod roll_up;
+mod rollups;
+mod sample_rows;
+mod scan;
 mod select;
 mod series;
-mod value;
 
+pub use batch::Batch;
+use clickhouse::query::Query;
 pub use filter::clusters_for;
-use model::Matcher;
+pub use heads::Heads;
 use model::wire::{Metrics, Telemetry};
-pub use points::{Collector, Points};
-pub use samples::{ClusterSamples, SERIES_PER_READ, SampleRow};
+use model::{Matcher, SeriesId};
+pub use roll_up::PendingDay;
+pub use scan::Scan;
 pub use series::SeriesRef;
-pub use value::{Packed, Scales};
+use tsdb::MAX_TIME_MS;
+
+use crate::{Error, ReadLimits, Store};
+
+/// As text, that many ids stay under ClickHouse's limit on a parameter.
+const SERIES_PER_READ: usize = 3000;
+
+/// A series, with its cluster.
+type Key = (u32, SeriesId);
 
 /// The points of the series that match every matcher, from `start_ms` to `end_ms` inclusive.
 #[derive(Debug, Clone, Copy)]
@@ -48,9 +64,6 @@ pub struct SeriesSearch<'a> {
     pub end_ms: i64,
 }
 
-/// The end of ClickHouse's `DateTime`, in 2106. Nothing later is stored, and nothing before 1970.
-const MAX_TIME_MS: i64 = u32::MAX as i64 * model::time::SECOND_MS;
-
 /// Each message's metrics, with its cluster key and retention class.
 fn metrics_in(messages: &[Telemetry]) -> impl Iterator<Item = (u32, u16, &Metrics)> {
     messages.iter().filter_map(|message| {
@@ -69,7 +82,36 @@ fn join_time(time: u32, millis: u16) -> i64 {
     i64::from(time) * model::time::SECOND_MS + i64::from(millis)
 }
 
-fn series_id(bytes: &[u8]) -> Result<model::SeriesId, crate::Error> {
-    model::SeriesId::from_bytes(bytes)
-        .ok_or_else(|| crate::Error::BadValue(format!("a series id has {} bytes", bytes.len())))
+fn series_id(bytes: &[u8]) -> Result<SeriesId, Error> {
+    SeriesId::from_bytes(bytes)
+        .ok_or_else(|| Error::BadValue(format!("a series id has {} bytes", bytes.len())))
+}
+
+/// The `day` column of a time.
+fn date_of(time_ms: i64) -> u16 {
+    crate::insert::date(model::time::day_of(time_ms.clamp(0, MAX_TIME_MS)))
+}
+
+impl Store {
+    /// Reads the rows of these series, which are in order. A row of another cluster with the same id may come too.
+    fn read_series(&self, select: &str, series: &[Key], rest: &str, limits: &ReadLimits) -> Query {
+        let sql = format!(
+            "{select} WHERE cluster IN {{clusters:Array(UInt32)}} AND series IN {{series:Array(UInt128)}} AND {rest}"
+        );
+        let mut clusters: Vec<_> = series.iter().map(|(cluster, _)| *cluster).collect();
+        clusters.dedup();
+        let ids: Vec<_> = series.iter().map(|(_, id)| id.0).collect();
+        self.read(&sql, limits).param("clusters", clusters).param("series", ids)
+    }
+}
+
+/// A condition on the `time` column. The range is widened to whole seconds.
+fn time_between(start_ms: i64, end_ms: i64) -> String {
+    format!("time BETWEEN {} AND {}", split_time(start_ms).0, split_time(end_ms).0)
+}
+
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Unavailable(cause.to_string()))
 }

@@ -39,8 +39,13 @@ pub fn numbers<const WIDTH: usize>(
 
 #[inline]
 pub fn put_text(out: &mut Vec<u8>, text: &str) {
-    encode_varint(text.len() as u64, out);
-    out.extend_from_slice(text.as_bytes());
+    put_bytes(out, text.as_bytes());
+}
+
+#[inline]
+pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    encode_varint(bytes.len() as u64, out);
+    out.extend_from_slice(bytes);
 }
 
 /// The values of a `LowCardinality(String)`.
@@ -95,10 +100,13 @@ pub struct Maps<'a> {
 
 impl<'a> Maps<'a> {
     #[inline]
-    pub fn push(&mut self, pairs: impl IntoIterator<Item = (&'a String, &'a String)>) {
+    pub fn push<T: AsRef<str> + ?Sized + 'a>(
+        &mut self,
+        pairs: impl IntoIterator<Item = (&'a T, &'a T)>,
+    ) {
         for (name, value) in pairs {
-            self.names.push(name);
-            put_text(&mut self.values, value);
+            self.names.push(name.as_ref());
+            put_text(&mut self.values, value.as_ref());
         }
         self.ends.extend_from_slice(&self.names.count().to_le_bytes());
     }

@@ -2,6 +2,7 @@
 //! half of a long query's time in this process.
 
 use clickhouse::query::{BytesCursor, Query};
+use futures_util::{Stream, StreamExt};
 use prost::encoding::decode_varint;
 
 use super::column;
@@ -10,26 +11,34 @@ use crate::Error;
 /// A column's name, type and width in bytes.
 pub type Fixed = (&'static str, &'static str, usize);
 
-pub struct FixedBlocks<const N: usize> {
-    body: BytesCursor,
+pub struct FixedBlocks<B, const N: usize> {
+    body: B,
     layout: Layout<N>,
     received: Vec<u8>,
     /// Of `received`, in blocks that have been handed out.
     used: usize,
 }
 
-impl<const N: usize> FixedBlocks<N> {
+impl<const N: usize> FixedBlocks<BytesCursor, N> {
     pub fn fetch(query: Query, columns: [Fixed; N]) -> Result<Self, Error> {
-        let (body, layout) = (query.fetch_bytes("Native")?, Layout::of(columns));
-        Ok(Self { body, layout, received: Vec::new(), used: 0 })
+        Ok(Self::new(query.fetch_bytes("Native")?, columns))
+    }
+}
+
+impl<B: Stream<Item = Result<D, E>> + Unpin, D: AsRef<[u8]>, E, const N: usize> FixedBlocks<B, N>
+where
+    Error: From<E>,
+{
+    pub fn new(body: B, columns: [Fixed; N]) -> Self {
+        Self { body, layout: Layout::of(columns), received: Vec::new(), used: 0 }
     }
 
     /// The bytes of each column's values.
     pub async fn next(&mut self) -> Result<Option<[&[u8]; N]>, Error> {
         while self.layout.split(&self.received[self.used..])?.is_none() {
             self.received.drain(..std::mem::take(&mut self.used));
-            match self.body.next().await? {
-                Some(chunk) => self.received.extend_from_slice(&chunk),
+            match self.body.next().await.transpose()? {
+                Some(chunk) => self.received.extend_from_slice(chunk.as_ref()),
                 None if self.received.is_empty() => return Ok(None),
                 None => return Err(clickhouse::error::Error::NotEnoughData.into()),
             }

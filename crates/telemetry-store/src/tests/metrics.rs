@@ -2,7 +2,7 @@ use model::STALE_MARKER;
 use model::wire::{Exemplar, Histogram, HistogramSample, Metadata};
 
 use super::*;
-use crate::{Error, SeriesSearch, Windows};
+use crate::{SeriesSearch, Windows};
 
 fn histograms(series: &str, delta: bool, points: Vec<(i64, Histogram)>) -> Telemetry {
     let (labels, mut metrics) = (labels(series), Metrics::default());
@@ -34,7 +34,6 @@ fn search(selectors: &[Vec<Matcher>]) -> SeriesSearch<'_> {
 
 #[tokio::test]
 async fn values_come_back_bit_for_bit() {
-    let stores = from_memory_and_disk().await;
     let odd_nan = f64::from_bits(0xfff8_0000_dead_beef);
     let values = [
         0.0,
@@ -56,7 +55,7 @@ async fn values_come_back_bit_for_bit() {
     ];
     // Enough rows for ClickHouse's codecs to work on whole blocks.
     let points: Vec<_> = (0..).zip(values.into_iter().cycle().take(999)).collect();
-    stores[0].insert(&[samples(1, "x", &points)]).await.unwrap();
+    let stores = from_head_and_clickhouse(&[&[samples(1, "x", &points)]]).await;
     for store in &stores {
         let read = select(store, &[1], between(&matchers("x"), 0, 999)).await;
         assert_eq!(read, [expected("x", &points)]);
@@ -65,12 +64,14 @@ async fn values_come_back_bit_for_bit() {
 
 #[tokio::test]
 async fn retries_change_nothing_and_a_value_beats_a_stale_marker() {
-    let stores = from_memory_and_disk().await;
     let first = samples(1, "x", &[(30, 3.0), (10, STALE_MARKER), (20, -2.0), (40, 4.0)]);
     let second = samples(1, "x", &[(10, -1.0), (20, STALE_MARKER), (40, 5.0), (DAY_MS, 6.0)]);
-    for message in [&first, &second, &first] {
-        stores[0].insert(std::slice::from_ref(message)).await.unwrap();
-    }
+    let stores = from_head_and_clickhouse(&[
+        std::slice::from_ref(&first),
+        &[second],
+        std::slice::from_ref(&first),
+    ])
+    .await;
     let points = [(10, -1.0), (20, -2.0), (30, 3.0), (40, 5.0), (DAY_MS, 6.0)];
     for store in &stores {
         assert_eq!(
@@ -86,12 +87,11 @@ async fn retries_change_nothing_and_a_value_beats_a_stale_marker() {
 
 #[tokio::test]
 async fn matchers_select_the_same_series_everywhere_and_only_in_the_given_clusters() {
-    let stores = from_memory_and_disk().await;
     let odd = "up instance=it's\\\t?{x}\r\n\0é";
     let all = ["down instance=a", "up", "up instance=a", "up instance=b.c job=node", odd];
     let mut messages: Vec<_> = all.iter().map(|series| samples(1, series, &[(1, 1.0)])).collect();
     messages.push(samples(2, "up instance=a secret=1", &[(1, 1.0)]));
-    stores[0].insert(&messages).await.unwrap();
+    let stores = from_head_and_clickhouse(&[&messages]).await;
 
     for (selector, found) in [
         ("up", &[1, 2, 3, 4][..]),
@@ -115,10 +115,10 @@ async fn matchers_select_the_same_series_everywhere_and_only_in_the_given_cluste
                 found,
                 "{selector}"
             );
+            let listed =
+                store.series(&clusters(&[1]), &search(&selectors), &ReadLimits::default()).await;
+            assert_eq!(listed.unwrap(), found, "{selector}");
         }
-        let listed =
-            stores[1].series(&clusters(&[1]), &search(&selectors), &ReadLimits::default()).await;
-        assert_eq!(listed.unwrap(), found, "{selector}");
     }
 }
 
@@ -130,7 +130,7 @@ async fn label_names_and_values_follow_the_selectors_the_days_and_the_clusters()
         samples(1, "load job=dcgm gpu=0", &[(DAY_MS, 1.0)]),
         samples(2, "hidden job=other secret=1", &[(1, 1.0)]),
     ];
-    store.insert(&messages).await.unwrap();
+    store.insert_and_flush(&messages).await.unwrap();
 
     let names = async |search| store.label_names(&own, &search, &limits).await.unwrap();
     let values =
@@ -148,10 +148,9 @@ async fn label_names_and_values_follow_the_selectors_the_days_and_the_clusters()
 
 #[tokio::test]
 async fn windows_thin_a_read_and_only_what_is_returned_counts_against_the_limits() {
-    let stores = from_memory_and_disk().await;
     let points: Vec<_> = (1..=300).map(|time_ms| (time_ms, time_ms as f64)).collect();
     let gone = samples(1, "x pod=gone", &[(5000, 1.0)]);
-    stores[0].insert(&[samples(1, "x", &points), gone]).await.unwrap();
+    let stores = from_head_and_clickhouse(&[&[samples(1, "x", &points), gone]]).await;
 
     let (x, own) = (matchers("x"), clusters(&[1]));
     let limits = ReadLimits { series: 1, samples: 6, ..ReadLimits::default() };
@@ -174,20 +173,18 @@ async fn more_series_than_fit_in_one_statement_are_all_read() {
     let store = store().await;
     let messages: Vec<_> =
         (0..3500).map(|n| samples(1, &format!("x n={n}"), &[(1, 1.0)])).collect();
-    store.insert(&messages).await.unwrap();
+    store.insert_and_flush(&messages).await.unwrap();
     assert_eq!(select(&store, &[1], between(&matchers("x"), 0, 9)).await.len(), 3500);
 }
 
 #[tokio::test]
 async fn histograms_come_back_once_and_beat_a_stale_marker() {
-    let stores = from_memory_and_disk().await;
     let points = vec![(10, histogram(3, &[(-2, 1.0), (7, 2.5)])), (20, histogram(3, &[(7, 4.0)]))];
     let messages = [
         histograms("h", false, points.clone()),
         samples(1, "h", &[(20, STALE_MARKER), (30, STALE_MARKER)]),
     ];
-    stores[0].insert(&messages).await.unwrap();
-    stores[0].insert(&messages).await.unwrap();
+    let stores = from_head_and_clickhouse(&[&messages, &messages]).await;
 
     let points: Vec<_> = points.into_iter().map(|(ms, h)| (yesterday_ms() + ms, h)).collect();
     for store in &stores {
@@ -206,7 +203,6 @@ async fn histograms_come_back_once_and_beat_a_stale_marker() {
 
 #[tokio::test]
 async fn deltas_read_as_totals_whatever_the_range_and_however_often_they_were_sent() {
-    let stores = from_memory_and_disk().await;
     let mut messages = vec![
         samples(1, "c n=1", &[(-DAY_MS, 5.0), (10, 3.0), (20, STALE_MARKER), (30, 1.0)]),
         samples(1, "c n=2", &[(10, 7.0)]),
@@ -216,8 +212,7 @@ async fn deltas_read_as_totals_whatever_the_range_and_however_often_they_were_se
     }
     let fine = histogram(1, &[(0, 1.0), (1, 1.0), (2, 1.0), (3, 1.0)]);
     messages.push(histograms("h", true, vec![(10, fine), (20, histogram(0, &[(1, 4.0)]))]));
-    stores[0].insert(&messages).await.unwrap();
-    stores[0].insert(&messages).await.unwrap();
+    let stores = from_head_and_clickhouse(&[&messages, &messages]).await;
 
     for store in &stores {
         let totals = [
@@ -255,7 +250,7 @@ async fn exemplars_and_metadata_come_back_once_and_only_to_their_cluster() {
     });
     (metrics.exemplars, metrics.metadata) = (exemplars.clone(), metadata.to_vec());
     for _ in 0..2 {
-        store.insert(std::slice::from_ref(&message)).await.unwrap();
+        store.insert_and_flush(std::slice::from_ref(&message)).await.unwrap();
     }
 
     let (own, other, x) = (clusters(&[1]), clusters(&[2]), [matchers("x")]);
@@ -267,4 +262,39 @@ async fn exemplars_and_metadata_come_back_once_and_only_to_their_cluster() {
     assert_eq!(store.metadata(&own, Some("y"), &limits).await.unwrap(), metadata[1..]);
     assert_eq!(store.exemplars(&other, &search(&x), &limits).await.unwrap(), []);
     assert_eq!(store.metadata(&other, None, &limits).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn two_clusters_with_one_series_id_keep_their_own_samples() {
+    let (own, mut other) =
+        (samples(1, "x cluster=c1", &[(1, 1.0)]), samples(2, "x cluster=c2", &[(2, 2.0)]));
+    let (id, metrics) =
+        (own.metrics.as_ref().unwrap().sample_series.clone(), other.metrics.as_mut().unwrap());
+    (metrics.series[0].series, metrics.sample_series) = (id.clone(), id);
+    for store in from_head_and_clickhouse(&[&[own, other]]).await {
+        let both = [expected("x cluster=c1", &[(1, 1.0)]), expected("x cluster=c2", &[(2, 2.0)])];
+        assert_eq!(select(&store, &[1, 2], between(&matchers("x"), 0, 9)).await, both);
+        assert_eq!(select(&store, &[2], between(&matchers("x"), 0, 9)).await, both[1..]);
+    }
+}
+
+#[tokio::test]
+async fn a_deltas_total_takes_earlier_days_from_their_rollups() {
+    let delta = |points: &[(i64, f64)]| {
+        let mut message = samples(1, "c", points);
+        message.metrics.as_mut().unwrap().series.iter_mut().for_each(|series| series.delta = true);
+        message
+    };
+    let (store, c) = (store().await, matchers("c"));
+    store
+        .insert_and_flush(&[delta(&[(-2 * DAY_MS, 5.0), (-DAY_MS, 2.0), (10, 1.0)])])
+        .await
+        .unwrap();
+    for day in store.pending_rollups(now_ms()).await.unwrap() {
+        store.roll_up(&day).await.unwrap();
+    }
+    // Were those days' samples read, the total would now lack them.
+    let earlier = format!("DELETE FROM chunks WHERE first_ms < {}", yesterday_ms());
+    store.inserting().query_raw(&earlier).execute().await.unwrap();
+    assert_eq!(select(&store, &[1], between(&c, 0, 99)).await, [expected("c", &[(10, 8.0)])]);
 }

@@ -1,18 +1,22 @@
 //! Tests against a real ClickHouse.
 
-mod head_cache;
+mod conversion;
 mod metrics;
 mod statements;
-mod write_buffer;
 
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use model::memory::{QueryMemory, Reservation};
 use model::time::{DAY_MS, day_of, now_ms};
 use model::wire::{Metrics, Telemetry};
 use model::{
     Cluster, ClusterKey, ClusterSet, ClusterSpec, Customer, Fleet, Labels, Matcher, Sample, Scope,
     SeriesId,
 };
+use tsdb::{Head, HeadAnswer, HeadQuery};
 
-use crate::{ReadLimits, Selection, Store};
+use crate::{Error, Heads, ReadLimits, Selection, Store};
 
 /// A migrated database of the test's own.
 pub async fn store() -> Store {
@@ -99,8 +103,31 @@ fn expected(series: &str, points: &[(i64, f64)]) -> (Labels, Vec<(i64, u64)>) {
     (labels(series), points.iter().map(|(time_ms, value)| (*time_ms, value.to_bits())).collect())
 }
 
-/// Two views of one database: the first answers from memory where it can, and the second never does.
-async fn from_memory_and_disk() -> [Store; 2] {
-    let on_disk = store().await;
-    [on_disk.clone().with_recent_samples(1 << 26).await.unwrap(), on_disk]
+struct OneHead(Head);
+
+impl Heads for OneHead {
+    fn query<'a>(
+        &'a self,
+        query: &'a HeadQuery,
+        memory: &'a QueryMemory,
+    ) -> BoxFuture<'a, Result<(HeadAnswer, Reservation), Error>> {
+        let (mut answer, mut memory) = (HeadAnswer::default(), memory.reservation());
+        self.0.query(query, &mut answer, &mut memory).unwrap();
+        Box::pin(async { Ok((answer, memory)) })
+    }
+
+    fn lag_ms(&self) -> i64 {
+        0
+    }
+}
+
+/// Two views of these batches: the first answers from a head, and the second from ClickHouse.
+async fn from_head_and_clickhouse(batches: &[&[Telemetry]]) -> [Store; 2] {
+    let (store, head) = (store().await, Head::default());
+    head.finish_reload(0);
+    for batch in batches {
+        batch.iter().for_each(|message| head.append(message));
+        store.insert_and_flush(batch).await.unwrap();
+    }
+    [store.clone().with_heads(Arc::new(OneHead(head))), store]
 }

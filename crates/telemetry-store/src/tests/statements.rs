@@ -3,7 +3,6 @@ use std::time::{Duration, Instant};
 use model::wire::{Event, LogRecord, LogStream, Span};
 
 use super::*;
-use crate::Error;
 
 const ENDLESS: &str = "SELECT count() FROM system.numbers WHERE NOT ignore(sleep(0.01))";
 
@@ -44,9 +43,9 @@ fn records(retention_days: u32, time_ms: i64) -> Telemetry {
 #[tokio::test]
 async fn migrating_twice_is_harmless_and_a_newer_schema_is_refused() {
     let store = store().await;
-    store.insert(&[samples(1, "x", &[(1, 1.0)])]).await.unwrap();
+    store.insert_and_flush(&[samples(1, "x", &[(1, 1.0)])]).await.unwrap();
     store.migrate().await.unwrap();
-    assert_eq!(count(&store, "samples").await, 1);
+    assert_eq!(count(&store, "chunks").await, 1);
     store.inserting().query_raw("INSERT INTO migrations VALUES (999)").execute().await.unwrap();
     assert!(matches!(store.migrate().await, Err(Error::NewerSchema { found: 999, .. })));
 }
@@ -55,8 +54,11 @@ async fn migrating_twice_is_harmless_and_a_newer_schema_is_refused() {
 async fn every_table_drops_a_day_once_its_retention_class_has_passed() {
     let store = store().await;
     let (old_ms, young_ms) = (now_ms() - 9 * DAY_MS, now_ms() - 6 * DAY_MS);
-    store.insert(&[records(7, old_ms), records(7, young_ms), records(30, old_ms)]).await.unwrap();
-    for table in ["series", "samples", "events", "spans"] {
+    store
+        .insert_and_flush(&[records(7, old_ms), records(7, young_ms), records(30, old_ms)])
+        .await
+        .unwrap();
+    for table in ["series", "chunks", "events", "spans"] {
         until_count(&store, table, 2).await;
     }
     // Each event is a line too, in a stream of its own.
@@ -68,9 +70,8 @@ async fn every_table_drops_a_day_once_its_retention_class_has_passed() {
 #[tokio::test]
 async fn a_message_that_can_never_be_stored_is_told_from_an_outage() {
     let store = store().await;
-    for message in [records(8, now_ms()), records(7, -1)] {
-        assert!(matches!(store.insert(&[message]).await, Err(Error::BadValue(_))));
-    }
+    assert!(matches!(store.insert(&[records(8, now_ms())]).await, Err(Error::BadValue(_))));
+    assert!(Head::check(&records(7, -1)).is_err());
     let unmigrated = Store::connect(&embedded_clickhouse::testing::database_url()).unwrap();
     assert!(matches!(unmigrated.insert(&[records(7, now_ms())]).await, Err(Error::Unavailable(_))));
 }

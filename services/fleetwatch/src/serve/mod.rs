@@ -13,14 +13,17 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use bus::Topic;
 use futures_util::FutureExt;
+use heads::{HeadClient, LocalHeads};
 use job_analysis::JobAnalyzer;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use model::memory::MemoryPool;
 use model::time::{DAY_MS, Time, now_ms};
+use query::Querier;
 use settings::ServerRole;
 pub use settings::Settings;
 use tasks::{Stage, Tasks};
-use telemetry_store::Store;
 use tenants::{Grant, Tenants};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -71,14 +74,31 @@ impl Server {
         }
         let tenants = Tenants::load(&db).await?;
         let bus = settings.bus.open(&settings.stores.data_dir).await?;
+        if settings.runs(ServerRole::Gateway) || settings.runs(ServerRole::Writer) {
+            heads::directory::record_bus(&db, &bus.name().await?).await?;
+        }
         let store = settings.storage.open(&settings.stores.data_dir, &mut tasks).await?;
+        let heads = LocalHeads::new(settings.advertise_url(api_listener.local_addr()?)?);
+        let (partitions, own_bus) = (bus.partitions(Topic::Telemetry), bus.clone());
+        let is_bus_empty = move || own_bus.is_known_empty(Topic::Telemetry);
+        let store =
+            store.with_heads(HeadClient::new(heads.clone(), db.clone(), partitions, is_bus_empty));
+        let pool = MemoryPool::new(settings.query.query_pool_bytes);
+        let querier = || Querier::new(store.clone(), settings.query.limits()).in_pool(&pool);
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
 
         if settings.runs(ServerRole::Writer) {
-            let writer = writer::Writer::new(&bus, store.clone(), db.clone());
+            let writer = writer::Writer::new(
+                &bus,
+                store.clone(),
+                db.clone(),
+                heads.clone(),
+                settings.storage.recent_max_bytes,
+            );
             tasks.spawn(Stage::Consume, "writer", |stop| writer.run(stop));
-            let purger = writer::Purger { bus: bus.clone(), store: store.clone(), db: db.clone() };
-            tasks.spawn(Stage::Ingest, "purge", |stop| purger.run(stop));
+            let maintenance =
+                writer::Maintenance { bus: bus.clone(), store: store.clone(), db: db.clone() };
+            tasks.spawn(Stage::Ingest, "maintenance", |stop| maintenance.run(stop));
         }
         if settings.runs(ServerRole::Triage) {
             tasks.spawn(Stage::Consume, "triage", |stop| {
@@ -86,12 +106,11 @@ impl Server {
             });
         }
         if settings.runs(ServerRole::Alerting) {
-            start_job_workers(settings, &tenants, &store, &mut tasks);
+            start_job_workers(settings, &tenants, querier(), &mut tasks);
             tasks.spawn(Stage::Serve, "pager", |stop| {
                 alerting::page(tenants.clone(), external_url.clone(), stop)
             });
-            let querier = query::Querier::new(store.clone(), settings.query.limits());
-            let ruler = alerting::Ruler::new(&tenants, &bus, querier, &external_url);
+            let ruler = alerting::Ruler::new(&tenants, &bus, querier(), &external_url);
             tasks.spawn(Stage::Ingest, "rule evaluator", |stop| ruler.run(stop));
         }
         let mut ingest_addr = None;
@@ -102,16 +121,18 @@ impl Server {
         let api = api::Api {
             db,
             tenants: tenants.clone(),
-            queries: api::QueryGate::new(query::Querier::new(
-                store.clone(),
-                settings.query.limits(),
-            )),
+            queries: api::QueryGate::new(querier()),
             own_metrics,
             external_url: external_url.clone(),
             ingest_url: settings.ingest_url(&external_url)?,
             sso: settings.sso.provider()?,
             stopping: tasks.stopping(),
             console: ops_console::router(),
+            internal: if settings.runs(ServerRole::Writer) {
+                heads::router(heads, pool)
+            } else {
+                Default::default()
+            },
             health_only: !settings.runs(ServerRole::Api),
         };
         tracing::info!(api = %api_listener.local_addr()?, "started");
@@ -142,8 +163,7 @@ impl Server {
     }
 }
 
-fn start_job_workers(settings: &Settings, tenants: &Tenants, store: &Store, tasks: &mut Tasks) {
-    let querier = query::Querier::new(store.clone(), settings.query.limits());
+fn start_job_workers(settings: &Settings, tenants: &Tenants, querier: Querier, tasks: &mut Tasks) {
     let (db, analyzer) = (tenants.db(), JobAnalyzer::new(tenants.clone(), querier));
     if settings.stall_check_seconds > 0 {
         let interval = Duration::from_secs(settings.stall_check_seconds.into());

@@ -47,6 +47,16 @@ pub struct QueryArgs {
     )]
     query_max_bytes: usize,
 
+    /// The memory that all queries of this process may hold together; one customer's may fill half, and a large query that runs alone is not held to it
+    #[arg(
+        long,
+        env = "FLEETWATCH_QUERY_POOL_BYTES",
+        default_value_t = 2 << 30,
+        value_parser = up_to(u64::MAX),
+        value_name = "BYTES"
+    )]
+    pub query_pool_bytes: usize,
+
     /// The queries that run at once; others wait
     #[arg(
         long,

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use install_bundle::IngestUrl;
 
 use crate::bus_args::BusArgs;
@@ -44,6 +44,10 @@ pub struct Settings {
     /// How customers' clusters reach the ingest port, for bundles [default: the external URL's host, that port]
     #[arg(long, env = "FLEETWATCH_INGEST_URL", value_name = "URL")]
     ingest_url: Option<IngestUrl>,
+
+    /// How our other processes reach a writer's --api-addr [default: its address on the route to Kafka]
+    #[arg(long, env = "FLEETWATCH_ADVERTISE_URL", value_name = "URL")]
+    advertise_url: Option<url::Url>,
 
     /// The roles that this process runs [default: all]
     #[arg(long, env = "FLEETWATCH_ROLES", value_delimiter = ',')]
@@ -105,6 +109,25 @@ impl Settings {
         format!("{scheme}://{host}:{port}")
             .parse()
             .map_err(|error| anyhow::anyhow!("set --ingest-url: {error}"))
+    }
+
+    /// Without a trailing slash.
+    pub fn advertise_url(&self, mut api: SocketAddr) -> Result<String> {
+        if let Some(url) = &self.advertise_url {
+            ensure!(
+                matches!(url.scheme(), "http" | "https"),
+                "--advertise-url must begin with http:// or https://"
+            );
+            return Ok(url.as_str().trim_end_matches('/').to_owned());
+        }
+        if api.ip().is_unspecified() && self.runs(ServerRole::Writer) {
+            api.set_ip(
+                self.bus
+                    .own_address()
+                    .context("cannot find this host's address: set --advertise-url")?,
+            );
+        }
+        Ok(format!("http://{api}"))
     }
 
     /// Without a trailing slash.

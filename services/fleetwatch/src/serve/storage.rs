@@ -9,7 +9,7 @@ use embedded_clickhouse::EmbeddedClickHouse;
 use telemetry_store::Store;
 
 use super::tasks::{Stage, Tasks};
-use crate::data_dir::{DataDir, HELD_SAMPLES_MARKER};
+use crate::data_dir::DataDir;
 
 /// Faults must page while a ClickHouse server is down, so the start does not wait longer for one.
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,9 +21,9 @@ pub struct StorageArgs {
     #[arg(long, env = "FLEETWATCH_CLICKHOUSE_URL", hide_env_values = true, value_name = "URL")]
     clickhouse_url: Option<String>,
 
-    /// Memory for a copy of the newest samples, with the embedded ClickHouse; 0 keeps none
-    #[arg(long, env = "FLEETWATCH_RECENT_MAX_BYTES", default_value_t = 256 << 20, value_name = "BYTES")]
-    recent_max_bytes: usize,
+    /// A writer's memory for recent samples; 0 keeps only those that wait for a flush
+    #[arg(long, env = "FLEETWATCH_RECENT_MAX_BYTES", default_value_t = 1 << 30, value_name = "BYTES")]
+    pub recent_max_bytes: usize,
 }
 
 impl StorageArgs {
@@ -47,30 +47,8 @@ impl StorageArgs {
             Ok::<_, Infallible>(())
         });
         store.migrate().await?;
-        // The lock on the data directory makes this process the only writer. A killed one leaves its marker behind.
-        let marker = data_dir.path().join(HELD_SAMPLES_MARKER);
-        let _ = std::fs::remove_file(&marker);
-        let store = store.holding_samples(marker);
-        if self.recent_max_bytes == 0 {
-            return Ok(store);
-        }
-        let store = store.with_recent_samples(self.recent_max_bytes).await?;
-        reload_recent_samples(store.clone(), tasks);
         Ok(store)
     }
-}
-
-fn reload_recent_samples(store: Store, tasks: &mut Tasks) {
-    let reloading = metrics::gauge!("fleetwatch_store_recent_reloading");
-    reloading.set(1);
-    tasks.spawn(Stage::Consume, "reload of recent samples", |stop| async move {
-        if let Some(Err(error)) = stop.run_until_cancelled(store.reload_recent_samples()).await {
-            tracing::warn!(%error, "cannot reload recent samples; older ones are read from ClickHouse");
-        }
-        reloading.set(0);
-        stop.cancelled().await;
-        Ok::<_, Infallible>(())
-    });
 }
 
 async fn open_server(url: &str) -> Result<Store, telemetry_store::Error> {

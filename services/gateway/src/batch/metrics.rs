@@ -1,5 +1,5 @@
 //! Series and their points. Every protocol presents a series as remote-write 1.0 label fields, whose hash finds it in
-//! the cache; only a new series, or a new day, has its labels parsed.
+//! the cache; only a new series, or a new hour or day, has its labels parsed.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use model::wire::{Exemplar, HealthSeries, Histogram, HistogramSample, Metadata, 
 use model::{Cluster, Labels, Sample, SeriesId, Signal};
 use prost::Message;
 use prost::encoding::{encode_varint, encoded_len_varint};
-use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128, xxh3_128_with_seed};
 
 use super::{Batch, Part};
 use crate::health::Health;
@@ -20,6 +20,8 @@ use crate::series_cache::{CachedSeries, Key};
 use crate::tagger::{self, Attributes};
 
 const SAMPLE_BYTES: usize = 32;
+/// Labels are sent again each hour, so that a writer may forget a series that has been idle for longer.
+const LABEL_PERIODS: u32 = 4;
 
 /// What remote-write 2.0 reports back. A standby's points count, or its Prometheus would report failure.
 #[derive(Debug, Default, PartialEq)]
@@ -77,12 +79,13 @@ impl Batch<'_> {
     ) -> Result<OpenSeries<'r>, Refusal> {
         self.expand(raw_labels.len())?;
         let part = &mut self.parts[self.current];
-        let key = xxh3_128_with_seed(raw_labels, part.seed ^ u64::from(delta));
+        // A seeded hash of a long input first derives a secret, which takes as long again.
+        let key = xxh3_128(raw_labels) ^ Key::from(part.seed ^ u64::from(delta)) << 64;
         let (known, labels) = match part.recall(key) {
             Some(known) if known.counted >= self.period => (known, None),
             Some(known) => (self.count_active(key, known, false)?, None),
             None => {
-                let (known, labels) = self.identify(raw_labels)?;
+                let (known, labels) = self.identify(raw_labels, delta)?;
                 (self.count_active(key, known, true)?, Some(labels))
             }
         };
@@ -123,6 +126,9 @@ impl Batch<'_> {
             );
             return Err(Refusal::new(RefusalReason::TooManySeries, message));
         }
+        if known.counted / LABEL_PERIODS != self.period / LABEL_PERIODS {
+            known.days = CachedSeries::new(known.id).days;
+        }
         known.counted = self.period;
         self.parts[self.current].cache.put(key, known.clone());
         Ok(known)
@@ -135,9 +141,13 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn identify(&mut self, raw_labels: &[u8]) -> Result<(CachedSeries, Labels), Refusal> {
+    fn identify(
+        &mut self,
+        raw_labels: &[u8],
+        delta: bool,
+    ) -> Result<(CachedSeries, Labels), Refusal> {
         let invalid = |message: String| Err(Refusal::new(RefusalReason::InvalidLabels, message));
-        let mut pairs = Vec::new();
+        let mut pairs = Vec::with_capacity(32);
         for label in repeated(raw_labels, 1) {
             let label = label?;
             pairs.push((self.text(single(label, 1)?), self.text(single(label, 2)?)));
@@ -165,11 +175,12 @@ impl Batch<'_> {
         let (labels, replica) = part.cache.replicas.split(labels);
         let labels = tagger::tagged(labels, &part.cluster)?;
         let health = Health::of(&labels, &mut self.health_labels).map(Arc::new);
+        let id = SeriesId::of(part.cluster.key, &labels);
         Ok((
             CachedSeries {
                 health,
                 replica,
-                ..CachedSeries::new(SeriesId::of(part.cluster.key, &labels))
+                ..CachedSeries::new(if delta { id.twin() } else { id })
             },
             labels,
         ))
@@ -190,7 +201,7 @@ impl Batch<'_> {
         let labels = match series.labels.take() {
             Some(labels) => labels,
             None => {
-                let (known, labels) = self.identify(series.raw_labels)?;
+                let (known, labels) = self.identify(series.raw_labels, series.delta)?;
                 // The same, unless the limit of replicas has since been passed or left.
                 if known.id != series.known.id {
                     series.known = CachedSeries { counted: self.period, ..known };

@@ -224,11 +224,10 @@ impl<'a> Batch<'a> {
 
     /// Replaces invalid UTF-8, and counts that it did.
     pub fn text<'t>(&mut self, bytes: &'t [u8]) -> Cow<'t, str> {
-        let text = String::from_utf8_lossy(bytes);
-        if matches!(text, Cow::Owned(_)) {
+        str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
             self.count_repair();
-        }
-        text
+            String::from_utf8_lossy(bytes)
+        })
     }
 
     pub fn count_repair(&mut self) {

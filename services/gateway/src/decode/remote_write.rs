@@ -53,8 +53,14 @@ fn metadata_v1(metadata: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
 
 fn series_v1(series: &[u8], batch: &mut Batch) -> Result<(), Refusal> {
     // Encoders write the labels first. If points lie between them, that only defeats the cache.
-    let mut fields = Fields(series);
-    let (mut after_labels, mut first_point) = (series, None);
+    let mut after_labels = series;
+    // Nearly all have a length of one byte.
+    while let [0x0a, length @ 0..0x80, rest @ ..] = after_labels
+        && let Some(rest) = rest.get(usize::from(*length)..)
+    {
+        after_labels = rest;
+    }
+    let (mut fields, mut first_point) = (Fields(after_labels), None);
     loop {
         let before = fields.0;
         match fields.next().transpose()? {

@@ -198,7 +198,11 @@ async fn otlp_replies_are_in_the_requests_encoding_and_errors_are_statuses() {
 async fn grpc_takes_large_compressed_batches_and_a_full_bus_is_unavailable_but_passes_faults() {
     let served = Served::local().await;
     let small = as_protobuf(&logs_with_one_too_old(&["a"]));
-    let large = as_protobuf(&logs_with_one_too_old(&["x".repeat(2 * MIB).as_str(); 3]));
+    // The bus counts what is left after compression.
+    let noise = String::from_iter(
+        (0..MIB / 8).map(|n| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()))),
+    );
+    let large = as_protobuf(&logs_with_one_too_old(&[noise.as_str(); 3]));
     for (encoding, message) in [
         ("zstd", zstd::bulk::compress(&small, 1).unwrap()),
         ("snappy", snappy(&small)),

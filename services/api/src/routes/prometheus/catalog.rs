@@ -63,10 +63,10 @@ async fn search<T: serde::Serialize + Send + 'static>(
     let answer = async {
         let selectors = compute(move |_| Ok(selectors()?)).await?;
         let search = SeriesSearch { selectors: &selectors, start_ms, end_ms };
-        let mut items =
-            read(&querier.store, &ctx.clusters, &search, &querier.limits.for_store()).await?;
-        let warning = limit.apply(&mut items);
-        compute(move |_| Ok(Success::of(items, warning))).await
+        let limits = querier.read_limits();
+        let mut items = read(&querier.store, &ctx.clusters, &search, &limits).await?;
+        let warning = limit.apply(&mut items).or_else(|| querier.lag_warning());
+        compute(move |_| Ok(Success::within(&limits.memory, items, warning)?)).await
     };
     Ok(querier.run(ctx.scope(), answer).await?)
 }
@@ -177,7 +177,7 @@ async fn prometheus_metadata(ctx: QueryContext, params: Params) -> Reply {
     let metrics = limit("limit")?.unwrap_or(usize::MAX);
     let per_metric = limit("limit_per_metric")?.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     let querier = &ctx.querier;
-    let (store, limits) = (&querier.store, querier.limits.for_store());
+    let (store, limits) = (&querier.store, querier.read_limits());
     let read = async { Ok(store.metadata(&ctx.clusters, params.get("metric"), &limits).await?) };
     let all = querier.run(ctx.scope(), read).await?;
     let by_metric = all.chunk_by(|a, b| a.metric == b.metric).take(metrics).map(|same| {

@@ -2,6 +2,7 @@
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use model::memory::{OutOfMemory, QueryMemory};
 use serde::Serialize;
 use serde_json::json;
 
@@ -15,6 +16,32 @@ pub(crate) struct Success(String);
 impl Success {
     pub fn of(data: impl Serialize, warning: Option<String>) -> Self {
         Self::written(|out| push_json(out, &data), warning.as_slice(), &[])
+    }
+
+    /// As [`Success::of`], if the text fits in the query's memory.
+    pub fn within(
+        memory: &QueryMemory,
+        data: impl Serialize,
+        warning: Option<String>,
+    ) -> Result<Self, OutOfMemory> {
+        struct Length(usize);
+
+        impl std::io::Write for Length {
+            fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+                self.0 += bytes.len();
+                Ok(bytes.len())
+            }
+
+            fn flush(&mut self) -> std::io::Result<()> {
+                Ok(())
+            }
+        }
+
+        let mut length = Length(0);
+        let _ = serde_json::to_writer(&mut length, &data);
+        // It is printed, and then copied into the envelope.
+        memory.charge(2 * length.0)?;
+        Ok(Self::of(data, warning))
     }
 
     pub fn written(data: impl FnOnce(&mut String), warnings: &[String], infos: &[String]) -> Self {

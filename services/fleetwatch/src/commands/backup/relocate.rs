@@ -1,11 +1,10 @@
-//! From embedded to distributed mode. The data directory stays as it was, and a move that failed can be run again.
+//! From embedded to distributed mode. The data directory loses nothing, and a move that failed can be run again.
 
 use anyhow::{Context, Result, ensure};
 use telemetry_store::Store;
 
 use super::archive::Archive;
 use super::{restore, save};
-use crate::bus_args::BusArgs;
 use crate::data_dir::DataDir;
 use crate::output;
 use crate::stores::{StoreArgs, TelemetryArgs};
@@ -14,8 +13,6 @@ use crate::stores::{StoreArgs, TelemetryArgs};
 pub struct Args {
     #[command(flatten)]
     to: TelemetryArgs,
-    #[command(flatten)]
-    bus: BusArgs,
 }
 
 impl Args {
@@ -25,12 +22,13 @@ impl Args {
             .to
             .clickhouse_url
             .as_ref()
-            .filter(|_| to.database_url.is_some() && !self.bus.is_embedded());
+            .filter(|_| to.database_url.is_some() && !self.to.bus.is_embedded());
         let clickhouse_url = clickhouse_url
             .context("give --kafka-brokers, --database-url and --clickhouse-url to move to")?;
         let from = TelemetryArgs {
             stores: StoreArgs { database_url: None, ..to.clone() },
             clickhouse_url: None,
+            bus: self.to.bus.embedded(),
         };
         ensure!(
             data_dir.join("control.db").is_file(),
@@ -40,7 +38,7 @@ impl Args {
         // Refused while a server runs: what it took after the copy would be left behind.
         DataDir::create(data_dir)?.lock_for_server()?;
 
-        let (kafka, store) = (self.bus.open(data_dir).await?, Store::connect(clickhouse_url)?);
+        let (kafka, store) = (self.to.bus.open(data_dir).await?, Store::connect(clickhouse_url)?);
         store.migrate().await?;
         let copy = tempfile::Builder::new().prefix("move-").tempdir_in(data_dir)?;
         let move_all = async |embedded: Store| {
@@ -62,7 +60,7 @@ impl Args {
             }
             restore::telemetry(&archive, &manifest, &*to.tenants().await?.fleet().await?, &store)
                 .await?;
-            let messages = self.bus.open_embedded(data_dir).await?.copy_to(&kafka).await?;
+            let messages = from.bus.open(data_dir).await?.copy_to(&kafka).await?;
             output::line(format!(
                 "moved {messages} unread messages to Kafka; the replicas can start"
             ))

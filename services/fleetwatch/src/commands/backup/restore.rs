@@ -31,9 +31,13 @@ pub(super) async fn run(args: &Args) -> Result<()> {
         }
         let filled =
             telemetry(&archive, &manifest, &*stores.tenants().await?.fleet().await?, &store).await;
-        filled.context("the telemetry is not all restored; go on with --only telemetry")
+        filled.context("the telemetry is not all restored; go on with --only telemetry")?;
+        let db = stores.db().await?;
+        heads::directory::request_reload(&db).await?;
+        // A head that has flushed since knows that ClickHouse has more than it does.
+        crate::flush::ask_writers(&db).await.map(drop)
     };
-    args.telemetry.with_store(restore).await
+    args.telemetry.with_unflushed_store(restore).await
 }
 
 /// Another service's rows would be read as those of whichever cluster has the same key in the backup.
@@ -71,9 +75,8 @@ pub(super) async fn telemetry(
             ))?;
             continue;
         }
-        for table in &saved.tables {
-            store.load(table, archive.read(&saved.file_of(table))?).await?;
-        }
+        let open = |table: &str| archive.read(&saved.file_of(table)).map_err(std::io::Error::other);
+        store.load(ClusterKey(saved.key), &saved.tables, open).await?;
         output::line(format!("restored the telemetry of {}", saved.id))?;
     }
     Ok(())

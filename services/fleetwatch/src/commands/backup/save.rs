@@ -35,7 +35,7 @@ pub(super) async fn save(
     }
     let mut clusters = Vec::new();
     if let Some(store) = store {
-        let tables = store.tables().await?;
+        let tables = store.tables_to_back_up().await?;
         for cluster in fleet.clusters() {
             let (id, customer) = (cluster.id().clone(), cluster.customer.id.clone());
             let saved = SavedCluster { key: cluster.key.0, id, customer, tables: tables.clone() };

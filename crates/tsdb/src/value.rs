@@ -3,10 +3,9 @@
 //! Exporters print short decimals, whose mantissas differ little from one scrape to the next and so compress far
 //! better than their bits. What does not come back exactly is stored as raw bits.
 
-use std::sync::Mutex;
+use model::{STALE_MARKER, is_stale};
 
-use foldhash::HashMap;
-use model::{STALE_MARKER, SeriesId, is_stale};
+use crate::{Damaged, integers};
 
 /// The powers of ten that a float holds exactly.
 const POWERS: [f64; 23] = [
@@ -15,11 +14,8 @@ const POWERS: [f64; 23] = [
 ];
 /// A fraction with more digits is no smaller than its bits.
 const MAX_FRACTION_MANTISSA: f64 = 1e15;
-const MAX_REMEMBERED_SCALES: usize = 3 << 20;
 
-/// Without padding, since millions are held at a time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[repr(C, packed)]
 pub struct Packed {
     pub mantissa: i64,
     pub scale: u8,
@@ -31,12 +27,13 @@ impl Packed {
     /// Stands for a row of `histograms`, so that a read of floats never has to look there.
     pub const HISTOGRAM: Self = Self { mantissa: 0, scale: 253 };
 
-    pub fn raw(value: f64) -> Self {
+    fn raw(value: f64) -> Self {
         Self { mantissa: value.to_bits() as i64, scale: Self::RAW }
     }
 
     /// Uses `preferred_scale` if it is exact, or else the least scale that is.
-    fn new(value: f64, preferred_scale: u8) -> Self {
+    #[inline]
+    pub fn new(value: f64, preferred_scale: u8) -> Self {
         if is_stale(value) {
             return Self::STALE;
         }
@@ -57,38 +54,71 @@ impl Packed {
             .unwrap_or(Self::raw(value))
     }
 
+    pub fn is_decimal(self) -> bool {
+        usize::from(self.scale) < POWERS.len()
+    }
+
+    /// The decimal of this scale that is nearest to a sum, if they differ only by the rounding of its terms.
+    pub(crate) fn rounded_sum(sum: f64, scale: u8) -> f64 {
+        let power = POWERS[usize::from(scale)];
+        let rounded = (sum * power).round() / power;
+        if (rounded - sum).abs() <= 2.0 * f64::EPSILON * sum.abs() { rounded } else { sum }
+    }
+
     /// `None` for a histogram.
     #[inline]
     pub fn float(self) -> Option<f64> {
         match POWERS.get(usize::from(self.scale)) {
             Some(power) => Some(self.mantissa as f64 / power),
             None if self.scale == Self::RAW => Some(f64::from_bits(self.mantissa as u64)),
-            None => (self == Self::STALE).then_some(STALE_MARKER),
+            None => (self.scale == Self::STALE.scale).then_some(STALE_MARKER),
         }
     }
 }
 
-/// The scale that each series with fractions last needed. Keeping to it makes 12.3 follow 12.29 as 1230, not 123.
-/// Forgetting costs only bytes, so two writers need not agree.
-#[derive(Default)]
-pub struct Scales(Mutex<HashMap<u32, u8>>);
+/// The greatest scale among the decimals.
+pub(crate) fn common_scale(values: impl Iterator<Item = Packed>) -> u8 {
+    values.filter(|value| value.is_decimal()).map(|value| value.scale).max().unwrap_or(0)
+}
 
-impl Scales {
-    /// Turns raw values into decimals where that is exact.
-    pub fn pack<'a>(&self, values: impl Iterator<Item = (SeriesId, &'a mut Packed)>) {
-        let mut scales = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if scales.len() > MAX_REMEMBERED_SCALES {
-            scales.clear();
+/// Writes the scales, then the mantissas. One scale for all makes 12.3 follow 12.29 as 1230, not 123.
+pub(crate) fn encode(values: impl Iterator<Item = Packed> + Clone, out: &mut Vec<u8>) {
+    let (scale, mut previous) = (common_scale(values.clone()), 0);
+    let rescaled = values.map(|value| {
+        let value = match value.is_decimal() && value.scale != scale {
+            true => value.float().map_or(value, |float| Packed::new(float, scale)),
+            false => value,
+        };
+        // A marker's mantissa is never read, so it takes the one that costs least.
+        if value.is_decimal() || value.scale == Packed::RAW {
+            previous = value.mantissa;
         }
-        for (series, packed) in values {
-            let Some(value) = packed.float() else { continue };
-            let key = series.0 as u32;
-            let usual = scales.get(&key).copied().unwrap_or(0);
-            *packed = Packed::new(value, usual);
-            if packed.scale != usual && usize::from(packed.scale) < POWERS.len() {
-                scales.insert(key, packed.scale);
-            }
-        }
+        (i64::from(value.scale), previous)
+    });
+    let (scales, mantissas): (Vec<_>, Vec<_>) = rescaled.unzip();
+    integers::encode(&scales, out);
+    integers::encode(&mantissas, out);
+}
+
+/// Reads what [`encode`] wrote, and keeps its buffers for the next.
+#[derive(Default)]
+pub(crate) struct ValueDecoder {
+    scales: Vec<i64>,
+    mantissas: Vec<i64>,
+}
+
+impl ValueDecoder {
+    /// A histogram's marker is `None`.
+    #[inline]
+    pub fn decode(
+        &mut self,
+        bytes: &mut &[u8],
+        count: usize,
+    ) -> Result<impl Iterator<Item = Option<f64>> + use<'_>, Damaged> {
+        integers::decode(bytes, count, &mut self.scales)?;
+        integers::decode(bytes, count, &mut self.mantissas)?;
+        let values = self.scales.iter().zip(&self.mantissas);
+        Ok(values.map(|(&scale, &mantissa)| Packed { mantissa, scale: scale as u8 }.float()))
     }
 }
 
@@ -98,18 +128,6 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    #[test]
-    fn a_series_keeps_the_scale_that_it_has_needed() {
-        let mut values = [12.0, 12.29, 12.3, STALE_MARKER, 0.1 + 0.2, 13.0].map(Packed::raw);
-        Scales::default().pack(values.iter_mut().map(|value| (SeriesId(1), value)));
-        let decimal = |mantissa, scale| Packed { mantissa, scale };
-        let (stale, raw) = (Packed::STALE, Packed::raw(0.1 + 0.2));
-        assert_eq!(
-            values,
-            [decimal(12, 0), decimal(1229, 2), decimal(1230, 2), stale, raw, decimal(1300, 2)]
-        );
-    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
