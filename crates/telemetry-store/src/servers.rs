@@ -104,8 +104,8 @@ fn for_cluster(client: Client) -> Client {
         // A trace can span two GPU clusters, and so two shards.
         .with_setting("distributed_product_mode", "global")
         .with_setting("insert_quorum", "auto")
-        // Reads drop repeats. A replica's own check would also drop rows that a restore brings back.
-        .with_setting("insert_deduplicate", "0")
+        // Reads drop repeats. A replica's own check would also drop rows that a restore brings back, or that count inserts.
+        .with_setting("deduplicate_insert", "disable")
 }
 
 async fn avoid_dead_servers(servers: std::sync::Weak<Servers>) {

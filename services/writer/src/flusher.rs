@@ -275,4 +275,3 @@ impl Drop for Reloading {
         self.0.decrement(1);
     }
 }
-
