@@ -36,7 +36,13 @@ type SlotOwner = (Option<CustomerId>, usize);
 
 struct Slots {
     all: Semaphore,
-    by_customer: Mutex<BTreeMap<SlotOwner, Arc<Semaphore>>>,
+    by_customer: Mutex<BTreeMap<SlotOwner, Arc<OwnSlots>>>,
+}
+
+struct OwnSlots {
+    most: Semaphore,
+    /// One query may run however many of the others' do.
+    reserved: Semaphore,
 }
 
 impl Querier {
@@ -123,16 +129,23 @@ impl Querier {
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let own = self.slots_of(scope)?;
-        // Neither semaphore is ever closed.
-        let _slots = (own.acquire().await, self.slots.all.acquire().await);
+        // No semaphore is ever closed.
+        let _own = own.most.acquire().await;
+        let _slot = tokio::select! {
+            biased;
+            shared = self.slots.all.acquire() => shared,
+            reserved = own.reserved.acquire() => reserved,
+        };
         work.await
     }
 
-    fn slots_of(&self, scope: &Scope) -> Result<Arc<Semaphore>, Error> {
+    fn slots_of(&self, scope: &Scope) -> Result<Arc<OwnSlots>, Error> {
         let count = self.limits.concurrency_per_customer;
         let mut by_customer = self.slots.by_customer.lock().unwrap_or_else(PoisonError::into_inner);
         let slots = by_customer.entry((scope.customer().cloned(), count));
-        let slots = slots.or_insert_with(|| Arc::new(Semaphore::new(count)));
+        let slots = slots.or_insert_with(|| {
+            Arc::new(OwnSlots { most: Semaphore::new(count), reserved: Semaphore::new(1) })
+        });
         // Each query that runs or waits holds one reference, and the map another.
         match Arc::strong_count(slots) - 1 {
             present if present >= count * (1 + WAITING_PER_SLOT) => Err(Error::Busy(present)),

@@ -94,3 +94,22 @@ async fn a_customer_with_a_full_queue_is_refused_at_once_and_others_are_not() {
     drop(stuck);
     assert_eq!(querier.run(&busy, async { Ok(()) }).await, Ok(()));
 }
+
+#[tokio::test]
+async fn two_customers_that_fill_every_slot_keep_out_neither_staff_nor_a_third() {
+    use futures_util::FutureExt;
+
+    let querier =
+        Querier::new(Store::connect("http://127.0.0.1:1").unwrap(), QueryLimits::default());
+    let [a, b, c] = ["a", "b", "c"].map(|id| Scope::Customer(id.parse().unwrap()));
+    let slow = |scope| Box::pin(querier.run(scope, std::future::pending::<Result<(), Error>>()));
+    let mut stuck = Vec::from_iter([&a, &b].repeat(12).into_iter().map(slow));
+    assert!(stuck.iter_mut().all(|query| query.now_or_never().is_none()));
+    for scope in [&Scope::Fleet, &c] {
+        assert_eq!(querier.run(scope, async { Ok(()) }).now_or_never(), Some(Ok(())));
+    }
+
+    let mut first = slow(&c);
+    assert!((&mut first).now_or_never().is_none());
+    assert_eq!(querier.run(&c, async { Ok(()) }).now_or_never(), None);
+}
