@@ -160,4 +160,23 @@ async fn single_sign_on_gives_each_person_the_role_of_their_groups() {
         let refusal = browser.get(&callback).await;
         assert!(refusal.status == 403 && refusal.text.contains(cause), "{refusal:?}");
     }
+
+    let status_of_acme = async || {
+        let mut browser = Browser::new();
+        let callback = browser.visit_provider(&format!("{url}/auth/login"), "acme-ml").await;
+        browser.get(&callback).await.status
+    };
+    let offboard = async |days: u8| {
+        server.api.post("/api/offboardings", json!({"customer": "acme", "grace_days": days})).await
+            ["id"]
+            .to_string()
+    };
+    let first = offboard(30).await;
+    assert_eq!(status_of_acme().await, 403);
+    server.cli(&["offboard", "cancel", &first]);
+    assert_eq!(status_of_acme().await, 303);
+    let second = format!("/api/offboardings/{}", offboard(0).await);
+    harness::until("the purge", async || server.api.get(&second).await["state"] == "purged").await;
+    server.register("west", "acme", "192.0.2.2").await;
+    assert_eq!(status_of_acme().await, 403);
 }

@@ -163,6 +163,14 @@ pub async fn list(db: &Db) -> Result<Vec<Offboarding>> {
         .await
 }
 
+/// Whether a customer with this id is leaving or has left. Another may have the id now.
+pub async fn has_left(db: &Db, customer: &CustomerId) -> Result<bool> {
+    let plans = list(db).await?;
+    Ok(plans
+        .iter()
+        .any(|plan| plan.state != OffboardingState::Cancelled && plan.covers(customer, None)))
+}
+
 pub(crate) async fn unfinished(connection: &mut AnyConnection) -> Result<Vec<Offboarding>> {
     select(
         connection,

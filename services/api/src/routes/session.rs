@@ -173,6 +173,14 @@ async fn finish_sso(
         ApiError::forbidden(format!("the provider refused: {}", answer.error.unwrap_or_default()))
     })?;
     let Session { name, role, customer } = provider.finish(&attempt, code, &callback).await?.into();
+    // `--oidc-role` names a customer only by its id, and may well outlive it.
+    if let Some(customer) = &customer
+        && tenants::offboarding::has_left(api.tenants.db(), customer).await?
+    {
+        return Err(ApiError::forbidden(format!(
+            "the customer {customer} has been offboarded, so its group cannot sign in"
+        )));
+    }
     let expires_at = Some(Time(now_ms() + SESSION_MS));
     let session = api
         .tenants
