@@ -160,3 +160,26 @@ async fn an_sdks_spans_read_back_whole_and_are_found_as_grafana_searches() {
         assert!(reply.status == status && reply.text.contains(cause), "{path}: {reply:?}");
     }
 }
+
+#[tokio::test]
+async fn an_attribute_has_one_type_in_a_search_though_some_of_its_texts_look_like_numbers() {
+    let server = Server::start().await;
+    server.register("a1", "acme", "127.0.0.1").await;
+    let time = (model::time::now_ms() * 1_000_000).to_string();
+    let span = |(number, commit): (u8, &str)| {
+        json!({"traceId": format!("{number:032x}"), "spanId": format!("{number:016x}"), "name": "build",
+            "startTimeUnixNano": time, "endTimeUnixNano": time, "attributes": [{"key": "commit", "value": {"stringValue": commit}}]})
+    };
+    let spans = [(1, "1234567"), (2, "9fc01ab")].map(span);
+    let post =
+        harness::http_client().build().unwrap().post(format!("{}/v1/traces", server.ingest_url));
+    harness::Reply::of(post.json(&json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})))
+        .await
+        .json();
+    server.catch_up().await;
+    let found =
+        server.api.get_with("/tempo/api/search", &[("q", "{} | select(span.commit)")]).await.text;
+    for commit in ["1234567", "9fc01ab"] {
+        assert!(found.contains(&json!({"stringValue": commit}).to_string()), "{found}");
+    }
+}

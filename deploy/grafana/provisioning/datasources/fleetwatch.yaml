@@ -17,6 +17,8 @@ datasources:
     access: proxy
     url: ${FLEETWATCH_URL}
     jsonData:
+      # Otherwise Grafana lists the PromQL rules again, as Loki's.
+      manageAlerts: false
       httpHeaderName1: Authorization
     secureJsonData:
       httpHeaderValue1: Bearer ${FLEETWATCH_TOKEN}

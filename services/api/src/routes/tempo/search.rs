@@ -60,15 +60,23 @@ async fn tempo_search(ctx: QueryContext, params: Params) -> PlainResult<Json<Val
         (params.count("limit", 20, MAX_TRACES)?, params.count("spss", 3, MAX_SPANS_SHOWN)?);
     let selection = selection(&params, search.condition.clone())?;
     let traces = ctx.querier.search_traces(&ctx.clusters, &selection, &shown, limit, spans).await?;
-    let traces: Vec<_> = traces.iter().map(|trace| describe(trace, &shown)).collect();
+    // Grafana makes a column of each attribute, and crashes if its values differ in type.
+    let column = |(at, field): (usize, &&'_ Field)| {
+        let texts =
+            traces.iter().flat_map(|trace| &trace.spans).filter_map(|span| span.values.get(at));
+        let kinds = texts.filter(|text| !text.is_empty()).map(|text| kind_of(field, text));
+        kinds.reduce(|a, b| if a == b { a } else { "string" }).unwrap_or("string")
+    };
+    let kinds: Vec<_> = shown.iter().enumerate().map(column).collect();
+    let traces: Vec<_> = traces.iter().map(|trace| describe(trace, &shown, &kinds)).collect();
     Ok(Json(json!({"traces": traces, "metrics": {"completedJobs": 1, "totalJobs": 1}})))
 }
 
-fn describe(trace: &TraceMatch, shown: &[&Field]) -> Value {
+fn describe(trace: &TraceMatch, shown: &[&Field], kinds: &[&str]) -> Value {
     let spans = trace.spans.iter().map(|span| {
-        let values = shown.iter().zip(&span.values).filter(|(_, text)| !text.is_empty());
-        let attributes = values.map(|(field, text)| {
-            let value = match kind_of(field, text) {
+        let values = shown.iter().zip(kinds).zip(&span.values).filter(|(_, text)| !text.is_empty());
+        let attributes = values.map(|((field, kind), text)| {
+            let value = match *kind {
                 "int" => json!({"intValue": text}),
                 "bool" => json!({"boolValue": text == "true"}),
                 _ => json!({"stringValue": text}),

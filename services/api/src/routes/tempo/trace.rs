@@ -95,7 +95,9 @@ fn assemble(spans: &[Vec<u8>]) -> std::result::Result<TracesData, prost::DecodeE
         });
         let known = &mut trace.resource_spans[resource_index].scope_spans;
         for mut scope in scope_spans {
-            let spans = std::mem::take(&mut scope.spans);
+            let mut spans = std::mem::take(&mut scope.spans);
+            // OTLP lets a sender leave it out, and Grafana then crashes.
+            spans.iter_mut().for_each(|span| _ = span.status.get_or_insert_default());
             let index =
                 *scopes.entry((resource_index, scope.encode_to_vec())).or_insert_with(|| {
                     known.push(scope);
@@ -105,4 +107,20 @@ fn assemble(spans: &[Vec<u8>]) -> std::result::Result<TracesData, prost::DecodeE
         }
     }
     Ok(trace)
+}
+
+#[cfg(test)]
+mod tests {
+    use opentelemetry_proto::tonic::trace::v1::{ScopeSpans, Span};
+
+    use super::*;
+
+    #[test]
+    fn a_span_that_came_without_a_status_gets_one() {
+        let scope_spans = vec![ScopeSpans { spans: vec![Span::default()], ..Default::default() }];
+        let trace =
+            assemble(&[ResourceSpans { scope_spans, ..Default::default() }.encode_to_vec()])
+                .unwrap();
+        assert!(trace.resource_spans[0].scope_spans[0].spans[0].status.is_some());
+    }
 }
