@@ -48,6 +48,7 @@ fn assert_hours(figure: &Value, expected: f64) {
 
 #[tokio::test]
 async fn a_months_report_matches_the_script_takes_in_late_data_and_outlives_the_telemetry() {
+    let empty_url = embedded_clickhouse::testing::database_url();
     let server = Server::builder().args(["--stall-check-seconds=0"]).start().await;
     server.register("acme-1", "acme", "127.0.0.1").await;
     server
@@ -124,15 +125,10 @@ async fn a_months_report_matches_the_script_takes_in_late_data_and_outlives_the_
     assert!(page.contains("<td>All clusters</td>") && page.contains("<td>576.0</td>"), "{page}");
 
     // An empty telemetry store is what expiry leaves.
-    let (mut command, empty) = (server.command(), tempfile::tempdir().unwrap());
-    if command.get_envs().all(|(name, _)| name != "FLEETWATCH_DATABASE_URL") {
-        command.env(
-            "FLEETWATCH_DATABASE_URL",
-            format!("sqlite://{}/control.db", server.data_dir().display()),
-        );
-    }
-    command.env_remove("FLEETWATCH_CLICKHOUSE_URL").env("FLEETWATCH_DATA_DIR", empty.path());
-    let output = command
+    telemetry_store::Store::connect(&empty_url).unwrap().migrate().await.unwrap();
+    let output = server
+        .command()
+        .env("FLEETWATCH_CLICKHOUSE_URL", empty_url)
         .args(["report", "acme", "--format=json", "--month", &month.to_string()])
         .output()
         .unwrap();
