@@ -4,10 +4,10 @@ name: fleetwatch
 
 x-stores: &stores
   FLEETWATCH_KAFKA_BROKERS: kafka:9092
-  FLEETWATCH_DATABASE_URL: postgres://fleetwatch:${STORE_PASSWORD:-fleetwatch}@postgres/fleetwatch
-  FLEETWATCH_CLICKHOUSE_URL: http://fleetwatch:${STORE_PASSWORD:-fleetwatch}@clickhouse:8123/fleetwatch
+  FLEETWATCH_DATABASE_URL: postgres://fleetwatch:${STORE_PASSWORD:?set it in .env}@postgres/fleetwatch
+  FLEETWATCH_CLICKHOUSE_URL: http://fleetwatch:${STORE_PASSWORD:?set it in .env}@clickhouse:8123/fleetwatch
   FLEETWATCH_EXTERNAL_URL: ${EXTERNAL_URL:-http://localhost:8080}
-  FLEETWATCH_INGEST_URL: ${INGEST_URL:-http://localhost:4318}
+  FLEETWATCH_INGEST_URL: ${INGEST_URL:-https://localhost:4318}
 
 x-role: &role
   build: {context: ., dockerfile: deploy/Dockerfile}
@@ -27,6 +27,11 @@ services:
   gateway:
     <<: *role
     command: [serve, --roles=gateway]
+    environment:
+      <<: *stores
+      FLEETWATCH_TLS_CERT: /tls/cert.pem
+      FLEETWATCH_TLS_KEY: /tls/key.pem
+    volumes: ["${TLS_DIR:?set it in .env to a folder with cert.pem and key.pem}:/tls:ro"]
     # IPv4 only: Docker forwards IPv6 through a proxy, which hides the sender's address from the allowlist.
     ports: ["0.0.0.0:4318:4318", "0.0.0.0:4317:4317"]
   writer:
@@ -69,7 +74,7 @@ services:
     image: docker.io/library/postgres:17
     environment:
       POSTGRES_USER: fleetwatch
-      POSTGRES_PASSWORD: ${STORE_PASSWORD:-fleetwatch}
+      POSTGRES_PASSWORD: ${STORE_PASSWORD:?set it in .env}
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       # Over TCP, since the server that sets up a new database listens only on its socket.
@@ -83,7 +88,7 @@ services:
     environment:
       CLICKHOUSE_DB: fleetwatch
       CLICKHOUSE_USER: fleetwatch
-      CLICKHOUSE_PASSWORD: ${STORE_PASSWORD:-fleetwatch}
+      CLICKHOUSE_PASSWORD: ${STORE_PASSWORD:?set it in .env}
     volumes: ["clickhouse:/var/lib/clickhouse"]
     ulimits: {nofile: 262144}
     restart: unless-stopped
@@ -105,7 +110,7 @@ services:
     entrypoint: [sh, -ec, 'FLEETWATCH_TOKEN=$$(cat /token/viewer) exec /run.sh']
     environment:
       FLEETWATCH_URL: http://api:8080
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-admin}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in .env}
     volumes:
       - grafana:/var/lib/grafana
       - grafana-token:/token:ro

@@ -69,7 +69,7 @@ impl Browser {
 
 #[tokio::test]
 async fn the_first_start_prints_a_link_that_works_once_and_its_cookie_is_useless_to_other_sites() {
-    let mut server = Server::start().await;
+    let mut server = Server::builder().embedded().start().await;
     let link_in = |output: String| {
         output.split_whitespace().find(|word| word.contains("/signin?")).map(str::to_owned)
     };
@@ -108,10 +108,32 @@ async fn the_first_start_prints_a_link_that_works_once_and_its_cookie_is_useless
     assert_eq!(Reply::of(paste.try_clone().unwrap()).await.status, 403);
     browser.send(paste.header("x-fleetwatch-request", "1")).await;
     assert_eq!(browser.get(&session).await.json()["role"], "admin");
+    Reply::of(browser.request(Method::DELETE, &session).header("x-fleetwatch-request", "1"))
+        .await
+        .json();
+    assert_eq!(
+        browser.get(&session).await.status,
+        401,
+        "the pasted token's cookie outlived the sign-out"
+    );
+
+    let issued = server.api.post("/api/tokens", json!({"kind": "api", "role": "viewer"})).await;
+    let paste = browser.request(Method::POST, &session).json(&json!({"token": issued["token"]}));
+    browser.send(paste.header("x-fleetwatch-request", "1")).await;
+    assert_eq!(browser.get(&session).await.json()["role"], "viewer");
+    server.cli(&["token", "revoke", issued["id"].as_str().unwrap()]);
+    assert_eq!(browser.get(&session).await.status, 401, "a session outlived its token");
 
     server.restart().await;
     assert!(server.process.stop().await.success());
     assert_eq!(server.process.output().matches("/signin?").count(), 1, "a restart prints no link");
+}
+
+#[tokio::test]
+async fn the_link_stays_out_of_a_pods_log() {
+    let server = Server::builder().env("KUBERNETES_SERVICE_HOST", "10.0.0.1").start().await;
+    harness::until("the hint", async || server.process.output().contains("token link")).await;
+    assert!(!server.process.output().contains("/signin?"));
 }
 
 #[tokio::test]
@@ -154,7 +176,9 @@ async fn single_sign_on_gives_each_person_the_role_of_their_groups() {
             json!({"name": format!("{account}@example.com"), "role": role, "customer": customer})
         );
     }
-    for (account, cause) in [("sales", "in no group"), ("acme-ml+zenith-ml", "several customers")] {
+    for (account, cause) in
+        [("sales", r#"has \"sales"#), ("acme-ml+zenith-ml", "several customers")]
+    {
         let mut browser = Browser::new();
         let callback = browser.visit_provider(&format!("{url}/auth/login"), account).await;
         let refusal = browser.get(&callback).await;

@@ -82,9 +82,6 @@ async fn telemetry_is_dropped_once_its_customers_retention_has_passed_embedded_o
     let server = Server::builder().embedded().start().await;
     server.register("a", "acme", "127.0.0.1").await;
     let old_ms = now_ms() - 10 * DAY_MS;
-    push(&server, "a", "under_30_days", &[(old_ms, 1.0)]).await;
-    until_value(&server, "count_over_time(under_30_days[11d])", "1").await;
-
     server.api.patch("/api/customers/acme", json!({"retention": {"metrics": 7}})).await;
     let shipper = Shipper::new(&server.ingest_url, "a").unwrap();
     let refused = [series("refused", &[], &[(old_ms, 1.0)])];
@@ -115,10 +112,6 @@ async fn telemetry_is_dropped_once_its_customers_retention_has_passed_embedded_o
     telemetry_store::Store::connect(&url).unwrap().insert_and_flush(&[aged]).await.unwrap();
 
     until_value(&server, "count_over_time(under_7_days[11d])", "1").await;
-    assert_eq!(
-        value_of(&server, "count_over_time(under_30_days[11d])").await.as_deref(),
-        Some("1")
-    );
 }
 
 #[tokio::test]

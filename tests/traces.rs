@@ -137,6 +137,12 @@ async fn an_sdks_spans_read_back_whole_and_are_found_as_grafana_searches() {
         );
     }
     assert_eq!(beta.get("/tempo/api/search").await["traces"], json!([]));
+    let unescaped =
+        acme.request(reqwest::Method::GET, "/tempo/api/v2/search/tag/.a/b/values?limit=1");
+    assert_eq!(
+        unescaped.send().await.unwrap().headers()["location"],
+        "../../.a%2Fb/values?limit=1"
+    );
 
     for (api, path, status, cause) in [
         (&beta, format!("v2/traces/{slow}"), 404, "trace not found"),

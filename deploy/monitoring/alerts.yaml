@@ -62,7 +62,7 @@ groups:
         expr: sum(rate(fleetwatch_compaction_failures_total[10m])) > 0
         for: 30m
         labels: {severity: warning}
-        annotations: {summary: "Rollups are not being built, so long queries are slow"}
+        annotations: {summary: "Rollups or a change of retention keep failing"}
       - alert: FleetwatchDeliveriesFailing
         expr: sum(rate(fleetwatch_delivery_attempts_total{result="retried"}[10m])) > 0 and max(fleetwatch_deliveries_pending) > 0
         for: 5m
@@ -97,3 +97,103 @@ groups:
         expr: increase(fleetwatch_engine_restarts_total[30m]) >= 2
         labels: {severity: warning}
         annotations: {summary: "The embedded ClickHouse keeps restarting"}
+      - alert: FleetwatchStuck
+        expr: fleetwatch_stuck_loops > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "A loop of {{ $labels.instance }} is stuck"}
+      - alert: FleetwatchWorkFailing
+        expr: sum by (work) (rate(fleetwatch_work_failures_total[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "The work {{ $labels.work }} keeps failing"}
+      - alert: FleetwatchDatabaseTimeouts
+        expr: >-
+          sum (increase(fleetwatch_database_timeouts_total[15m])) > 0
+          or sum (fleetwatch_database_timeouts_total unless fleetwatch_database_timeouts_total offset 15m) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Calls to PostgreSQL got no answer"}
+      - alert: FleetwatchTriageStalled
+        expr: time() - min(max by (partition) (fleetwatch_triage_watermark_seconds)) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Triage is {{ $value | humanizeDuration }} behind, so pages are late"}
+      - alert: FleetwatchTriageReset
+        expr: >-
+          sum by (cause) (increase(fleetwatch_triage_resets_total[15m])) > 0
+          or sum by (cause) (fleetwatch_triage_resets_total unless fleetwatch_triage_resets_total offset 15m) > 0
+        labels: {severity: critical}
+        annotations: {summary: "Triage lost some of a cluster's state ({{ $labels.cause }})"}
+      - alert: FleetwatchAlertUnreadable
+        expr: >-
+          sum (increase(fleetwatch_outbox_unreadable_total[15m])) > 0
+          or sum (fleetwatch_outbox_unreadable_total unless fleetwatch_outbox_unreadable_total offset 15m) > 0
+        labels: {severity: critical}
+        annotations: {summary: "An alert could not be read, and paged nobody"}
+      - alert: FleetwatchBusDown
+        expr: min(fleetwatch_bus_up) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations: {summary: "A process cannot reach Kafka's topics"}
+      - alert: FleetwatchBusReadsFailing
+        expr: sum by (topic) (rate(fleetwatch_bus_read_errors_total[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Readers of {{ $labels.topic }} keep getting errors"}
+      - alert: FleetwatchBusLostMessages
+        expr: >-
+          sum by (topic) (increase(fleetwatch_bus_lost_messages_total[15m])) > 0
+          or sum by (topic) (fleetwatch_bus_lost_messages_total unless fleetwatch_bus_lost_messages_total offset 15m) > 0
+        labels: {severity: critical}
+        annotations: {summary: "Kafka deleted messages of {{ $labels.topic }} before they were read"}
+      - alert: FleetwatchBusReset
+        expr: >-
+          sum by (topic) (increase(fleetwatch_bus_resets_total[15m])) > 0
+          or sum by (topic) (fleetwatch_bus_resets_total unless fleetwatch_bus_resets_total offset 15m) > 0
+        labels: {severity: critical}
+        annotations: {summary: "The topic {{ $labels.topic }} was emptied or cut short"}
+      - alert: FleetwatchProducerRestarted
+        expr: >-
+          sum (increase(fleetwatch_bus_producer_restarts_total[15m])) > 0
+          or sum (fleetwatch_bus_producer_restarts_total unless fleetwatch_bus_producer_restarts_total offset 15m) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A Kafka producer failed and was replaced"}
+      - alert: FleetwatchTopicUnsafe
+        expr: max by (topic) (fleetwatch_bus_topic_problems) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The settings of the topic {{ $labels.topic }} are not safe"}
+      - alert: FleetwatchPartitionsChanged
+        expr: >-
+          sum by (topic) (increase(fleetwatch_bus_partition_changes_total[15m])) > 0
+          or sum by (topic) (fleetwatch_bus_partition_changes_total unless fleetwatch_bus_partition_changes_total offset 15m) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The topic {{ $labels.topic }} has another number of partitions"}
+      - alert: FleetwatchSignalsReordered
+        expr: >-
+          sum (increase(fleetwatch_triage_reordered_messages_total[15m])) > 0
+          or sum (fleetwatch_triage_reordered_messages_total unless fleetwatch_triage_reordered_messages_total offset 15m) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Signals reached triage out of order"}
+      - alert: FleetwatchCustomerHeldBack
+        expr: sum(rate(fleetwatch_ingest_requests_total{outcome="queue_full"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "A customer gets 503 because its share of the bus is full"}
+      - alert: FleetwatchStoreServerDown
+        expr: min by (server) (fleetwatch_store_server_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The ClickHouse server {{ $labels.server }} is down, read-only or empty"}
+      - alert: FleetwatchStoreEmptied
+        expr: >-
+          sum (increase(fleetwatch_store_resets_total[15m])) > 0
+          or sum (fleetwatch_store_resets_total unless fleetwatch_store_resets_total offset 15m) > 0
+        labels: {severity: critical}
+        annotations: {summary: "A ClickHouse server lost its tables"}
+      - alert: FleetwatchRecordedSeriesLost
+        expr: >-
+          sum (increase(fleetwatch_rule_rounds_unrecorded_total[15m])) > 0
+          or sum (fleetwatch_rule_rounds_unrecorded_total unless fleetwatch_rule_rounds_unrecorded_total offset 15m) > 0
+        labels: {severity: warning}
+        annotations: {summary: "What rules recorded could not be stored"}

@@ -7,10 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use harness::{
-    ApiClient, Process, ProcessId, Reply, Server, ServerBuilder, Shard, free_port, http_client,
-    tools,
-};
+use harness::{ApiClient, Process, ProcessId, Reply, Server, ServerBuilder, free_port, tools};
 use reqwest::Method;
 use simulator::Shipper;
 use tempfile::TempDir;
@@ -28,7 +25,7 @@ pub struct Backend {
     pub ingest_url: String,
     api: ApiClient,
     /// One for each cluster.
-    shippers: Vec<Shipper>,
+    pub shippers: Vec<Shipper>,
     program: Program,
 }
 
@@ -323,20 +320,9 @@ impl Backend {
 
     /// Runs a statement on ClickHouse. `rows` are those of an insert.
     pub async fn sql(&self, statement: &str, rows: impl Into<Bytes>) -> Result<Bytes> {
-        let url = match &self.server()?.stores {
-            Some(stores) => Some(Shard::url("http", stores.shards[0].http_port)),
-            None => embedded_clickhouse::running_url(&self.server()?.data_dir()).await,
-        };
-        let url = reqwest::Url::parse(&url.context("the engine is not running")?)?;
         let rows = rows.into();
-        let request = http_client()
-            .build()?
-            .post(url.origin().ascii_serialization())
-            .query(&[("database", url.path().trim_matches('/')), ("query", statement)])
-            .query(&[("async_insert", "0")])
-            .header("X-ClickHouse-User", url.username())
-            .header("X-ClickHouse-Key", url.password().unwrap_or_default())
-            .header("Content-Length", rows.len());
+        let request =
+            self.server()?.clickhouse(statement).await.header("Content-Length", rows.len());
         let response = request.body(rows).send().await?;
         let status = response.status();
         ensure!(status == 200, "ClickHouse answered {status}: {}", response.text().await?);

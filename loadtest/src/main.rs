@@ -4,6 +4,7 @@ mod answer;
 mod backend;
 mod chart;
 mod dashboards;
+mod fairness;
 mod figure;
 mod fleet_page;
 mod live;
@@ -45,6 +46,8 @@ enum Benchmark {
     Paging,
     /// The cost of a storm of faults, and how long another cluster's page waits during it
     Storm,
+    /// How long other customers and staff wait during a flood of logs, and beside slow queries
+    Fairness,
     /// Memory with millions of active series under churn
     Memory,
     /// CPU for each sample with ten times the series, clusters or history
@@ -89,6 +92,8 @@ struct Args {
     scaling: scaling::Args,
     #[command(flatten)]
     storm: storm::Args,
+    #[command(flatten)]
+    fairness: fairness::Args,
 }
 
 impl Args {
@@ -103,6 +108,7 @@ impl Args {
             Benchmark::Search => logs::search(&self.logs, fleet.seed).await,
             Benchmark::Paging => paging::run(fleet).await,
             Benchmark::Storm => storm::run(&self.storm).await,
+            Benchmark::Fairness => fairness::run(&self.fairness, fleet).await,
             Benchmark::Memory => memory::run(&self.memory, fleet).await,
             Benchmark::Scaling => scaling::run(&self.scaling, fleet).await,
         }

@@ -10,6 +10,10 @@ tests:
       - {series: 'fleetwatch_writer_watermark_seconds{partition="0",instance="a"}', values: 0+60x60}
       - {series: 'fleetwatch_writer_watermark_seconds{partition="0",instance="b"}', values: 0x60}
       - {series: 'fleetwatch_bus_lag_messages{topic="signals"}', values: 3x60}
+      - {series: fleetwatch_triage_watermark_seconds, values: 0+60x60}
+      - {series: fleetwatch_bus_up, values: 1x60}
+      - {series: fleetwatch_store_server_up, values: 1x60}
+      - {series: fleetwatch_bus_resets_total, values: 1x60}
       - {series: 'fleetwatch_dead_letters_total{topic="telemetry"}', values: 1x60}
       - {series: 'fleetwatch_delivery_attempts_total{result="failed"}', values: 1x60}
     promql_expr_test:
@@ -35,6 +39,24 @@ tests:
       - {series: 'fleetwatch_head_flushes_total{reason="memory"}', values: 0+1x60}
       - {series: fleetwatch_head_unlabelled_series, values: 3x60}
       - {series: fleetwatch_compaction_failures_total, values: 0+1x60}
+      - {series: 'fleetwatch_stuck_loops', values: 1x60}
+      - {series: 'fleetwatch_work_failures_total', values: 0+1x60}
+      - {series: 'fleetwatch_triage_watermark_seconds', values: 0x60}
+      - {series: 'fleetwatch_bus_up', values: 0x60}
+      - {series: 'fleetwatch_bus_read_errors_total', values: 0+1x60}
+      - {series: 'fleetwatch_bus_topic_problems', values: 1x60}
+      - {series: 'fleetwatch_ingest_requests_total{outcome="queue_full"}', values: 0+1x60}
+      - {series: 'fleetwatch_store_server_up', values: 0x60}
+      - {series: 'fleetwatch_database_timeouts_total', values: _x45 1x15}
+      - {series: 'fleetwatch_triage_resets_total', values: _x45 1x15}
+      - {series: 'fleetwatch_outbox_unreadable_total', values: _x45 1x15}
+      - {series: 'fleetwatch_bus_lost_messages_total', values: _x45 1x15}
+      - {series: 'fleetwatch_bus_resets_total', values: _x45 1x15}
+      - {series: 'fleetwatch_bus_producer_restarts_total', values: _x45 1x15}
+      - {series: 'fleetwatch_bus_partition_changes_total', values: _x45 1x15}
+      - {series: 'fleetwatch_triage_reordered_messages_total', values: _x45 1x15}
+      - {series: 'fleetwatch_store_resets_total', values: _x45 1x15}
+      - {series: 'fleetwatch_rule_rounds_unrecorded_total', values: _x45 1x15}
     promql_expr_test:
       - expr: group by (alertname, role) (ALERTS{alertstate="firing"})
         eval_time: 50m
@@ -54,6 +76,24 @@ tests:
           - {labels: '{alertname="FleetwatchHeadFull"}', value: 1}
           - {labels: '{alertname="FleetwatchSeriesWithoutLabels"}', value: 1}
           - {labels: '{alertname="FleetwatchCompactionFailing"}', value: 1}
+          - {labels: '{alertname="FleetwatchStuck"}', value: 1}
+          - {labels: '{alertname="FleetwatchWorkFailing"}', value: 1}
+          - {labels: '{alertname="FleetwatchDatabaseTimeouts"}', value: 1}
+          - {labels: '{alertname="FleetwatchTriageStalled"}', value: 1}
+          - {labels: '{alertname="FleetwatchTriageReset"}', value: 1}
+          - {labels: '{alertname="FleetwatchAlertUnreadable"}', value: 1}
+          - {labels: '{alertname="FleetwatchBusDown"}', value: 1}
+          - {labels: '{alertname="FleetwatchBusReadsFailing"}', value: 1}
+          - {labels: '{alertname="FleetwatchBusLostMessages"}', value: 1}
+          - {labels: '{alertname="FleetwatchBusReset"}', value: 1}
+          - {labels: '{alertname="FleetwatchProducerRestarted"}', value: 1}
+          - {labels: '{alertname="FleetwatchTopicUnsafe"}', value: 1}
+          - {labels: '{alertname="FleetwatchPartitionsChanged"}', value: 1}
+          - {labels: '{alertname="FleetwatchSignalsReordered"}', value: 1}
+          - {labels: '{alertname="FleetwatchCustomerHeldBack"}', value: 1}
+          - {labels: '{alertname="FleetwatchStoreServerDown"}', value: 1}
+          - {labels: '{alertname="FleetwatchStoreEmptied"}', value: 1}
+          - {labels: '{alertname="FleetwatchRecordedSeriesLost"}', value: 1}
 
   - name: no process answers
     input_series:

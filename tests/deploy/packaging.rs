@@ -11,9 +11,18 @@ use super::{assert_server_takes, in_repository, output_of};
 #[test]
 fn the_compose_file_is_valid_and_runs_every_role_with_real_settings() {
     let Some(tools) = tools::kubernetes() else { return };
+    let required = [("STORE_PASSWORD", "one"), ("GRAFANA_PASSWORD", "two"), ("TLS_DIR", "/tls")];
     let mut compose = Command::new(tools.join("docker-compose"));
-    let config =
-        output_of(compose.args(["config", "--format=json"]).current_dir(in_repository(".")));
+    compose
+        .args(["--env-file=/dev/null", "config", "--format=json"])
+        .current_dir(in_repository("."));
+    for (name, _) in required {
+        assert!(
+            !compose.envs(required).env_remove(name).output().unwrap().status.success(),
+            "{name} has a default"
+        );
+    }
+    let config = output_of(compose.envs(required));
     let services = &serde_json::from_str::<Value>(&config).unwrap()["services"];
     for role in ["gateway", "writer", "triage", "alerting", "api"] {
         let service = &services[role];

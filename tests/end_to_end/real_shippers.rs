@@ -151,7 +151,7 @@ async fn real_shippers_are_stored_and_each_fault_pages_once_while_unlisted_sende
     .await;
 
     for (egress, claim, reason) in
-        [("127.0.0.3", "acme-east", "unlisted_address"), ("127.0.0.2", "acme-east", "false_claim")]
+        [("127.0.0.3", "acme-east", "address_changed"), ("127.0.0.2", "acme-east", "false_claim")]
     {
         let nat = Proxy::nat(egress, server.ingest_port);
         let forged = [job("forged", exporters, "/live-h100", "1s", json!({}))];

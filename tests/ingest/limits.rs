@@ -135,3 +135,34 @@ async fn a_flood_of_logs_holds_up_nobodys_page(server: &Server) {
     .await;
     wait_for_usage(server, "globex", "kernel_lines", 1).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_the_customer_that_fills_its_share_of_the_bus_gets_503() {
+    let server =
+        Server::builder().args(["--roles=gateway,api", "--bus-max-bytes=100000"]).start().await;
+    let mut shippers = Vec::new();
+    for (id, address) in [("flooding", "127.0.0.1"), ("quiet", "127.0.0.2")] {
+        server.register(id, id, address).await;
+        shippers.push(
+            simulator::Shipper::new(&server.ingest_url, id)
+                .unwrap()
+                .with_source(address.parse().unwrap())
+                .unwrap(),
+        );
+    }
+    let line = |_| {
+        simulator::LogLine::pod(
+            "node",
+            "space",
+            "pod",
+            model::time::now_ms(),
+            &format!("{:x}", rand::random::<u128>()),
+        )
+    };
+    harness::until("the share to fill", async || {
+        let reply = shippers[0].logs(&Vec::from_iter((0..200).map(line))).await.unwrap();
+        reply.status == 503 && reply.body.contains("share of the queue")
+    })
+    .await;
+    shippers[1].logs(&[line(0)]).await.unwrap().accepted().unwrap();
+}

@@ -19,8 +19,8 @@ async fn a_foreign_address_and_a_false_claim_are_refused_shown_and_fixed_by_the_
     assert_eq!(acceptance(&server, "acme-1", "metrics").await["address"], "127.0.0.1");
 
     let reply = push("127.0.0.2", one_line("globex-1")).await;
-    assert!(reply.status == 403 && reply.text.contains("127.0.0.2"), "{reply:?}");
-    let foreign = refusal(&server, "globex-1", "unlisted_address").await;
+    assert!(reply.status == 503 && reply.text.contains("127.0.0.2"), "{reply:?}");
+    let foreign = refusal(&server, "globex-1", "address_changed").await;
     assert_eq!((&foreign["address"], &foreign["claim"]), (&json!("127.0.0.2"), &json!("globex-1")));
 
     assert_eq!(push("127.0.0.1", one_sample("globex-1")).await.status, 403);
@@ -102,13 +102,13 @@ async fn tokens_share_a_nat_rotate_are_revoked_and_never_replace_the_allowlist()
     assert_eq!(status_of(push("127.0.0.1", "acme").bearer_auth(old)).await, 401);
     assert_eq!(status_of(push("127.0.0.1", "acme").bearer_auth(new)).await, 204);
 
-    assert_eq!(status_of(push("127.0.0.2", "acme").bearer_auth(old)).await, 403);
+    assert_eq!(status_of(push("127.0.0.2", "nobody").bearer_auth(old)).await, 403);
     // Each gateway has its own memory, and the balancer takes them in turn.
     for _ in 0..2 {
         assert_eq!(status_of(push("127.0.0.2", "acme").bearer_auth(new)).await, 503);
     }
     assert_eq!(
-        status_of(prepared(&server, "127.0.0.2", one_line("acme"))).await,
+        status_of(prepared(&server, "127.0.0.2", one_line("nobody"))).await,
         503,
         "the token is remembered"
     );

@@ -77,6 +77,7 @@ pub const ROUTES: &[Entry] = &[
     NoData(200, "/prometheus/api/v1/status/buildinfo"),
 
     Scoped("/loki/api/v1/detected_field/owner/values?query={app=`common`}"),
+    NoData(200, "/loki/api/v1/drilldown-limits"),
     Scoped("/loki/api/v1/detected_fields?query={app=`common`}"),
     Scoped("/loki/api/v1/detected_labels"),
     Nameless("/loki/api/v1/index/stats?query={cluster=`$cluster`}"),

@@ -308,8 +308,8 @@ async fn log_queries_and_the_index_routes_describe_the_lines_that_were_sent() {
         json!({"label": "pod", "cardinality": 2})
     );
     let expected = json!([
-        {"label": "job_name", "type": "string", "cardinality": 1, "parsers": ["json"]},
-        {"label": "loss", "type": "float", "cardinality": 1, "parsers": ["json"]},
+        {"label": "job_name", "type": "string", "cardinality": 1, "parsers": ["json"], "jsonPath": ["job", "name"]},
+        {"label": "loss", "type": "float", "cardinality": 1, "parsers": ["json"], "jsonPath": ["loss"]},
     ]);
     assert_eq!(get("detected_fields", "{app=`worker`}").await["fields"], expected);
     assert_eq!(

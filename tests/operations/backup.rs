@@ -1,5 +1,6 @@
+use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use harness::{Server, ServerBuilder};
 use model::time::now_ms;
@@ -42,6 +43,19 @@ fn outcome(command: &mut Command) -> Result<String, String> {
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
+/// After the control database, and before the telemetry.
+fn kill_halfway(command: &mut Command) {
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(first, "restored the control database");
+}
+
+fn start_error(mut fleetwatch: Command) -> String {
+    outcome(fleetwatch.args(["serve", "--roles=api", "--api-addr=127.0.0.1:0"])).unwrap_err()
+}
+
 fn with_damage(file: &Path, attempt: impl FnOnce()) {
     let whole = std::fs::read(file).unwrap();
     std::fs::write(file, &whole[..whole.len() - 5]).unwrap();
@@ -69,8 +83,9 @@ async fn a_running_servers_backup_restores_whole_and_only_into_new_stores() {
         });
         let unknown = outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap();
         assert!(unknown.contains("left out east"), "{unknown}");
+        kill_halfway(fleetwatch().args(["restore", backup]));
+        assert!(start_error(fleetwatch()).contains("hold only a part of the backup"));
         outcome(fleetwatch().args(["restore", backup])).unwrap();
-        // As after a restore that was cut short.
         outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap();
     };
     let new = Server::builder().start_after(restore).await;
@@ -80,6 +95,8 @@ async fn a_running_servers_backup_restores_whole_and_only_into_new_stores() {
 #[tokio::test(flavor = "multi_thread")]
 async fn distributed_only_a_move_takes_both_stores_and_what_is_still_on_the_bus() {
     let (mut old, mut sender, on_call) = populated(Server::builder().embedded()).await;
+    let revoked =
+        old.api.post("/api/tokens", serde_json::json!({"kind": "api", "role": "admin"})).await;
     old.process.stop().await;
     old.restart_with(&["--roles=gateway"]).await;
     sender.send(50).await.unwrap();
@@ -90,10 +107,15 @@ async fn distributed_only_a_move_takes_both_stores_and_what_is_still_on_the_bus(
         let attempt = || outcome(fleetwatch().arg("move").arg("--data-dir").arg(&data_dir));
         assert!(attempt().unwrap_err().contains("another fleetwatch server is using"));
         old.process.kill();
+        kill_halfway(fleetwatch().arg("move").arg("--data-dir").arg(&data_dir));
+        assert!(start_error(fleetwatch()).contains("hold only a part of the data directory"));
+        old.cli(&["token", "revoke", revoked["id"].as_str().unwrap()]);
         assert!(attempt().unwrap().contains("moved 1 unread messages"));
-        attempt().unwrap();
+        assert!(attempt().unwrap_err().contains("if an earlier move finished"));
     };
     let new = Server::builder().distributed().start_after(relocate).await;
+    let with_revoked = new.api.with_token(revoked["token"].as_str().unwrap());
+    assert_eq!(with_revoked.get_with("/api/session", &[]).await.status, 401);
     check_restored(&new, &old, &sender, &on_call).await;
 }
 

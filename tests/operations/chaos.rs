@@ -4,7 +4,10 @@
 
 use std::time::Duration;
 
-use harness::{ProcessId, Proxy, Received, Server, Tmpfs, Webhook, free_port, until};
+use harness::{
+    ProcessId, Proxy, Received, Server, Stores, Tmpfs, Topology, Webhook, eventually, free_port,
+    until,
+};
 use model::time::{MINUTE_MS, now_ms};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
@@ -31,6 +34,16 @@ enum Failure {
     PauseKafka,
     /// A worker leaves cleanly and joins again, so its leases move twice.
     Rebalance,
+    /// A writer leaves or dies, while queries ask for what its head held.
+    HandOverHead,
+    /// By a backup and a restore of the telemetry.
+    ReplaceClickHouse,
+    /// Once its readers have finished with it.
+    ReplaceKafka,
+    SilencePostgres,
+    KillPgBouncer,
+    KillZooKeeper,
+    EmptyReplica,
 }
 
 impl Failure {
@@ -38,7 +51,15 @@ impl Failure {
     /// has one request in flight at a time.
     fn can_repeat_a_delivery(self) -> bool {
         use Failure::*;
-        matches!(self, Kill(None | Some("alerting")) | Pause | FillDisk | KillPostgres)
+        matches!(
+            self,
+            Kill(None | Some("alerting"))
+                | Pause
+                | FillDisk
+                | KillPostgres
+                | SilencePostgres
+                | KillPgBouncer
+        )
     }
 }
 
@@ -62,10 +83,13 @@ impl Chaos {
             CutConnections,
             FailWebhook,
             ReplayBacklog,
+            HandOverHead,
+            ReplaceClickHouse,
         ];
         failures.extend(self.disk.as_ref().map(|_| FillDisk));
         if self.server.stores.is_some() {
-            failures.extend([KillPostgres, KillKafka, PauseKafka, Rebalance]);
+            failures.extend([KillPostgres, KillKafka, PauseKafka, ReplaceKafka, Rebalance]);
+            failures.extend([SilencePostgres, KillPgBouncer, KillZooKeeper, EmptyReplica]);
             failures.extend(
                 ["api", "gateway", "writer", "triage", "alerting"].map(|role| Kill(Some(role))),
             );
@@ -84,10 +108,8 @@ impl Chaos {
     }
 
     async fn embedded_engine(&self) -> ProcessId {
-        harness::eventually("the engine", async || {
-            ProcessId(self.server.process.id()).children().pop()
-        })
-        .await
+        eventually("the engine", async || ProcessId(self.server.process.id()).children().pop())
+            .await
     }
 
     async fn inject(&mut self, failure: Failure, round: usize) {
@@ -156,7 +178,102 @@ impl Chaos {
                 outage.await;
                 self.server.restart_replica(index).await;
             }
-            (_, None) => unreachable!("{failure:?} is for distributed mode"),
+            (Failure::HandOverHead, _) => self.hand_over_head().await,
+            (Failure::ReplaceClickHouse, _) => self.replace_clickhouse().await,
+            (Failure::ReplaceKafka, _) => self.replace_kafka().await,
+            (Failure::SilencePostgres, Some(Stores { extras: Some(extras), .. })) => {
+                extras.relay.silence_connections()
+            }
+            (Failure::KillPgBouncer, Some(Stores { extras: Some(extras), .. })) => {
+                extras.pgbouncer.restart()
+            }
+            (Failure::KillZooKeeper, Some(Stores { extras: Some(extras), .. })) => {
+                extras.read_only.restart_zookeeper().await
+            }
+            (Failure::EmptyReplica, Some(Stores { extras: Some(extras), .. })) => {
+                extras.read_only.servers[0].empty().await
+            }
+            _ => unreachable!("{failure:?} is for distributed mode"),
+        }
+    }
+
+    /// `None` if the answer is refused, or says that it may be short.
+    async fn samples_read(&self) -> Option<u64> {
+        let query = [("query", "sum(count_over_time(sequence[1d])) or vector(0)")];
+        let reply = self.server.api.get_with("/prometheus/api/v1/query", &query).await;
+        let answer = (reply.status == 200)
+            .then(|| reply.json())
+            .filter(|answer| answer["warnings"].is_null())?;
+        answer["data"]["result"][0]["value"][1].as_str()?.parse().ok()
+    }
+
+    async fn hand_over_head(&mut self) {
+        let before = eventually("an answer", async || self.samples_read().await).await;
+        let index = self.any_replica(|role| matches!(role, None | Some("writer")));
+        if self.random.random_bool(0.5) {
+            self.server.process.stop_one(index).await;
+        }
+        self.server.restart_replica(index).await;
+        let after = eventually("an answer", async || self.samples_read().await).await;
+        assert!(
+            after >= before,
+            "{after} samples were given as all, where there had been {before}"
+        );
+    }
+
+    /// An earlier failure may still be under way.
+    async fn run_until_it_succeeds(&self, args: impl Fn() -> Vec<String>) {
+        until("a command", async || {
+            let output = self.server.command().args(args()).output().unwrap();
+            eprint!("{}", String::from_utf8_lossy(&output.stderr));
+            output.status.success()
+        })
+        .await;
+    }
+
+    async fn replace_clickhouse(&mut self) {
+        let (writers, parent) = (self.server.running("writer"), tempfile::tempdir().unwrap());
+        for index in &writers {
+            self.server.process.stop_one(*index).await;
+        }
+        let backup = parent.path().join("backup");
+        let args = |command| {
+            [command, backup.to_str().unwrap(), "--only=telemetry"].map(str::to_owned).to_vec()
+        };
+        self.run_until_it_succeeds(|| {
+            let _ = std::fs::remove_dir_all(&backup);
+            args("backup")
+        })
+        .await;
+        match &mut self.server.stores {
+            Some(stores) => {
+                for shard in &mut stores.shards {
+                    shard.empty().await;
+                }
+            }
+            None => std::fs::remove_dir_all(self.server.data_dir().join("clickhouse")).unwrap(),
+        }
+        self.run_until_it_succeeds(|| args("restore")).await;
+        for index in writers {
+            self.server.restart_replica(index).await;
+        }
+    }
+
+    async fn replace_kafka(&mut self) {
+        const TRIAGE: &str = "fleetwatch_triage_watermark_seconds";
+        let gateways = self.server.running("gateway");
+        gateways.iter().for_each(|index| self.server.process.kill_one(*index));
+        self.run_until_it_succeeds(|| vec!["flush".to_owned()]).await;
+        until("triage", async || {
+            self.server.own_metric("fleetwatch_bus_lag_messages{topic=\"signals\"").await == 0.0
+        })
+        .await;
+        self.server.wait_for_watermark(TRIAGE).await;
+        self.server.stores.as_mut().unwrap().kafka.empty().await;
+        self.server.catch_up().await;
+        self.server.wait_for_watermark(TRIAGE).await;
+        for index in gateways {
+            self.server.restart_replica(index).await;
         }
     }
 }
@@ -201,7 +318,7 @@ async fn nothing_acknowledged_is_lost_or_doubled_and_every_fault_pages() {
     let disk = Tmpfs::mount();
     let builder =
         disk.as_ref().map_or_else(Server::builder, |disk| Server::builder().within(disk.path()));
-    let mut server = builder.start().await;
+    let mut server = builder.topology(Topology::Largest).start().await;
     server.register("east", "acme", "127.0.0.1").await;
     let network = Proxy::start(free_port(), vec![server.ingest_port]);
     server.ingest_url = format!("http://127.0.0.1:{}", network.port);

@@ -4,6 +4,7 @@ mod backup;
 mod chaos;
 mod offboarding;
 mod outages;
+mod retention;
 mod stored_data;
 mod tls;
 

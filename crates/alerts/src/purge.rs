@@ -74,7 +74,8 @@ async fn delete_labelled(tx: &mut Tx, statements: Statements, value: &str) -> Re
     let waiting: Vec<(i64, String)> =
         sqlx::query_as("SELECT id, document FROM outbox").fetch_all(&mut **tx).await?;
     for (id, document) in waiting {
-        if serde_json::from_str::<Alert>(&document)?.labels.get(statements.label) == Some(value) {
+        let alert = serde_json::from_str::<Alert>(&document);
+        if alert.is_ok_and(|alert| alert.labels.get(statements.label) == Some(value)) {
             sqlx::query("DELETE FROM outbox WHERE id = $1").bind(id).execute(&mut **tx).await?;
         }
     }

@@ -8,6 +8,7 @@ const KEEP_DELIVERED_MS: i64 = 30 * DAY_MS;
 
 /// What could not be delivered is kept as long as the history.
 pub async fn prune(tx: &mut Tx, now_ms: i64) -> Result<()> {
+    tx.allow_slow_statements();
     for (sql, keep_ms) in [
         ("DELETE FROM alerts WHERE closed_ms < $1", KEEP_HISTORY_MS),
         ("DELETE FROM alert_history WHERE at_ms < $1", KEEP_HISTORY_MS),

@@ -166,7 +166,10 @@ async fn alerts_stay_with_their_customer(db: &Db) {
 
     let all = clusters(db, &Scope::Fleet).await;
     crate::acknowledge(db, "ada", &all, &fingerprint("a")).await.unwrap();
-    assert_eq!(outbox::waiting(db, 9).await.unwrap()[0].1.state, AlertState::Acknowledged);
+    assert_eq!(
+        outbox::waiting(db, 9).await.unwrap()[0].1.as_ref().unwrap().state,
+        AlertState::Acknowledged
+    );
     assert!(crate::acknowledge(db, "ada", &all, &fingerprint("gone")).await.is_err());
 }
 

@@ -9,7 +9,7 @@ use crate::journal::Journal;
 use crate::kafka::{Feed, Offsets};
 use crate::{BusError, Topic};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Entry {
     /// Rises within a partition.
     pub offset: i64,
@@ -41,8 +41,8 @@ enum Source {
 }
 
 impl Consumer {
-    pub(crate) fn of_journal(journal: Arc<Journal>, topic: Topic) -> Self {
-        Self(Source::Journal { journal, topic, position: 0 })
+    pub(crate) fn of_journal(journal: Arc<Journal>, topic: Topic, position: i64) -> Self {
+        Self(Source::Journal { journal, topic, position })
     }
 
     pub(crate) fn of_feed(feed: Feed) -> Self {

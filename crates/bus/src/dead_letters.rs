@@ -7,7 +7,7 @@ use model::ClusterKey;
 use model::time::now_ms;
 use model::wire::DeadLetter;
 
-use crate::{Bus, BusError, Consumer, Entry, Message, Topic};
+use crate::{Backend, Bus, BusError, Consumer, Entry, Message, Topic};
 
 const MAX_CAUSE_CHARS: usize = 300;
 const TIMEOUT_MS: i64 = 30_000;
@@ -31,6 +31,14 @@ impl Bus {
         );
         metrics::counter!("fleetwatch_dead_letters_total", "topic" => topic.name()).increment(1);
         Ok(())
+    }
+
+    /// Kafka forgets a commit after a week, and would then offer the letters that were replayed again.
+    pub async fn erase_replayed_dead_letters(&self) -> Result<(), BusError> {
+        match &self.0 {
+            Backend::Embedded(_) => Ok(()),
+            Backend::Kafka(kafka) => kafka.erase_dead_letters().await,
+        }
     }
 
     pub fn dead_letters(&self) -> Result<DeadLetters, BusError> {

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use model::ClusterKey;
 
-use crate::kafka::RETENTION_MS;
 use crate::{Backend, Bus, BusError, Entry, Message, Topic};
 
 const BATCH_BYTES: usize = 8 << 20;
 
 impl Entry {
-    pub(crate) fn again(self, topic: Topic) -> Message {
+    pub fn again(self, topic: Topic) -> Message {
         Message { topic, cluster: self.cluster, payload: self.payload }
     }
 }
@@ -22,7 +21,9 @@ impl Bus {
         self.dead_letters()?.discard(clusters).await?;
         match &self.0 {
             Backend::Embedded(journal) => journal.erase_trimmed().await.map(|()| None),
-            Backend::Kafka(kafka) => kafka.erase_dead_letters().await.map(|()| Some(RETENTION_MS)),
+            Backend::Kafka(kafka) => {
+                kafka.erase_dead_letters().await.map(|()| Some(kafka.kept_ms()))
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 //! One task makes all writes, and puts everything that is waiting into one transaction, so that concurrent requests
 //! share an fsync.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection, SqlitePool};
 use tokio::sync::{mpsc, oneshot, watch};
 
+use crate::share::Shares;
 use crate::{Batch, BusError, Entry, Message, Topic};
 
 const MAX_WRITES_PER_COMMIT: usize = 256;
@@ -28,13 +30,21 @@ enum Write {
 }
 
 type Pending = (Write, oneshot::Sender<Result<(), BusError>>);
-/// Bytes waiting, by topic.
-type Backlogs = Arc<[watch::Sender<u64>; 3]>;
+/// Bytes that a cluster has added to a topic, or removed.
+type Change = (Topic, ClusterKey, i64);
+
+/// Bytes waiting.
+#[derive(Clone, Default)]
+struct Backlogs {
+    by_topic: Arc<[watch::Sender<u64>; 3]>,
+    shares: Arc<Shares>,
+}
 
 pub(crate) struct Journal {
     writes: mpsc::Sender<Pending>,
     readers: SqlitePool,
     backlogs: Backlogs,
+    pub shares: Arc<Shares>,
     pub max_bytes: u64,
     /// Random, and kept in the file.
     pub id: String,
@@ -54,8 +64,11 @@ impl Journal {
         let mut connection = options.connect().await?;
         let backlogs = Backlogs::default();
         for topic in Topic::ALL {
-            let bytes = create_topic(&mut connection, topic).await?;
-            adjust_backlog(&backlogs, topic, bytes);
+            create_topic(&mut connection, topic).await?;
+            adjust_backlog(&backlogs, (topic, ClusterKey(0), 0));
+            for held in measure(&mut connection, topic, i64::MAX).await? {
+                adjust_backlog(&backlogs, held);
+            }
         }
         let create =
             "CREATE TABLE IF NOT EXISTS identity AS SELECT lower(hex(randomblob(8))) AS id";
@@ -67,7 +80,7 @@ impl Journal {
             .connect_lazy_with(options);
         let (writes, queue) = mpsc::channel(MAX_WRITES_PER_COMMIT);
         tokio::spawn(write_in_groups(connection, queue, backlogs.clone()));
-        Ok(Self { writes, readers, backlogs, max_bytes, id })
+        Ok(Self { writes, readers, shares: backlogs.shares.clone(), backlogs, max_bytes, id })
     }
 
     pub async fn publish(&self, mut messages: Vec<Message>) -> Result<(), BusError> {
@@ -92,7 +105,7 @@ impl Journal {
         max_bytes: usize,
         timeout: Duration,
     ) -> Result<Batch, BusError> {
-        let mut backlog = self.backlogs[topic as usize].subscribe();
+        let mut backlog = self.backlogs.by_topic[topic as usize].subscribe();
         let batch = self.read(topic, after, max_bytes).await?;
         if !batch.entries.is_empty() || timeout.is_zero() {
             return Ok(batch);
@@ -114,7 +127,7 @@ impl Journal {
     }
 
     pub fn backlog_bytes(&self, topic: Topic) -> u64 {
-        *self.backlogs[topic as usize].borrow()
+        *self.backlogs.by_topic[topic as usize].borrow()
     }
 
     /// SQLite leaves deleted rows in free pages and in its log.
@@ -170,21 +183,37 @@ fn sql(topic: Topic, template: &str) -> AssertSqlSafe<String> {
     AssertSqlSafe(template.replace("{topic}", &format!("[{}]", topic.name())))
 }
 
-/// Returns the bytes that the topic already holds.
-async fn create_topic(connection: &mut SqliteConnection, topic: Topic) -> Result<i64, sqlx::Error> {
+async fn create_topic(connection: &mut SqliteConnection, topic: Topic) -> Result<(), sqlx::Error> {
     let create = "CREATE TABLE IF NOT EXISTS {topic} (id INTEGER PRIMARY KEY AUTOINCREMENT, \
                   cluster INTEGER NOT NULL, published_ms INTEGER NOT NULL, payload BLOB NOT NULL)";
     sqlx::query(sql(topic, create)).execute(&mut *connection).await?;
     // Offsets start from the clock, so that a new file never falls behind those that triage has saved.
     let seed = "INSERT INTO sqlite_sequence SELECT $1, $2 WHERE $1 NOT IN (SELECT name FROM sqlite_sequence)";
     sqlx::query(seed).bind(topic.name()).bind(now_ms() * 1000).execute(&mut *connection).await?;
-    sqlx::query_scalar(sql(topic, "SELECT coalesce(sum(length(payload)), 0) FROM {topic}"))
-        .fetch_one(connection)
-        .await
+    Ok(())
 }
 
-fn adjust_backlog(backlogs: &Backlogs, topic: Topic, change: i64) {
-    backlogs[topic as usize].send_modify(|bytes| {
+/// What each cluster has in a topic, up to and including `offset`.
+async fn measure(
+    connection: &mut SqliteConnection,
+    topic: Topic,
+    offset: i64,
+) -> Result<Vec<Change>, sqlx::Error> {
+    // Summed here, since SQLite's GROUP BY would sort the payloads.
+    let query =
+        sqlx::query_as(sql(topic, "SELECT cluster, length(payload) FROM {topic} WHERE id <= $1"));
+    let (mut rows, mut sums) = (query.bind(offset).fetch(connection), BTreeMap::new());
+    while let Some((cluster, bytes)) = rows.try_next().await?.map(|row: (u32, i64)| row) {
+        *sums.entry(cluster).or_default() += bytes;
+    }
+    Ok(sums.into_iter().map(|(cluster, bytes)| (topic, ClusterKey(cluster), bytes)).collect())
+}
+
+fn adjust_backlog(backlogs: &Backlogs, (topic, cluster, change): Change) {
+    if topic == Topic::Telemetry {
+        backlogs.shares.adjust(cluster, change);
+    }
+    backlogs.by_topic[topic as usize].send_modify(|bytes| {
         *bytes = bytes.saturating_add_signed(change);
         metrics::gauge!("fleetwatch_bus_backlog_bytes", "topic" => topic.name()).set(*bytes as f64);
     });
@@ -200,9 +229,7 @@ async fn write_in_groups(
         let (writes, replies): (Vec<_>, Vec<_>) = group.drain(..).unzip();
         let outcome = commit(&mut connection, writes).await.map_err(BusError::from);
         match &outcome {
-            Ok(changes) => {
-                changes.iter().for_each(|&(topic, change)| adjust_backlog(&backlogs, topic, change))
-            }
+            Ok(changes) => changes.iter().for_each(|change| adjust_backlog(&backlogs, *change)),
             Err(error) => {
                 tracing::error!(%error, "bus write failed");
                 // Fails harmlessly when SQLite has rolled back by itself, as it does on a full disk.
@@ -216,11 +243,10 @@ async fn write_in_groups(
     let _ = connection.close().await;
 }
 
-/// Returns how each topic's backlog changed.
 async fn commit(
     connection: &mut SqliteConnection,
     writes: Vec<Write>,
-) -> Result<Vec<(Topic, i64)>, sqlx::Error> {
+) -> Result<Vec<Change>, sqlx::Error> {
     let mut changes = Vec::new();
     let published_ms = now_ms();
     sqlx::query("BEGIN IMMEDIATE").execute(&mut *connection).await?;
@@ -228,7 +254,7 @@ async fn commit(
         match write {
             Write::Append(messages) => {
                 for Message { topic, cluster, payload } in messages {
-                    changes.push((topic, payload.len() as i64));
+                    changes.push((topic, cluster, payload.len() as i64));
                     let insert = sql(
                         topic,
                         "INSERT INTO {topic} (cluster, published_ms, payload) VALUES ($1, $2, $3)",
@@ -242,13 +268,10 @@ async fn commit(
                 }
             }
             Write::Trim(topic, offset) => {
-                let measure = sql(
-                    topic,
-                    "SELECT coalesce(sum(length(payload)), 0) FROM {topic} WHERE id <= $1",
+                let held = measure(connection, topic, offset).await?;
+                changes.extend(
+                    held.into_iter().map(|(topic, cluster, bytes)| (topic, cluster, -bytes)),
                 );
-                let bytes: i64 =
-                    sqlx::query_scalar(measure).bind(offset).fetch_one(&mut *connection).await?;
-                changes.push((topic, -bytes));
                 let delete = sql(topic, "DELETE FROM {topic} WHERE id <= $1");
                 sqlx::query(delete).bind(offset).execute(&mut *connection).await?;
             }

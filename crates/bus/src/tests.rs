@@ -80,19 +80,25 @@ async fn a_waiting_reader_gets_concurrent_publishes_once_each_in_bounded_batches
     assert_eq!(seen, Vec::from_iter(1..=100));
 }
 
+pub(crate) fn settings(brokers: &str) -> KafkaSettings {
+    KafkaSettings {
+        brokers: brokers.to_owned(),
+        prefix: "test".into(),
+        partitions: 3,
+        replicas: None,
+        max_message_bytes: 20_000,
+        max_backlog_bytes: 1 << 30,
+        properties: vec![("message.timeout.ms".into(), "4000".into())],
+    }
+}
+
 async fn kafka() -> (MockCluster<'static, DefaultProducerContext>, Bus) {
     let cluster = MockCluster::new(1).unwrap();
     for (topic, partitions) in [("telemetry", 3), ("signals", 3), ("dead-letters", 1)] {
         cluster.create_topic(&format!("test.{topic}.v1"), partitions, 1).unwrap();
     }
-    let settings = KafkaSettings {
-        brokers: cluster.bootstrap_servers(),
-        prefix: "test".into(),
-        partitions: 3,
-        max_message_bytes: 20_000,
-        properties: vec![("message.timeout.ms".into(), "4000".into())],
-    };
-    (cluster, Bus::connect(settings).await.unwrap())
+    let bus = Bus::connect(settings(&cluster.bootstrap_servers())).await.unwrap();
+    (cluster, bus)
 }
 
 /// All that has been acknowledged so far.
@@ -117,7 +123,7 @@ async fn kafka_spreads_telemetry_keeps_signals_in_order_and_resumes_after_the_co
         kernel_lines: (0..100).map(line).collect(),
         ..Default::default()
     };
-    bus.publish((0..6).map(telemetry).chain([(&storm).into()]).collect()).await.unwrap();
+    bus.publish((0..90).map(telemetry).chain([(&storm).into()]).collect()).await.unwrap();
 
     let pieces = acknowledged(&mut bus.consumer(Topic::Signals, 7 % 3).unwrap()).await;
     assert!(pieces.len() > 5 && pieces.iter().all(|piece| piece.cluster.0 == 7));
@@ -129,9 +135,14 @@ async fn kafka_spreads_telemetry_keeps_signals_in_order_and_resumes_after_the_co
 
     let mut consumer = bus.consumer(Topic::Telemetry, 1).unwrap();
     let entries = acknowledged(&mut consumer).await;
-    assert_eq!(numbers(&entries), [1, 4]);
+    assert!((2..80).contains(&entries.len()) && numbers(&entries).is_sorted());
     consumer.commit(entries[0].offset).await.unwrap();
-    assert_eq!(numbers(&acknowledged(&mut bus.consumer(Topic::Telemetry, 1).unwrap()).await), [4]);
+    assert_eq!(
+        numbers(&acknowledged(&mut bus.consumer(Topic::Telemetry, 1).unwrap()).await),
+        numbers(&entries[1..])
+    );
+    let mut second = bus.consumer_from(Topic::Telemetry, 1, entries[0].offset).unwrap();
+    assert_eq!(numbers(&acknowledged(&mut second).await), numbers(&entries));
 }
 
 #[tokio::test]
@@ -174,4 +185,60 @@ async fn a_dead_letter_waits_until_it_is_replayed_once() {
         let again = acknowledged(&mut consumer).await;
         assert!(again.len() == 1 && again[0].payload == entry.payload);
     }
+}
+
+#[tokio::test]
+async fn a_customer_that_fills_its_share_is_refused_alone_also_after_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = async || Bus::open(&dir.path().join("bus.db"), 100).await.unwrap();
+    let (mut bus, flooding) = (open().await, [ClusterKey(7)]);
+    while bus.publish_for(&flooding, vec![telemetry(1)]).await.is_ok() {}
+    for _ in 0..2 {
+        let refusal = bus.publish_for(&flooding, vec![telemetry(1), signals(1)]).await;
+        assert!(matches!(refusal, Err(BusError::ShareFull)));
+        let other = (&Telemetry { cluster_key: 8, ..Default::default() }).into();
+        bus.publish_for(&[ClusterKey(8)], vec![other]).await.unwrap();
+        bus = open().await;
+    }
+    assert_eq!(waiting(&mut bus.consumer(Topic::Signals, 0).unwrap()).await.len(), 2);
+    let mut consumer = bus.consumer(Topic::Telemetry, 0).unwrap();
+    let read = waiting(&mut consumer).await;
+    consumer.commit(read[5].offset).await.unwrap();
+    bus.publish_for(&flooding, vec![telemetry(1)]).await.unwrap();
+}
+
+#[tokio::test]
+async fn kafka_reads_what_a_broker_has_compressed_otherwise() {
+    let (cluster, bus) = kafka().await;
+    for codec in ["zstd", "gzip", "snappy"] {
+        let mut other = settings(&cluster.bootstrap_servers());
+        other.properties.push(("compression.type".into(), codec.into()));
+        let line = KernelLine { text: "x".repeat(1000), ..Default::default() };
+        let signals =
+            FaultSignals { cluster_key: 3, kernel_lines: vec![line], ..Default::default() };
+        Bus::connect(other).await.unwrap().publish(vec![(&signals).into()]).await.unwrap();
+    }
+    assert_eq!(acknowledged(&mut bus.consumer(Topic::Signals, 0).unwrap()).await.len(), 3);
+}
+
+#[tokio::test]
+async fn kafka_publishes_again_after_a_fatal_error() {
+    let (cluster, bus) = kafka().await;
+    cluster.request_errors(
+        RDKafkaApiKey::Produce,
+        &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED],
+    );
+    bus.publish(vec![signals(1)]).await.unwrap_err();
+    bus.publish(vec![signals(2)]).await.unwrap();
+}
+
+#[tokio::test]
+async fn kafka_reads_a_topic_that_ends_before_the_commit_from_its_start() {
+    let (_cluster, bus) = kafka().await;
+    let consumer = || bus.consumer(Topic::Signals, 7 % 3).unwrap();
+    consumer().commit(500).await.unwrap();
+    bus.publish(vec![signals(1)]).await.unwrap();
+    let outcome = consumer().next_batch(1, Duration::from_secs(60)).await;
+    assert!(matches!(outcome, Err(BusError::Reset)), "{outcome:?}");
+    assert_eq!(acknowledged(&mut consumer()).await.len(), 1);
 }

@@ -1,164 +1,127 @@
-//! Connections, transactions and ids.
+//! One connection. Every call to PostgreSQL has a deadline, since a failover can leave a socket open and silent.
 
-use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::io;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{Any, AnyConnection, AnyPool, ConnectOptions, Transaction};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use futures_util::TryStreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use sqlx::any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo};
+use sqlx::{Any, Either, Execute, Executor, SqlStr};
+use sqlx_core::any::AnyConnectionBackend;
 
-use crate::{Error, Result};
+/// As long as a lease, and as long as PostgreSQL lets a silent client keep its locks.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(15);
+const SLOW_TIMEOUT: Duration = Duration::from_secs(600);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
-const TIMEOUT: Duration = Duration::from_secs(30);
-const SQLITE_SETTINGS: &str =
-    "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-
-/// A process that freezes in a transaction must not keep its locks from the one that replaces it.
-const POSTGRES_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '15s'";
-
-#[derive(Clone)]
-pub struct Db {
-    pool: AnyPool,
-    /// Set for SQLite, whose own lock is won by polling and so can starve a writer.
-    writer: Option<Arc<Mutex<()>>>,
-    /// Who this process is, to leases.
-    pub(crate) instance: Arc<str>,
+#[derive(Debug)]
+pub struct Connection {
+    backend: Box<dyn AnyConnectionBackend>,
+    /// `None` for SQLite.
+    pub(crate) timeout: Option<Duration>,
+    /// False after a call that failed or was dropped halfway.
+    pub(crate) is_reusable: bool,
+    pub(crate) in_transaction: bool,
+    /// A pooler may give the two halves of a prepared statement to two servers, unless they are in a transaction.
+    pub(crate) is_behind_pooler: bool,
 }
 
-impl Db {
-    /// A process that keeps its name across restarts takes its leases back at once. No two may share a name.
-    pub fn named(self, instance: &str) -> Self {
-        Self { instance: instance.into(), ..self }
-    }
-
-    /// True for the first caller ever.
-    pub async fn is_first_start(&self) -> Result<bool> {
-        let mut tx = self.begin().await?;
-        let starts = tx.next_id("starts").await?;
-        tx.commit().await?;
-        Ok(starts == 1)
-    }
-
-    /// For reads.
-    pub fn pool(&self) -> &AnyPool {
-        &self.pool
-    }
-
-    /// The last value that [`Tx::next_id`] gave, or 0.
-    pub async fn counter(&self, name: &str) -> Result<i64> {
-        let value = sqlx::query_scalar("SELECT value FROM counters WHERE name = $1").bind(name);
-        Ok(value.fetch_optional(self.pool()).await?.unwrap_or(0))
-    }
-
-    pub(crate) async fn connect(url: &str) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let sqlite = url.starts_with("sqlite:");
-        if !sqlite && !url.starts_with("postgres:") && !url.starts_with("postgresql:") {
-            return Err(Error::Invalid(
-                "the database URL must start with postgres:// or sqlite://".into(),
-            ));
+impl Connection {
+    pub(crate) fn new(backend: impl AnyConnectionBackend, timeout: Option<Duration>) -> Self {
+        Self {
+            backend: Box::new(backend),
+            timeout,
+            is_reusable: true,
+            in_transaction: false,
+            is_behind_pooler: false,
         }
-        let pool = AnyPoolOptions::new()
-            .max_connections(8)
-            .acquire_timeout(TIMEOUT)
-            .test_before_acquire(false)
-            // A ping doubles the time of a small query, and a connection that has just been used needs none.
-            .before_acquire(move |connection, about| {
-                let is_trusted = sqlite || about.idle_for < Duration::from_secs(1);
-                Box::pin(async move {
-                    Ok(is_trusted || sqlx::Connection::ping(connection).await.is_ok())
-                })
-            });
-        let settings = if sqlite { SQLITE_SETTINGS } else { POSTGRES_SETTINGS };
-        let pool = pool.after_connect(move |connection, _| {
-            Box::pin(async move { sqlx::Executor::execute(connection, settings).await.map(drop) })
-        });
-        let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
-        // The pool would retry a refused connection until it timed out, and then not say why.
-        sqlx::Connection::close(options.connect().await?).await?;
-        Ok(Self {
-            pool: pool.connect_with(options).await?,
-            writer: sqlite.then(Arc::default),
-            instance: hex::encode(rand::random::<[u8; 8]>()).into(),
-        })
     }
 
-    pub(crate) fn is_sqlite(&self) -> bool {
-        self.writer.is_some()
+    /// For the rest of a transaction whose statements go through whole tables.
+    pub fn allow_slow_statements(&mut self) {
+        self.timeout = self.timeout.and(Some(SLOW_TIMEOUT));
     }
 
-    /// Reads that all see one moment, and hold up no writer.
-    pub(crate) async fn snapshot(&self) -> Result<Transaction<'static, Any>> {
-        let begin = if self.is_sqlite() {
-            "BEGIN"
-        } else {
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        };
-        Ok(self.pool.begin_with(begin).await?)
+    pub(crate) async fn begin(&mut self, statement: &'static str) -> sqlx::Result<()> {
+        self.in_transaction = true;
+        self.execute(statement).await.map(drop)
     }
 
-    /// SQLite leaves deleted rows in free pages and in its log. PostgreSQL's autovacuum sees to its own.
-    pub async fn erase_deleted(&self) -> Result<()> {
-        if let Some(writer) = &self.writer {
-            let _guard = writer.lock().await;
-            sqlx::Executor::execute(&self.pool, "VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").await?;
-        }
+    pub(crate) async fn commit(&mut self) -> sqlx::Result<()> {
+        self.end("COMMIT").await
+    }
+
+    pub(crate) async fn end(&mut self, statement: &'static str) -> sqlx::Result<()> {
+        self.execute(statement).await?;
+        (self.in_transaction, self.timeout) = (false, self.timeout.and(Some(TIMEOUT)));
         Ok(())
     }
 
-    /// Every write goes through a transaction. Never begin one while holding another: SQLite has one writer.
-    pub async fn begin(&self) -> Result<Tx> {
-        let Some(writer) = &self.writer else {
-            return Ok(Tx { inner: self.pool.begin().await?, _guard: None });
-        };
-        let guard = tokio::time::timeout(TIMEOUT, writer.clone().lock_owned()).await;
-        let guard = guard.map_err(|_| sqlx::Error::PoolTimedOut)?;
-        Ok(Tx { inner: self.pool.begin_with("BEGIN IMMEDIATE").await?, _guard: Some(guard) })
+    pub(crate) async fn answers(&mut self) -> bool {
+        self.timeout.is_none() || within(Some(PING_TIMEOUT), self.backend.ping()).await.is_ok()
     }
 }
 
-/// Rolls back when dropped.
-pub struct Tx {
-    inner: Transaction<'static, Any>,
-    _guard: Option<OwnedMutexGuard<()>>,
+pub(crate) async fn within<T>(
+    timeout: Option<Duration>,
+    call: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    let Some(timeout) = timeout else { return call.await };
+    tokio::time::timeout(timeout, call).await.unwrap_or_else(|_| {
+        metrics::counter!("fleetwatch_database_timeouts_total").increment(1);
+        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {timeout:?}")).into())
+    })
 }
 
-impl Tx {
-    pub async fn commit(self) -> Result<()> {
-        Ok(self.inner.commit().await?)
+impl<'c> Executor<'c> for &'c mut Connection {
+    type Database = Any;
+
+    fn fetch_many<'e, 'q: 'e, E>(
+        self,
+        mut query: E,
+    ) -> BoxStream<'e, sqlx::Result<Either<AnyQueryResult, AnyRow>>>
+    where
+        'c: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        let (arguments, persistent) = (query.take_arguments(), query.persistent());
+        let sql = query.sql();
+        Box::pin(sqlx_core::try_stream! {
+            let arguments = arguments.map_err(sqlx::Error::Encode)?;
+            let was_reusable = std::mem::take(&mut self.is_reusable);
+            let mut results = self.backend.fetch_many(sql, persistent, arguments);
+            while let Some(result) = within(self.timeout, results.try_next()).await? {
+                r#yield!(result);
+            }
+            self.is_reusable = was_reusable;
+            Ok(())
+        })
     }
 
-    /// The next of 1, 2, 3, … under this name. The counter stays locked until the commit, so ids become visible in
-    /// order, and transactions that take the same counter run one at a time.
-    pub async fn next_id(&mut self, name: &str) -> Result<i64> {
-        let sql = "INSERT INTO counters VALUES ($1, 1) \
-                   ON CONFLICT (name) DO UPDATE SET value = counters.value + 1 RETURNING value";
-        Ok(sqlx::query_scalar(sql).bind(name).fetch_one(&mut **self).await?)
+    fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, sqlx::Result<Option<AnyRow>>>
+    where
+        'c: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        first_row(self.fetch_all(query))
+    }
+
+    fn prepare_with<'e>(
+        self,
+        sql: SqlStr,
+        parameters: &'e [AnyTypeInfo],
+    ) -> BoxFuture<'e, sqlx::Result<AnyStatement>>
+    where
+        'c: 'e,
+    {
+        Box::pin(within(self.timeout, self.backend.prepare_with(sql, parameters)))
     }
 }
 
-impl Deref for Tx {
-    type Target = AnyConnection;
-
-    fn deref(&self) -> &AnyConnection {
-        &self.inner
-    }
-}
-
-impl DerefMut for Tx {
-    fn deref_mut(&mut self) -> &mut AnyConnection {
-        &mut self.inner
-    }
-}
-
-/// A sender's text, fit for a TEXT column: PostgreSQL refuses NUL. JSON documents need no such care.
-pub fn plain_text(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
-}
-
-/// Reads the values of a `document` column.
-pub fn parse_all<T: DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>> {
-    documents.iter().map(|document| Ok(serde_json::from_str(document)?)).collect()
+/// All rows are read, so that the connection is left with nothing pending.
+pub(crate) fn first_row(
+    rows: BoxFuture<'_, sqlx::Result<Vec<AnyRow>>>,
+) -> BoxFuture<'_, sqlx::Result<Option<AnyRow>>> {
+    Box::pin(async { Ok(rows.await?.into_iter().next()) })
 }

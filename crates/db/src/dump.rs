@@ -17,7 +17,15 @@ use crate::schema::{self, Kind, Table};
 use crate::{Db, Error, Result, Tx, migrations};
 
 /// They describe processes and a bus that a restored database does not have.
-const NOT_KEPT: [&str; 5] = ["leases", "watermarks", "heads", "head_checkpoints", "telemetry_bus"];
+const NOT_KEPT: [&str; 7] = [
+    "leases",
+    "watermarks",
+    "cluster_watermarks",
+    "heads",
+    "head_checkpoints",
+    "telemetry_bus",
+    "unfinished_restore",
+];
 /// Ids that were given out after a backup may live on in ClickHouse, Kafka or a pager, so they are not used again.
 const ID_GAP: i64 = 1_000_000;
 const ROWS_PER_INSERT: usize = 100;
@@ -59,9 +67,34 @@ impl Db {
         Ok(())
     }
 
-    /// Replaces a database that has no customers with a dump, of this release or an earlier one: all of it or none.
+    /// Keeps servers off the stores until [`Db::finish_restore`]. `source` names what they are filled from. Only a
+    /// database without customers may be replaced, or one that an earlier attempt with the same source has left.
+    pub async fn begin_restore(&self, source: &str, replaces_database: bool) -> Result<()> {
+        let earlier = self.unfinished_restore().await?;
+        let mut tx = self.begin().await?;
+        if replaces_database {
+            check_unused(&mut tx, earlier.as_deref() == Some(source)).await?;
+        }
+        mark_unfinished(&mut tx, source).await?;
+        tx.commit().await
+    }
+
+    pub async fn finish_restore(&self) -> Result<()> {
+        let mut tx = self.begin().await?;
+        tx.execute("DELETE FROM unfinished_restore").await?;
+        tx.commit().await
+    }
+
+    /// The source of a restore that has begun and not finished.
+    pub async fn unfinished_restore(&self) -> Result<Option<String>> {
+        Ok(sqlx::query_scalar("SELECT source FROM unfinished_restore")
+            .fetch_optional(self.pool())
+            .await?)
+    }
+
+    /// Begins a restore, and replaces the database with a dump of this release or an earlier one: all of it or none.
     /// Open the database again afterwards.
-    pub async fn restore(self, dump: impl BufRead) -> Result<()> {
+    pub async fn restore(self, source: &str, dump: impl BufRead) -> Result<()> {
         let mut lines = dump.lines().map(|line| Ok::<Line, Error>(serde_json::from_str(&line?)?));
         let Some(Line::Schema { schema }) = lines.next().transpose()? else {
             return Err(damaged("it does not begin with a schema version"));
@@ -69,8 +102,9 @@ impl Db {
         if schema > migrations::NEWEST {
             return Err(Error::TooNew { found: schema, known: migrations::NEWEST });
         }
+        self.begin_restore(source, true).await?;
         let mut tx = self.begin().await?;
-        check_unused(&mut tx).await?;
+        tx.allow_slow_statements();
         for table in schema::tables(&self, &mut tx).await?.iter().rev() {
             tx.execute(AssertSqlSafe(format!("DROP TABLE {}", table.name))).await?;
         }
@@ -98,14 +132,24 @@ impl Db {
             .execute(&mut *tx)
             .await?;
         migrations::apply_through(&self, &mut tx, migrations::NEWEST).await?;
+        mark_unfinished(&mut tx, source).await?;
         tx.commit().await
     }
 }
 
-async fn check_unused(tx: &mut Tx) -> Result<()> {
+async fn mark_unfinished(tx: &mut Tx, source: &str) -> Result<()> {
+    tx.execute("DELETE FROM unfinished_restore").await?;
+    sqlx::query("INSERT INTO unfinished_restore VALUES ($1)")
+        .bind(source)
+        .execute(&mut **tx)
+        .await?;
+    Ok(())
+}
+
+async fn check_unused(tx: &mut Tx, is_resumed: bool) -> Result<()> {
     let customers: i64 =
         sqlx::query_scalar("SELECT count(*) FROM customers").fetch_one(&mut **tx).await?;
-    if customers > 0 {
+    if customers > 0 && !is_resumed {
         return Err(Error::Conflict(
             "the control database already has customers: restore into a new one, or pass --only telemetry".into(),
         ));

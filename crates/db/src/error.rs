@@ -28,3 +28,19 @@ impl From<model::InvalidCursor> for Error {
         Self::Invalid(error.to_string())
     }
 }
+
+impl Error {
+    /// Whether PostgreSQL is out of reach, starting, stopping or full, so that waiting may help.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::Database(sqlx::Error::Database(error)) => error
+                .code()
+                .is_some_and(|code| code.len() == 5 && ["08", "53", "57"].contains(&&code[..2])),
+            // A certificate that is not trusted is `InvalidData`.
+            Self::Database(sqlx::Error::Io(error)) => {
+                error.kind() != std::io::ErrorKind::InvalidData
+            }
+            _ => false,
+        }
+    }
+}

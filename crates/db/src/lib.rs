@@ -6,17 +6,22 @@
 
 pub mod audit;
 mod connection;
+mod connector;
+mod database;
 mod dump;
 mod error;
 mod leases;
 mod migrations;
 pub mod outbox;
+mod pool;
 pub mod schema;
 mod shards;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 
-pub use connection::{Db, Tx, parse_all, plain_text};
+pub use connection::Connection;
+pub use database::{Db, Tx, parse_all, plain_text};
 pub use error::{Error, Result};
 pub use leases::Lease;
+pub use pool::Pool;
 pub use shards::Shard;

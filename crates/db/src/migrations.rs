@@ -22,6 +22,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     migration!(8, "0008_vitals.sql"),
     migration!(9, "0009_delivery_and_audiences.sql"),
     migration!(10, "0010_heads.sql"),
+    migration!(11, "0011_fairness_and_restores.sql"),
 ];
 
 pub(crate) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;
@@ -44,6 +45,7 @@ impl Db {
 /// Applies what is missing in one transaction, so that replicas can start together.
 async fn apply(db: &Db) -> Result<()> {
     let mut tx = db.begin().await?;
+    tx.allow_slow_statements();
     if !db.is_sqlite() {
         tx.execute(
             "SET LOCAL client_min_messages = warning; SELECT 1 FROM pg_advisory_xact_lock(4318)",

@@ -1,8 +1,6 @@
 //! Our tables and their columns, for the work that must miss none of them: backups and purges.
 
-use sqlx::AnyConnection;
-
-use crate::{Db, Result, migrations};
+use crate::{Connection, Db, Result, migrations};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -24,7 +22,7 @@ impl Table {
 }
 
 /// In the order of their creation, so that a table comes after those it refers to. Other programs' are left out.
-pub async fn tables(db: &Db, connection: &mut AnyConnection) -> Result<Vec<Table>> {
+pub async fn tables(db: &Db, connection: &mut Connection) -> Result<Vec<Table>> {
     let sql = if db.is_sqlite() {
         "SELECT name, lower(type) FROM pragma_table_info($1) ORDER BY cid"
     } else {

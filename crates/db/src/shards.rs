@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use model::time::now_ms;
+use tasks::watchdog;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -62,8 +63,10 @@ impl Db {
                 });
                 Running { lease, stop, task }
             };
-            if let Some(Err(error)) = stop.run_until_cancelled(worker.round(now_ms(), start)).await
-            {
+            let round =
+                watchdog::watch(format!("the leases of {name}"), worker.round(now_ms(), start));
+            if let Some(Err(error)) = stop.run_until_cancelled(round).await {
+                count_failure(name);
                 tracing::warn!(%error, work = name, "cannot renew leases");
             }
             stop.run_until_cancelled(tokio::time::sleep(ROUND)).await;
@@ -90,6 +93,10 @@ impl Db {
         release.bind(&lease.name).bind(lease.fence).execute(&mut *tx).await?;
         tx.commit().await
     }
+}
+
+fn count_failure(name: &str) {
+    metrics::counter!("fleetwatch_work_failures_total", "work" => name.to_owned()).increment(1);
 }
 
 struct Worker<'a> {
@@ -136,7 +143,9 @@ impl Worker<'_> {
             .map(|(index, _)| *index)
         {
             db.release(&self.running[&index].lease).await?;
-            self.running.remove(&index);
+            if self.running.remove(&index).is_some_and(|ended| !ended.stop.is_cancelled()) {
+                count_failure(self.name);
+            }
         }
 
         let replica_prefix = format!("{}/replica/", self.name);

@@ -1,7 +1,6 @@
 //! Asks the head of every partition, and waits for one that is moving or replaying.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -31,12 +30,10 @@ const DIRECTORY_LIFE: Duration = Duration::from_secs(5);
 pub struct HeadClient {
     local: Arc<LocalHeads>,
     db: Db,
-    partitions: u32,
-    /// Whether the bus is known to hold no telemetry, so that no head is needed.
-    is_bus_empty: Box<dyn Fn() -> bool + Send + Sync>,
+    /// As many as this process knows of; the directory may know more. `None` if the bus is known to hold no telemetry, so that none is needed.
+    partitions: Box<dyn Fn() -> Option<u32> + Send + Sync>,
     http: OnceLock<reqwest::Result<reqwest::Client>>,
     directory: Mutex<Option<(Instant, Arc<[Entry]>)>>,
-    lag_ms: AtomicI64,
 }
 
 /// The answers so far.
@@ -44,19 +41,16 @@ struct Gathered {
     answer: HeadAnswer,
     memory: Reservation,
     answered: BTreeSet<u32>,
-    lag_ms: i64,
 }
 
 impl HeadClient {
     pub fn new(
         local: Arc<LocalHeads>,
         db: Db,
-        partitions: u32,
-        is_bus_empty: impl Fn() -> bool + Send + Sync + 'static,
+        partitions: impl Fn() -> Option<u32> + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (is_bus_empty, (http, directory, lag_ms)) =
-            (Box::new(is_bus_empty), Default::default());
-        Arc::new(Self { local, db, partitions, is_bus_empty, http, directory, lag_ms })
+        let (http, directory) = Default::default();
+        Arc::new(Self { local, db, partitions: Box::new(partitions), http, directory })
     }
 
     async fn gather(
@@ -72,26 +66,24 @@ impl HeadClient {
             answer: HeadAnswer::default(),
             memory: memory.reservation(),
             answered: BTreeSet::new(),
-            lag_ms: 0,
         };
         let (started, mut partitions, mut max_age) =
-            (Instant::now(), self.partitions, DIRECTORY_LIFE);
+            (Instant::now(), (self.partitions)().unwrap_or(1), DIRECTORY_LIFE);
         loop {
             for partition in all.missing(partitions) {
-                if let Some(lag_ms) = self
+                if self
                     .local
                     .query(partition, query, &mut all.answer, &mut all.memory)
                     .map_err(refused)?
                 {
                     all.answered.insert(partition);
-                    all.lag_ms = all.lag_ms.max(lag_ms);
                 }
             }
             if all.missing(partitions).is_empty() {
                 break;
             }
-            if (self.is_bus_empty)() {
-                all.read_clickhouse_only(query);
+            if (self.partitions)().is_none() {
+                all.answer.leave_to_clickhouse(query);
                 break;
             }
             let entries = self.entries(std::mem::replace(&mut max_age, RETRY_DELAY)).await;
@@ -103,8 +95,9 @@ impl HeadClient {
             };
             let Some(flushed_ms) = missing.iter().map(flushed_ms).min() else { break };
             if query.end_ms < flushed_ms && started.elapsed() >= MAX_WAIT_IF_FLUSHED {
-                all.read_clickhouse_only(query);
-                all.lag_ms = all.lag_ms.max(now_ms() - flushed_ms).max(MAX_WAIT.as_millis() as i64);
+                all.answer.leave_to_clickhouse(query);
+                all.answer.lag_ms =
+                    all.answer.lag_ms.max(now_ms() - flushed_ms).max(MAX_WAIT.as_millis() as i64);
                 break;
             }
             if started.elapsed() >= MAX_WAIT {
@@ -115,7 +108,6 @@ impl HeadClient {
             }
             tokio::time::sleep(RETRY_DELAY).await;
         }
-        self.lag_ms.store(all.lag_ms, Ordering::Relaxed);
         Ok((all.answer, all.memory))
     }
 
@@ -203,14 +195,10 @@ impl Gathered {
         (0..partitions).filter(|partition| !self.answered.contains(partition)).collect()
     }
 
-    fn read_clickhouse_only(&mut self, query: &HeadQuery) {
-        self.answer.incomplete.extend(query.clusters.iter().map(|cluster| (*cluster, i64::MAX)));
-    }
-
     fn add(&mut self, response: Response) -> Result<(), QueryError> {
         response.check(self.memory.memory().limit())?;
         self.answered.extend(response.partitions);
-        self.lag_ms = self.lag_ms.max(response.lag_ms);
+        self.answer.lag_ms = self.answer.lag_ms.max(response.lag_ms);
         self.answer
             .incomplete
             .extend(response.incomplete_clusters.into_iter().zip(response.complete_from_ms));
@@ -240,9 +228,5 @@ impl Heads for HeadClient {
         memory: &'a QueryMemory,
     ) -> BoxFuture<'a, Result<(HeadAnswer, Reservation), Error>> {
         Box::pin(self.gather(query, memory))
-    }
-
-    fn lag_ms(&self) -> i64 {
-        self.lag_ms.load(Ordering::Relaxed)
     }
 }

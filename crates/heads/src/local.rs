@@ -1,11 +1,11 @@
 //! The heads in this process.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use model::memory::Reservation;
 use model::time::now_ms;
+use model::{ClusterKey, Watermark};
 use tsdb::{Head, HeadAnswer, HeadQuery, QueryError};
 
 pub struct LocalHeads {
@@ -19,18 +19,22 @@ pub struct LocalHeads {
 pub struct ServedHead {
     pub head: Arc<Head>,
     started_ms: i64,
-    complete_until_ms: AtomicI64,
+    watermark: Mutex<Watermark>,
 }
 
 impl ServedHead {
-    /// Says that the head, or ClickHouse, has all that was acknowledged before this time.
-    pub fn advance(&self, complete_until_ms: i64) {
-        self.complete_until_ms.store(complete_until_ms, Ordering::SeqCst);
+    /// Says that the head, or ClickHouse, has all that was acknowledged before the watermark.
+    pub fn advance(&self, watermark: Watermark) {
+        *self.watermark.lock().unwrap_or_else(PoisonError::into_inner) = watermark;
+    }
+
+    pub fn watermark(&self) -> Watermark {
+        self.watermark.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// It has replayed all that was on the bus when it started.
     pub fn is_ready(&self) -> bool {
-        self.complete_until_ms.load(Ordering::SeqCst) >= self.started_ms
+        self.watermark().oldest_ms() >= self.started_ms
     }
 }
 
@@ -43,7 +47,7 @@ impl LocalHeads {
         let served = Arc::new(ServedHead {
             head: Arc::default(),
             started_ms: now_ms(),
-            complete_until_ms: 0.into(),
+            watermark: Mutex::default(),
         });
         self.heads
             .lock()
@@ -61,19 +65,22 @@ impl LocalHeads {
         self.heads.lock().unwrap_or_else(PoisonError::into_inner).get(&partition)?.upgrade()
     }
 
-    /// Adds to `answer`, and returns by how much the head trails the bus. `None` unless it is here and ready.
+    /// Adds to `answer`. False unless it is here and ready.
     pub(crate) fn query(
         &self,
         partition: u32,
         query: &HeadQuery,
         answer: &mut HeadAnswer,
         memory: &mut Reservation,
-    ) -> Result<Option<i64>, QueryError> {
+    ) -> Result<bool, QueryError> {
         let Some(served) = self.get(partition).filter(|served| served.is_ready()) else {
-            return Ok(None);
+            return Ok(false);
         };
-        let lag_ms = now_ms() - served.complete_until_ms.load(Ordering::SeqCst);
+        let watermark = served.watermark();
+        let oldest_ms =
+            query.clusters.iter().map(|cluster| watermark.of(ClusterKey(*cluster))).min();
+        answer.lag_ms = answer.lag_ms.max(oldest_ms.map_or(0, |time_ms| now_ms() - time_ms));
         served.head.query(query, answer, memory)?;
-        Ok(Some(lag_ms))
+        Ok(true)
     }
 }

@@ -49,11 +49,11 @@ fn answer(
 ) -> Result<Response, QueryError> {
     let (mut answer, mut response) = (HeadAnswer::default(), Response::default());
     for &partition in partitions {
-        if let Some(lag_ms) = heads.query(partition, query, &mut answer, memory)? {
+        if heads.query(partition, query, &mut answer, memory)? {
             response.partitions.push(partition);
-            response.lag_ms = response.lag_ms.max(lag_ms);
         }
     }
+    response.lag_ms = answer.lag_ms;
     // It is held once more while it is encoded.
     memory.grow(memory.bytes())?;
     (response.incomplete_clusters, response.complete_from_ms) =

@@ -33,7 +33,7 @@ async fn writer(partition: u32) -> (Arc<LocalHeads>, Arc<ServedHead>) {
             ..Default::default()
         });
     }
-    served.advance(now_ms());
+    served.advance(model::Watermark::at(now_ms()));
     (heads, served)
 }
 
@@ -75,7 +75,7 @@ async fn a_query_waits_for_every_partition_and_keeps_to_its_clusters_and_limits(
     db::testing::on_both_databases(async |db| {
         let [(first, _first), (second, _second)] = [writer(0).await, writer(1).await];
         directory::register(&db, &first, 0, 2).await.unwrap();
-        let client = HeadClient::new(LocalHeads::new(String::new()), db.clone(), 2, || false);
+        let client = HeadClient::new(LocalHeads::new(String::new()), db.clone(), || Some(2));
         let (query, memory) = (everything_of(2), QueryMemory::new(1 << 20));
         let late = async {
             tokio::time::sleep(std::time::Duration::from_millis(300)).await;

@@ -112,7 +112,13 @@ async fn lists_page_in_either_order_and_each_change_is_announced_once() {
                 .await,
             [2, 3]
         );
-        let alerts = outbox::waiting(&db, 10).await.unwrap();
+        let alerts = Vec::from_iter(
+            outbox::waiting(&db, 10)
+                .await
+                .unwrap()
+                .into_iter()
+                .map(|(id, alert)| (id, alert.unwrap())),
+        );
         let alerts: Vec<_> =
             alerts.iter().map(|(_, alert)| (alert.incident.unwrap(), alert.state)).collect();
         use AlertState::{Acknowledged, Firing, Resolved};

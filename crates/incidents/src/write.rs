@@ -193,6 +193,7 @@ impl<'a> IncidentTx<'a> {
 
 pub async fn prune(db: &Db, now_ms: i64) -> Result<()> {
     let mut tx = db.begin().await?;
+    tx.allow_slow_statements();
     for sql in [
         "DELETE FROM incident_timeline WHERE incident IN \
          (SELECT id FROM incidents WHERE (severity = 0 OR state = 'withdrawn') AND resolved_ms < $1)",

@@ -34,6 +34,8 @@ pub enum RefusalReason {
     Overloaded,
     /// The customer is over one of its rates.
     RateLimited,
+    /// The customer's unstored telemetry fills its share of the bus.
+    QueueFull,
     Unavailable,
     /// The body stalled or broke off.
     Incomplete,
@@ -107,6 +109,7 @@ impl RefusalReason {
             RateLimited => {
                 "senders retry; if it lasts, send less or raise the limit with `fleetwatch customer set-limit`".into()
             }
+            QueueFull => "senders retry; if it lasts, check ClickHouse, add writers, or have the customer send less".into(),
             TooManySeries => {
                 "drop the label that keeps changing, or raise active_series with `fleetwatch customer set-limit`".into()
             }

@@ -105,26 +105,36 @@ fn json_text(value: &RawValue) -> String {
 
 pub(crate) fn json_fields(line: &str) -> serde_json::Result<Pairs> {
     let mut pairs = Vec::new();
-    flatten(json_object(line)?, "", 0, &mut pairs)?;
+    each_json_field(line, |name, _, value| pairs.push((name, value)))?;
     Ok(pairs)
+}
+
+/// Gives `visit` each field's label name, path and value.
+pub(crate) fn each_json_field(
+    line: &str,
+    mut visit: impl FnMut(String, &[String], String),
+) -> serde_json::Result<()> {
+    flatten(json_object(line)?, "", &mut Vec::new(), &mut visit)
 }
 
 fn flatten(
     object: Object,
     prefix: &str,
-    depth: usize,
-    pairs: &mut Pairs,
+    path: &mut Vec<String>,
+    visit: &mut impl FnMut(String, &[String], String),
 ) -> serde_json::Result<()> {
     for (key, value) in object {
         let name = label_name(prefix, &key);
         if name.len() > MAX_NAME_BYTES || value.get().starts_with('[') {
             continue;
         }
+        path.push(key);
         if !value.get().starts_with('{') {
-            pairs.push((name, json_text(value)));
-        } else if depth < MAX_JSON_DEPTH {
-            flatten(json_object(value.get())?, &name, depth + 1, pairs)?;
+            visit(name, path, json_text(value));
+        } else if path.len() <= MAX_JSON_DEPTH {
+            flatten(json_object(value.get())?, &name, path, visit)?;
         }
+        path.pop();
     }
     Ok(())
 }

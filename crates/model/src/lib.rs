@@ -11,6 +11,7 @@ mod labels;
 mod limits;
 mod matcher;
 pub mod memory;
+pub mod network;
 mod page;
 mod query_limits;
 pub mod re2;
@@ -19,6 +20,7 @@ mod rollup;
 mod series;
 pub mod time;
 mod triage_settings;
+mod watermark;
 pub mod yaml;
 
 /// The bus messages and the records inside them, from `proto/fleetwatch/v1/bus.proto`.
@@ -41,3 +43,4 @@ pub use retention::{Retention, RetentionDays, Signal};
 pub use rollup::Rollup;
 pub use series::{STALE_MARKER, Sample, Series, SeriesId, is_stale};
 pub use triage_settings::{Severity, TriageSettings};
+pub use watermark::Watermark;

@@ -30,6 +30,16 @@ pub enum Signal {
 
 impl Signal {
     pub const ALL: [Self; 4] = [Self::Metrics, Self::Logs, Self::Events, Self::Traces];
+
+    /// What its records are called.
+    pub fn records(self) -> &'static str {
+        match self {
+            Self::Metrics => "samples",
+            Self::Logs => "log lines",
+            Self::Events => "events",
+            Self::Traces => "spans",
+        }
+    }
 }
 
 /// One of a few fixed classes, because each class multiplies the store's partitions.
@@ -76,6 +86,11 @@ pub struct Retention {
 }
 
 impl Retention {
+    /// The signals that this keeps for less time.
+    pub fn shorter_than(&self, other: &Self) -> Vec<Signal> {
+        Signal::ALL.into_iter().filter(|signal| self.days(*signal) < other.days(*signal)).collect()
+    }
+
     pub fn days(&self, signal: Signal) -> u32 {
         match signal {
             Signal::Metrics => self.metrics.0,

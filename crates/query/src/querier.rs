@@ -84,7 +84,12 @@ impl Querier {
         let asking = clusters.scope().customer().and(clusters.iter().next());
         let own = asking.map(|cluster| cluster.customer.query_limits).unwrap_or_default();
         let customer = clusters.scope().customer().cloned();
-        Self { limits: self.limits.replaced_by(&own), customer, ..self.clone() }
+        Self {
+            limits: self.limits.replaced_by(&own),
+            customer,
+            store: self.store.for_one_request(),
+            ..self.clone()
+        }
     }
 
     /// Runs `query` in one of the scope's slots. At the time limit it is dropped, which cancels it.

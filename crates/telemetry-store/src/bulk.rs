@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
+use clickhouse::Client;
 use clickhouse::query::Query;
 use model::ClusterKey;
 
@@ -46,8 +47,13 @@ impl Store {
         for table in self.tables().await? {
             let sql =
                 "SELECT count() FROM {table:Identifier} WHERE cluster IN {clusters:Array(UInt32)}";
-            let rows =
-                bound(self.servers.current().query_raw(sql), &table, clusters).fetch_one().await?;
+            let count =
+                |server: Client| bound(server.query_raw(sql), &table, clusters).fetch_one::<u64>();
+            let mut rows = count(self.servers.current()).await?;
+            // A replica that lags may have rows that the one which answered no longer has.
+            for server in self.servers.on_own_tables().filter(|_| self.servers.cluster.is_some()) {
+                rows = rows.max(count(server).await?);
+            }
             counts.extend((rows > 0).then_some((table, rows)));
         }
         Ok(counts)

@@ -32,8 +32,18 @@ pub enum Error {
     NewerSchema { found: u32, known: u32 },
     #[error("the ClickHouse URL is not like http://user:password@host:8123/database: {0}")]
     Url(String),
+    /// The server answers, and only an admin can make it fit.
+    #[error("{0}")]
+    Misconfigured(String),
     #[error("{0}")]
     File(String),
+}
+
+impl Error {
+    /// Whether waiting cannot help.
+    pub fn is_misconfiguration(&self) -> bool {
+        matches!(self, Self::Misconfigured(_) | Self::NewerSchema { .. } | Self::Url(_))
+    }
 }
 
 impl From<tsdb::Damaged> for Error {
@@ -68,9 +78,11 @@ impl From<clickhouse::error::Error> for Error {
             Some(6 | 38 | 41 | 69 | 70 | 117 | 128 | 131 | 321 | 407 | 469) => {
                 Self::BadValue(message)
             }
-            // Cut off, not yet migrated, busy, stopping, full, or without its replicas. With no code, a proxy answered.
+            Some(192..=194 | 516) => Self::Misconfigured(message),
+            // Cut off, not yet migrated, busy, stopping, full, stale, or without its replicas or Keeper. With no code, a proxy answered.
             Some(
-                32 | 60 | 81 | 202 | 209 | 210 | 236 | 242 | 243 | 252 | 279 | 285 | 319 | 394,
+                32 | 60 | 81 | 202 | 209 | 210 | 225 | 236 | 242 | 243 | 252 | 279 | 285 | 319
+                | 369 | 394 | 999,
             )
             | None => Self::Unavailable(message),
             Some(_) => Self::Refused(message),
@@ -78,7 +90,7 @@ impl From<clickhouse::error::Error> for Error {
     }
 }
 
-fn code_in(message: &str) -> Option<u32> {
+pub(crate) fn code_in(message: &str) -> Option<u32> {
     let (_, rest) = message.split_once("Code: ")?;
     rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

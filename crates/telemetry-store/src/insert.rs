@@ -31,7 +31,6 @@ impl Store {
     pub(crate) fn inserting(&self) -> Client {
         self.servers
             .current()
-            .clone()
             .with_setting("async_insert", "0")
             .with_setting("distributed_foreground_insert", "1")
             // A backfill can span every day of every retention class.

@@ -12,6 +12,8 @@ mod metrics;
 mod migrate;
 mod native;
 mod read;
+mod replicas;
+mod retention;
 mod servers;
 mod spans;
 mod statement;
@@ -19,7 +21,7 @@ mod statement;
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 
 pub use error::Error;
 pub use events::{EventFilter, StoredEvent};
@@ -27,12 +29,15 @@ pub use logs::{Direction, LogCursor, LogKey, LogRead, LogSelection, StoredLine, 
 pub use metrics::{Batch, Heads, PendingDay, Scan, Selection, SeriesRef, SeriesSearch, Windows};
 pub use migrate::SCHEMA_VERSION;
 pub use read::ReadLimits;
+pub use retention::RetentionTarget;
 pub use spans::{SpanCount, SpanMatch, SpanSelection, TagNames, TraceMatch};
 
 #[derive(Clone)]
 pub struct Store {
     servers: Arc<servers::Servers>,
     heads: Option<Arc<dyn Heads>>,
+    /// By how much the heads trailed the bus, for the clusters that were asked about.
+    lag_ms: Arc<AtomicI64>,
     /// Set once the `samples` table has been seen empty.
     is_converted: Arc<AtomicBool>,
 }
@@ -43,6 +48,7 @@ impl Store {
         Ok(Self {
             servers: servers::Servers::parse(url)?,
             heads: None,
+            lag_ms: Arc::default(),
             is_converted: Arc::default(),
         })
     }

@@ -42,6 +42,11 @@ impl ReadLimits {
         }
     }
 
+    /// For a writer's look-ups, which hold up its partition.
+    pub(crate) fn for_labels() -> Self {
+        Self { timeout: Duration::from_secs(120), ..Self::for_bulk_work() }
+    }
+
     /// Holds a read of several statements to `timeout`, also when ClickHouse does not answer at all.
     pub(crate) async fn in_time<T>(
         &self,

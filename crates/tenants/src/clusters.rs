@@ -1,9 +1,10 @@
 //! Creating and changing customers and clusters.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use db::{Error, Result};
-use model::{Cluster, ClusterId, ClusterSpec, Customer, CustomerId};
+use model::{Cluster, ClusterId, ClusterSpec, Customer, CustomerId, Signal};
 use serde::Deserialize;
 
 use crate::Tenants;
@@ -77,7 +78,31 @@ impl Tenants {
         id: &CustomerId,
         edit: impl FnOnce(&mut Customer) -> Result<()>,
     ) -> Result<Customer> {
+        self.update_customer_and_retention(actor, id, false, edit).await
+    }
+
+    /// The signals whose stored records may be cut down to their customer's retention.
+    pub async fn retention_reductions(&self) -> Result<BTreeSet<(CustomerId, Signal)>> {
+        let rows: Vec<(String, String)> =
+            sqlx::query_as("SELECT customer, signal FROM retention_reductions")
+                .fetch_all(self.db().pool())
+                .await?;
+        Ok(rows
+            .iter()
+            .filter_map(|(customer, signal)| Some((customer.parse().ok()?, signal.parse().ok()?)))
+            .collect())
+    }
+
+    /// The caller says whether it has made sure that a shorter retention is meant.
+    pub async fn update_customer_and_retention(
+        &self,
+        actor: &str,
+        id: &CustomerId,
+        may_shorten: bool,
+        edit: impl FnOnce(&mut Customer) -> Result<()>,
+    ) -> Result<Customer> {
         let mut change = FleetTx::begin(self.db()).await?;
+        change.may_shorten_retention = may_shorten;
         let missing = || Error::NotFound(format!("customer {id}"));
         let mut customer = change.fleet().customer(id).ok_or_else(missing)?.clone();
         edit(&mut customer)?;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use db::{Error, Result, Tx};
+use db::{Connection, Error, Result, Tx};
 use model::{Cluster, ClusterId, ClusterKey, ClusterSpec, Customer, CustomerId, Fleet};
-use sqlx::AnyConnection;
 
 pub(crate) const FLEET_REVISION: &str = "fleet_revision";
 
@@ -13,7 +12,7 @@ pub(crate) fn no_cluster(id: &ClusterId) -> Error {
 }
 
 /// Reads children before their parents, so that a change in between leaves no orphan.
-pub(crate) async fn load(connection: &mut AnyConnection) -> Result<Fleet> {
+pub(crate) async fn load(connection: &mut Connection) -> Result<Fleet> {
     let live_tokens =
         "SELECT id, cluster_key FROM tokens WHERE cluster_key IS NOT NULL AND revoked_ms IS NULL";
     let tokens: Vec<(String, i64)> =

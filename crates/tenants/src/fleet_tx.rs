@@ -55,6 +55,8 @@ pub(crate) struct FleetTx {
     fleet: Fleet,
     customers: BTreeMap<CustomerId, Customer>,
     clusters: BTreeMap<ClusterId, ClusterSpec>,
+    /// Whether a shorter retention, which deletes stored records, has been confirmed.
+    pub may_shorten_retention: bool,
 }
 
 impl FleetTx {
@@ -63,7 +65,13 @@ impl FleetTx {
         // Also makes concurrent changes take turns, so that two cannot each add half of an overlap.
         tx.next_id(FLEET_REVISION).await?;
         let fleet = load(&mut tx).await?;
-        Ok(Self { tx, fleet, customers: BTreeMap::new(), clusters: BTreeMap::new() })
+        Ok(Self {
+            tx,
+            fleet,
+            customers: BTreeMap::new(),
+            clusters: BTreeMap::new(),
+            may_shorten_retention: false,
+        })
     }
 
     /// The fleet before the change.
@@ -174,6 +182,26 @@ impl FleetTx {
             if before != Some(customer) {
                 changes.push(FleetChange::between("customer", id.as_str(), before, customer)?);
                 save_customer(&mut self.tx, customer).await?;
+                for signal in before
+                    .iter()
+                    .flat_map(|before| customer.retention.shorter_than(&before.retention))
+                {
+                    if !self.may_shorten_retention {
+                        return Err(Error::Conflict(format!(
+                            "this would shorten the retention of {id}'s {signal}, and delete what is older: \
+                             run `fleetwatch customer set-retention {id} {signal} {}` first",
+                            customer.retention.days(signal)
+                        )));
+                    }
+                    let agreed = sqlx::query(
+                        "INSERT INTO retention_reductions VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                    );
+                    agreed
+                        .bind(id.as_str())
+                        .bind(signal.to_string())
+                        .execute(&mut *self.tx)
+                        .await?;
+                }
             }
         }
         for (id, spec) in &self.clusters {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use db::{Db, Error, Result, Tx};
+use db::{Connection, Db, Error, Result, Tx};
 use model::time::{DAY_MS, Time, now_ms};
 use model::{ClusterId, ClusterKey, ClusterState, CustomerId, Fleet};
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
 use utoipa::ToSchema;
 
 const DEFAULT_GRACE_DAYS: u16 = 30;
@@ -171,7 +170,7 @@ pub async fn has_left(db: &Db, customer: &CustomerId) -> Result<bool> {
         .any(|plan| plan.state != OffboardingState::Cancelled && plan.covers(customer, None)))
 }
 
-pub(crate) async fn unfinished(connection: &mut AnyConnection) -> Result<Vec<Offboarding>> {
+pub(crate) async fn unfinished(connection: &mut Connection) -> Result<Vec<Offboarding>> {
     select(
         connection,
         "SELECT document FROM offboardings WHERE state IN ('waiting', 'purging') ORDER BY id",
@@ -179,12 +178,12 @@ pub(crate) async fn unfinished(connection: &mut AnyConnection) -> Result<Vec<Off
     .await
 }
 
-async fn select(connection: &mut AnyConnection, sql: &'static str) -> Result<Vec<Offboarding>> {
+async fn select(connection: &mut Connection, sql: &'static str) -> Result<Vec<Offboarding>> {
     let documents: Vec<String> = sqlx::query_scalar(sql).fetch_all(connection).await?;
     db::parse_all(documents)
 }
 
-pub(crate) async fn find(connection: &mut AnyConnection, id: i64) -> Result<Offboarding> {
+pub(crate) async fn find(connection: &mut Connection, id: i64) -> Result<Offboarding> {
     let select = sqlx::query_scalar("SELECT document FROM offboardings WHERE id = $1").bind(id);
     let document: Option<String> = select.fetch_optional(connection).await?;
     Ok(serde_json::from_str(

@@ -38,6 +38,7 @@ impl PurgeTx {
     /// `None` if the offboarding has been cancelled.
     pub async fn begin(db: &Db, lease: &Lease, id: i64) -> Result<Option<Self>> {
         let mut tx = db.begin_under(lease, now_ms()).await?;
+        tx.allow_slow_statements();
         // Also makes this and a cancellation take turns.
         tx.next_id(FLEET_REVISION).await?;
         let mut plan = find(&mut tx, id).await?;

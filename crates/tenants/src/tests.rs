@@ -78,19 +78,19 @@ async fn a_dump_of_either_dialect_restores_whole_or_not_at_all_and_reuses_no_key
         let token = tenants.issue_token("test", Some("ada"), grant, None).await.unwrap().token;
         let mut dump = Vec::new();
         source.dump(&mut dump).await.unwrap();
-        let refusal = source.restore(&dump[..]).await.unwrap_err();
+        let refusal = source.restore("a test", &dump[..]).await.unwrap_err();
         assert!(refusal.to_string().contains("already has customers"), "{refusal}");
 
         let postgres = fixtures::Postgres::start();
         let open = async || Db::open(&postgres.url()).await.unwrap();
         let hostile =
             [&dump[..], br#"{"table":"counters","columns":["name) VALUES (1); --"]}"#].concat();
-        let refusal = open().await.restore(&hostile[..]).await.unwrap_err();
+        let refusal = open().await.restore("a test", &hostile[..]).await.unwrap_err();
         assert!(refusal.to_string().contains("damaged"), "{refusal}");
         let untouched = Tenants::load(&open().await).await.unwrap();
         assert_eq!(untouched.fleet().await.unwrap().clusters().count(), 0);
 
-        open().await.restore(&dump[..]).await.unwrap();
+        open().await.restore("a test", &dump[..]).await.unwrap();
         let restored = Tenants::load(&open().await).await.unwrap();
         assert_eq!(restored.cluster(cluster.id()).await.unwrap(), cluster);
         assert_eq!(restored.authenticate(&token).await.unwrap().name, "ada");

@@ -1,6 +1,6 @@
 //! API, ingest and session tokens. What one grants, and whether it still does, is in the database.
 
-use db::{Error, Result};
+use db::{Error, Result, Tx};
 use model::time::{Time, now_ms};
 use model::{Caller, ClusterId, CustomerId, Role, Scope};
 use serde::{Deserialize, Serialize};
@@ -57,6 +57,9 @@ pub struct Token {
     pub created_at: Time,
     pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
+    /// The id of the API token that was pasted to begin this session. Revoking that ends the session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -84,6 +87,17 @@ impl Tenants {
         grant: Grant,
         expires_at: Option<Time>,
     ) -> Result<IssuedToken> {
+        self.issue(actor, name, grant, expires_at, None).await
+    }
+
+    async fn issue(
+        &self,
+        actor: &str,
+        name: Option<&str>,
+        grant: Grant,
+        expires_at: Option<Time>,
+        parent: Option<String>,
+    ) -> Result<IssuedToken> {
         let cluster_key = match &grant {
             Grant::Ingest { cluster } => Some(i64::from(self.cluster(cluster).await?.key)),
             Grant::Api { role, customer }
@@ -95,10 +109,17 @@ impl Tenants {
         };
         let id = hex::encode(rand::random::<[u8; 8]>());
         let name = name.map_or_else(|| format!("token {id}"), str::to_owned);
-        let details =
-            Token { id, name, grant, created_at: Time(now_ms()), expires_at, revoked_at: None };
+        let details = Token {
+            id,
+            name,
+            grant,
+            created_at: Time(now_ms()),
+            expires_at,
+            revoked_at: None,
+            parent,
+        };
         let mut tx = self.db().begin().await?;
-        tx.next_id(FLEET_REVISION).await?;
+        lock_fleet(&mut tx, &details.grant).await?;
         sqlx::query("DELETE FROM tokens WHERE forget_ms < $1")
             .bind(details.created_at.0)
             .execute(&mut *tx)
@@ -155,7 +176,7 @@ impl Tenants {
     pub async fn revoke_token(&self, actor: &str, id: &str) -> Result<bool> {
         let token = self.token(id).await?;
         let mut tx = self.db().begin().await?;
-        tx.next_id(FLEET_REVISION).await?;
+        lock_fleet(&mut tx, &token.grant).await?;
         let revoke =
             sqlx::query("UPDATE tokens SET revoked_ms = $1 WHERE id = $2 AND revoked_ms IS NULL");
         if revoke.bind(now_ms()).bind(id).execute(&mut *tx).await?.rows_affected() == 0 {
@@ -173,19 +194,46 @@ impl Tenants {
     }
 
     pub async fn authenticate(&self, jwt: &str) -> std::result::Result<Caller, AuthError> {
+        Ok(self.valid_token(jwt).await?.1)
+    }
+
+    async fn valid_token(&self, jwt: &str) -> std::result::Result<(Token, Caller), AuthError> {
         let token = self.token(&self.signing_key.token_id(jwt, API_AUDIENCE)?).await?;
-        match token.grant {
+        let mut revoked_at = token.revoked_at;
+        if let Some(parent) = &token.parent {
+            revoked_at = revoked_at.or(self.token(parent).await?.revoked_at);
+        }
+        match token.grant.clone() {
             Grant::Api { role, customer } | Grant::Session { role, customer }
-                if token.revoked_at.is_none() =>
+                if revoked_at.is_none() =>
             {
-                Ok(Caller {
-                    name: token.name,
-                    role,
-                    scope: customer.map_or(Scope::Fleet, Scope::Customer),
-                })
+                let (name, scope) =
+                    (token.name.clone(), customer.map_or(Scope::Fleet, Scope::Customer));
+                Ok((token, Caller { name, role, scope }))
             }
             _ => Err(BadToken::Revoked.into()),
         }
+    }
+
+    /// Trades an API token for a session with the same rights, which does not outlive it.
+    pub async fn sign_in_with_token(
+        &self,
+        jwt: &str,
+        expires_at: Time,
+    ) -> std::result::Result<(String, Caller), AuthError> {
+        let (token, caller) = self.valid_token(jwt).await?;
+        let Grant::Api { role, customer } = token.grant else {
+            return Ok((jwt.to_owned(), caller));
+        };
+        let expires_at = Some(token.expires_at.map_or(expires_at, |own| own.min(expires_at)));
+        let session = self.issue(
+            &token.name,
+            Some(&token.name),
+            Grant::Session { role, customer },
+            expires_at,
+            Some(token.id),
+        );
+        Ok((session.await?.token, caller))
     }
 
     /// Trades a sign-in token, once, for a session with the same rights.
@@ -208,7 +256,7 @@ impl Tenants {
         }
     }
 
-    /// Revokes a session. An API token that was pasted into a browser lives on.
+    /// Revokes a session. An API token that began it lives on.
     pub async fn sign_out(&self, jwt: &str) -> std::result::Result<(), AuthError> {
         let token = self.token(&self.signing_key.token_id(jwt, API_AUDIENCE)?).await?;
         if matches!(token.grant, Grant::Session { .. }) {
@@ -216,6 +264,18 @@ impl Tenants {
         }
         Ok(())
     }
+}
+
+/// Makes a change of tokens and an offboarding take turns. Only ingest tokens are part of the fleet that every process
+/// loads again at each revision.
+async fn lock_fleet(tx: &mut Tx, grant: &Grant) -> Result<()> {
+    if matches!(grant, Grant::Ingest { .. }) {
+        return tx.next_id(FLEET_REVISION).await.map(drop);
+    }
+    let lock =
+        sqlx::query("UPDATE counters SET value = value WHERE name = $1").bind(FLEET_REVISION);
+    lock.execute(&mut **tx).await?;
+    Ok(())
 }
 
 fn token_from_row((document, revoked_ms): (String, Option<i64>)) -> Result<Token> {

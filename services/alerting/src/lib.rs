@@ -18,6 +18,7 @@ use db::Shard;
 use delivery_worker::DeliveryWorker;
 use router::Router;
 pub use ruler::Ruler;
+use tasks::watchdog::watch;
 use tenants::Tenants;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -34,7 +35,7 @@ pub async fn page(
     let routing = tenants.db().run_shards("routing", 1, stop.clone(), |shard: Shard| {
         let (load, queued) =
             (Router::load(tenants.clone(), shard.lease, external_url.clone()), queued.clone());
-        async move { load.await?.run(&queued, &shard.stop).await }
+        watch("routing", async move { load.await?.run(&queued, &shard.stop).await })
     });
     let delivery = tenants.db().run_shards(
         "delivery",
@@ -45,7 +46,9 @@ pub async fn page(
                 DeliveryWorker { db: tenants.db().clone(), lease: shard.lease, http: http.clone() },
                 queued.clone(),
             );
-            async move { delivery_worker.run(shard.index, &queued, &shard.stop).await }
+            watch("delivery", async move {
+                delivery_worker.run(shard.index, &queued, &shard.stop).await
+            })
         },
     );
     tokio::join!(routing, delivery);

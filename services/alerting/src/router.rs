@@ -70,7 +70,7 @@ impl Router {
         let idle_ms = now_ms()..self.due_ms.unwrap_or(i64::MAX).min(now_ms() + IDLE_INTERVAL_MS);
         while pause(stop, POLL_INTERVAL).await
             && idle_ms.contains(&now_ms())
-            && outbox::waiting(self.tenants.db(), 1).await?.is_empty()
+            && outbox::is_empty(self.tenants.db()).await?
         {}
         Ok(())
     }
@@ -88,7 +88,7 @@ impl Router {
         }
 
         let last_entry = entries.last().map(|(id, _)| *id);
-        let news = entries.into_iter().map(|(_, alert)| alert).collect();
+        let news = entries.into_iter().filter_map(|(_, alert)| alert).collect();
         let step = self.pipeline.step(news, &self.policy, &self.fleet, now_ms);
         self.due_ms = step.next_ms;
         metrics::gauge!("fleetwatch_alerts_undelivered").set(self.pipeline.undelivered() as f64);

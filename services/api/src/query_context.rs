@@ -28,6 +28,10 @@ pub struct QueryGate {
 }
 
 impl QueryGate {
+    pub(crate) fn store(&self) -> &telemetry_store::Store {
+        &self.querier.store
+    }
+
     pub fn new(querier: Querier) -> Self {
         Self { querier, meter: Meter::default() }
     }

@@ -11,9 +11,9 @@ use crate::data_dir::DataDir;
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Bus")]
 pub struct BusArgs {
-    /// The backlog of each topic of the embedded bus at which senders get 503
-    #[arg(long, global = true, env = "FLEETWATCH_BUS_MAX_BYTES", default_value_t = 8 << 30, value_name = "BYTES")]
-    bus_max_bytes: u64,
+    /// The most telemetry that may wait on the bus; one customer gets 503 at half [default: 8 GiB, or with Kafka 256 GiB for each gateway]
+    #[arg(long, global = true, env = "FLEETWATCH_BUS_MAX_BYTES", value_name = "BYTES")]
+    bus_max_bytes: Option<u64>,
 
     /// HOST:PORT, separated by commas [default: an embedded bus in the data directory]
     #[arg(long, global = true, env = "FLEETWATCH_KAFKA_BROKERS", value_name = "BROKERS")]
@@ -39,6 +39,11 @@ pub struct BusArgs {
     )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1024))]
     kafka_partitions: u32,
+
+    /// Replicas of a topic that does not exist yet [default: the brokers that are up, at most 3]
+    #[arg(long, global = true, env = "FLEETWATCH_KAFKA_REPLICAS", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    kafka_replicas: Option<u16>,
 
     /// At most the topics' max.message.bytes; larger messages are split
     #[arg(
@@ -137,24 +142,36 @@ impl BusArgs {
     }
 
     pub async fn open(&self, data_dir: &Path) -> Result<Bus> {
-        let Some(brokers) = &self.kafka_brokers else {
-            return self.open_embedded(data_dir).await;
-        };
-        let settings = KafkaSettings {
-            brokers: brokers.clone(),
-            prefix: self.kafka_prefix.clone(),
-            partitions: self.kafka_partitions,
-            max_message_bytes: self.kafka_max_message_bytes,
-            properties: self.kafka_properties(),
-        };
-        Bus::connect(settings)
+        let Some(brokers) = &self.kafka_brokers else { return self.open_embedded(data_dir).await };
+        Bus::connect(self.kafka(brokers))
             .await
             .with_context(|| format!("cannot use the Kafka brokers {brokers}"))
     }
 
+    /// For a server, which starts while Kafka is down.
+    pub async fn open_lazily(&self, data_dir: &Path) -> Result<Bus> {
+        let Some(brokers) = &self.kafka_brokers else { return self.open_embedded(data_dir).await };
+        Ok(Bus::connect_lazily(self.kafka(brokers))?)
+    }
+
+    fn kafka(&self, brokers: &str) -> KafkaSettings {
+        KafkaSettings {
+            brokers: brokers.to_owned(),
+            prefix: self.kafka_prefix.clone(),
+            partitions: self.kafka_partitions,
+            replicas: self.kafka_replicas,
+            max_message_bytes: self.kafka_max_message_bytes,
+            max_backlog_bytes: self.bus_max_bytes.unwrap_or(256 << 30),
+            properties: self.kafka_properties(),
+        }
+    }
+
     async fn open_embedded(&self, data_dir: &Path) -> Result<Bus> {
-        Ok(Bus::open(&DataDir::create(data_dir)?.private_file("bus.db")?, self.bus_max_bytes)
-            .await?)
+        Ok(Bus::open(
+            &DataDir::create(data_dir)?.private_file("bus.db")?,
+            self.bus_max_bytes.unwrap_or(8 << 30),
+        )
+        .await?)
     }
 
     fn kafka_properties(&self) -> Vec<(String, String)> {

@@ -9,7 +9,7 @@ use telemetry_store::Store;
 use tenants::Tenants;
 
 use crate::bus_args::BusArgs;
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, ServerLock};
 use crate::flush;
 
 #[derive(clap::Args, Clone)]
@@ -111,7 +111,9 @@ impl TelemetryArgs {
     async fn open<T>(&self, work: impl AsyncFnOnce(Store, bool) -> Result<T>) -> Result<T> {
         let data_dir = &self.stores.data_dir;
         if let Some(url) = &self.clickhouse_url {
-            return work(Store::connect(url).context("cannot use --clickhouse-url")?, false).await;
+            let store = Store::connect(url).context("cannot use --clickhouse-url")?;
+            store.check().await.context("cannot use --clickhouse-url")?;
+            return work(store, false).await;
         }
         if let Some(url) = embedded_clickhouse::running_url(data_dir).await {
             return work(Store::connect(&url)?, false).await;
@@ -122,17 +124,27 @@ impl TelemetryArgs {
             data_dir.display()
         );
         let data_dir = DataDir::create(data_dir)?;
-        let _lock = data_dir.lock_for_server().map_err(|_| {
+        let lock = data_dir.lock_for_server().map_err(|_| {
             anyhow::anyhow!(
                 "no embedded ClickHouse answers for the server on {}: wait for it to start, or give its --clickhouse-url",
                 data_dir.path().display()
             )
         })?;
-        let engine = EmbeddedClickHouse::start(data_dir.path()).await?;
+        self.with_own_engine(&lock, async |store| work(store, true).await).await
+    }
+
+    /// Runs the embedded ClickHouse for as long as `work` takes.
+    pub async fn with_own_engine<T>(
+        &self,
+        _: &ServerLock,
+        work: impl AsyncFnOnce(Store) -> Result<T>,
+    ) -> Result<T> {
+        let engine =
+            EmbeddedClickHouse::start(DataDir::create(&self.stores.data_dir)?.path()).await?;
         let outcome = async {
             let store = Store::connect(engine.url())?;
             store.migrate().await?;
-            work(store, true).await
+            work(store).await
         };
         let outcome = outcome.await;
         engine.stop().await;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bus::Topic;
 use model::time::now_ms;
 use tokio_util::sync::CancellationToken;
 
@@ -15,18 +16,17 @@ impl Gateway {
         for tick in 0u64.. {
             if tick % 2 == 0 {
                 self.tenant_quotas.exchange(&self.tenants).await;
+                // The allowlist's reader reports a database that is down.
+                if let Ok(watermark) = ingest_status::watermark::get(self.tenants.db()).await {
+                    self.bus.note_stored(watermark);
+                }
             }
             self.report().await;
             metrics::gauge!("fleetwatch_ingest_memory_bytes").set(self.memory.held_bytes() as f64);
-            if tick % 10 == 0 {
-                // Other gateways' acceptances, and our own from before a restart, also tell who has gone silent.
-                match ingest_status::acceptances(self.tenants.db()).await {
-                    Ok(acceptances) => self.stats.learn(&acceptances),
-                    Err(error) => tracing::warn!(%error, "cannot read the acceptances"),
-                }
-                if let Some(Err(error)) = self.settings.tls.as_ref().map(crate::Tls::reload) {
-                    tracing::warn!(%error, "keeping the old certificate");
-                }
+            if tick % 10 == 0
+                && let Some(Err(error)) = self.settings.tls.as_ref().map(crate::Tls::reload)
+            {
+                tracing::warn!(%error, "keeping the old certificate");
             }
             if tick % TICKS_A_MINUTE == 0
                 && let Err(error) = ingest_status::prune(self.tenants.db(), now_ms()).await
@@ -40,6 +40,15 @@ impl Gateway {
             if stop.run_until_cancelled(tokio::time::sleep(TICK)).await.is_none() {
                 return;
             }
+        }
+    }
+
+    /// With other partitions, series go to heads that have not seen their labels. Never returns.
+    pub(crate) async fn follow_partitions(&self) {
+        let mut partitions = self.bus.partitions_other_than(Topic::Telemetry, 0).await;
+        loop {
+            partitions = self.bus.partitions_other_than(Topic::Telemetry, partitions).await;
+            lock(&self.caches).clear();
         }
     }
 

@@ -38,6 +38,7 @@ pub use axum::http::HeaderName;
 use bus::Bus;
 use model::ClusterKey;
 pub use server::{Tls, TlsError};
+use tasks::watchdog::watch;
 use tenants::Tenants;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -82,11 +83,12 @@ impl Gateway {
         tokio::join!(
             async {
                 tokio::select! {
-                    () = server::serve(&self, listeners, &stop) => {}
-                    () = self.allowlist.follow(&self.tenants) => {}
-                }
+                                    () = server::serve(&self, listeners, &stop) => {}
+                                    () = watch("allowlist", self.allowlist.follow(&self.tenants)) => {}
+                () = self.follow_partitions() => {}
+                                }
             },
-            self.keep_up(&stop),
+            watch("gateway's reports", self.keep_up(&stop)),
         );
         self.report().await;
         self.tenant_quotas.exchange(&self.tenants).await;

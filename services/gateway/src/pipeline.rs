@@ -82,12 +82,7 @@ impl Gateway {
             return Ok(sender);
         }
         let claims = if named.is_empty() { self.peek(arrival, push).await } else { vec![named] };
-        Err(self.unlisted.deny(
-            &sender,
-            &claims,
-            |cluster| self.stats.has_gone_silent(cluster, now_ms),
-            now_ms,
-        ))
+        Err(self.unlisted.deny(&sender, &claims, now_ms))
     }
 
     async fn peek(&self, arrival: Arrival, push: &mut Push) -> Vec<String> {
@@ -124,6 +119,7 @@ impl Gateway {
                 .map(|cluster| caches.entry(cluster.key).or_default().clone())
                 .collect()
         };
+        let clusters = sender.clusters_of_customer();
         let context = Context {
             sender,
             caches,
@@ -167,10 +163,13 @@ impl Gateway {
         memory.shrink(plain.len());
         drop(plain);
         let allowed = self.tenant_quotas.throttle(customer, &mut accepted, now_ms());
-        self.bus.publish(std::mem::take(&mut accepted.messages)).await.map_err(
+        self.bus.publish_for(&clusters, std::mem::take(&mut accepted.messages)).await.map_err(
             |error| match error {
                 BusError::Full { .. } => {
                     Refusal::new(RefusalReason::Unavailable, error.to_string())
+                }
+                BusError::ShareFull | BusError::NearRetention => {
+                    Refusal::new(RefusalReason::QueueFull, error.to_string())
                 }
                 BusError::TooLarge { .. } => {
                     Refusal::new(RefusalReason::RecordTooLarge, error.to_string())

@@ -38,9 +38,8 @@ impl Refusal {
     pub fn statuses(&self) -> (StatusCode, Code) {
         use RefusalReason::*;
         match self.reason {
-            AddressChanged | Paused | Overloaded | RateLimited | Unavailable | Incomplete => {
-                (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
-            }
+            AddressChanged | Paused | Overloaded | RateLimited | QueueFull | Unavailable
+            | Incomplete => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
             UnlistedAddress | FalseClaim | AmbiguousCluster | Retired => {
                 (StatusCode::FORBIDDEN, Code::PermissionDenied)
             }

@@ -1,20 +1,17 @@
 //! Counts what is accepted and refused, until the next report to the control database.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::Mutex;
 
 use ingest_status::{Acceptance, IngestReport, NO_CLUSTER, RefusalCount, RefusalKey};
-use model::time::{SECOND_MS, Time};
+use model::time::Time;
 use model::{ClusterKey, Signal};
 
 use crate::admission::Denial;
 use crate::batch::Accepted;
 use crate::lock;
 
-/// Installed shippers push at least every few seconds.
-const SILENCE_MS: i64 = 30 * SECOND_MS;
 /// Kinds of refusal in one report, for each cluster. More are counted only in the server's own metrics.
 const REFUSAL_ROWS: usize = 64;
 const CLAIM_BYTES: usize = 128;
@@ -22,7 +19,6 @@ const CLAIM_BYTES: usize = 128;
 #[derive(Default)]
 pub struct IngestStats {
     report: Mutex<IngestReport>,
-    last_accepted_ms: Mutex<HashMap<ClusterKey, i64>>,
 }
 
 /// Who sent what, and when.
@@ -39,7 +35,6 @@ impl IngestStats {
         for (&(cluster, signal), &(records, newest_ms)) in &accepted.records {
             metrics::counter!("fleetwatch_ingest_records_total", "signal" => <&str>::from(signal))
                 .increment(records);
-            self.heard_from(cluster, arrival.now_ms);
             let acceptance = Acceptance {
                 last_at: Time(arrival.now_ms),
                 address: arrival.address.to_string(),
@@ -75,25 +70,6 @@ impl IngestStats {
             let key = RefusalKey { cluster, signal, reason, address, claim: claim.into() };
             add_refusal(&mut lock(&self.report), key, once(arrival, 0, &denial.refusal.message));
         }
-    }
-
-    /// It has sent before, and not lately.
-    pub fn has_gone_silent(&self, cluster: ClusterKey, now_ms: i64) -> bool {
-        lock(&self.last_accepted_ms)
-            .get(&cluster)
-            .is_some_and(|last_ms| now_ms - last_ms >= SILENCE_MS)
-    }
-
-    pub fn learn(&self, acceptances: &BTreeMap<(ClusterKey, Signal), Acceptance>) {
-        for ((cluster, _), acceptance) in acceptances {
-            self.heard_from(*cluster, acceptance.last_at.0);
-        }
-    }
-
-    pub fn heard_from(&self, cluster: ClusterKey, time_ms: i64) {
-        let mut last_accepted_ms = lock(&self.last_accepted_ms);
-        let last_ms = last_accepted_ms.entry(cluster).or_default();
-        *last_ms = time_ms.max(*last_ms);
     }
 
     pub fn take(&self) -> Option<IngestReport> {

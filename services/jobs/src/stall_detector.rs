@@ -54,7 +54,8 @@ async fn run_shard(
         for reader in analyzer.readers(&clusters) {
             let _guard = exclusive.lock().await;
             // Behind the writers, so that their lag is not taken for a job's silence.
-            let time_ms = ingest_status::watermark::get(db).await?.min(now_ms());
+            let time_ms =
+                ingest_status::watermark::get(db).await?.of(reader.cluster.key).min(now_ms());
             let detector = detectors.entry(reader.cluster.key).or_default();
             let log = StallLog { db, lease: &shard.lease, reader: &reader };
             let outcome = match reader.cluster.spec.state {

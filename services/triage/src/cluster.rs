@@ -14,6 +14,7 @@ use incidents::triage_state::Position;
 use model::Cluster;
 use model::time::{MINUTE_MS, SECOND_MS};
 use model::wire::FaultSignals;
+use tasks::block_in_place;
 
 const CHECKPOINT_MS: i64 = MINUTE_MS;
 /// What waits for time to pass, or for healthy samples, is judged this often.
@@ -40,16 +41,28 @@ pub struct ClusterTriage {
     has_new_signals: bool,
 }
 
+fn count_reset(cluster: &Cluster, cause: &'static str) {
+    metrics::counter!("fleetwatch_triage_resets_total", "cause" => cause).increment(1);
+    tracing::error!(cluster = %cluster.id(), cause, "triage has lost some of its state");
+}
+
+/// One cluster's damaged state must not keep the others from paging.
+async fn restore(db: &Db, cluster: &Cluster) -> Result<(Triage, Option<Position>)> {
+    let stored = incidents::triage_state::load(db, cluster.key).await?;
+    let ((saved, document), policy) = (stored.checkpoint.unzip(), TriagePolicy::of(cluster));
+    let restored =
+        block_in_place(|| Triage::restore(policy.clone(), document.as_deref(), stored.nodes));
+    let triage = restored.unwrap_or_else(|error| {
+        tracing::error!(%error, "cannot read triage's saved state");
+        count_reset(cluster, "unreadable");
+        Triage::new(policy)
+    });
+    Ok((triage, saved))
+}
+
 impl ClusterTriage {
     pub async fn load(db: &Db, cluster: Arc<Cluster>, now_ms: i64) -> Result<Self> {
-        let stored = incidents::triage_state::load(db, cluster.key).await?;
-        let (saved, document) = stored.checkpoint.unzip();
-        let policy = TriagePolicy::of(&cluster);
-        // One cluster's damaged state must not keep the others from paging.
-        let triage = Triage::restore(policy.clone(), document.as_deref(), stored.nodes).unwrap_or_else(|error| {
-            tracing::error!(%error, cluster = %cluster.id(), "cannot read triage's saved state; starting afresh");
-            Triage::new(policy)
-        });
+        let (triage, saved) = restore(db, &cluster).await?;
         let read = saved.unwrap_or_default();
         Ok(Self {
             cluster,
@@ -72,13 +85,44 @@ impl ClusterTriage {
     }
 
     /// A bus that was replaced starts its offsets again, so the offset alone does not tell.
-    pub fn has_saved(&self, entry: &Entry) -> bool {
+    fn has_saved(&self, entry: &Entry) -> bool {
         self.saved.is_some_and(|saved| {
             entry.offset <= saved.offset && entry.published_ms <= saved.published_ms
         })
     }
 
-    pub fn observe(&mut self, entry: &Entry, signals: &FaultSignals) {
+    /// Returns the entries that it cannot take, each with the cause.
+    pub async fn observe<'a>(
+        &mut self,
+        db: &Db,
+        entries: &[&'a Entry],
+    ) -> Result<Vec<(&'a Entry, String)>> {
+        let mut refused = Vec::<(&Entry, String)>::new();
+        let mut entries =
+            Vec::from_iter(entries.iter().copied().filter(|entry| !self.has_saved(entry)));
+        loop {
+            let panicked = block_in_place(|| {
+                entries.iter().position(|entry| match entry.decode() {
+                    Ok(signals) => {
+                        catch_unwind(AssertUnwindSafe(|| self.observe_one(entry, &signals)))
+                            .is_err()
+                    }
+                    Err(error) => {
+                        refused.push((entry, error.to_string()));
+                        false
+                    }
+                })
+            });
+            let Some(index) = panicked else { return Ok(refused) };
+            // The state is half changed. It goes back to what was saved, and the other entries are taken again.
+            count_reset(&self.cluster, "panic");
+            refused.push((entries[index], "triage panicked".to_owned()));
+            entries.retain(|entry| refused.iter().all(|(bad, _)| bad.offset != entry.offset));
+            self.triage = restore(db, &self.cluster).await?.0;
+        }
+    }
+
+    fn observe_one(&mut self, entry: &Entry, signals: &FaultSignals) {
         self.read = Position {
             offset: entry.offset,
             published_ms: entry.published_ms.max(self.read.published_ms),
@@ -102,7 +146,7 @@ impl ClusterTriage {
 
     pub fn begin_checkpoint(&mut self, now_ms: i64) -> Result<()> {
         if let Some(first_offset) = self.unsaved_offset() {
-            let document = self.triage.begin_checkpoint(now_ms)?;
+            let document = block_in_place(|| self.triage.begin_checkpoint(now_ms))?;
             self.checkpoint = Some(Checkpoint { position: self.read, document, first_offset });
             (self.unsaved_offset, self.checkpoint_ms) = (None, now_ms);
         }
@@ -113,9 +157,9 @@ impl ClusterTriage {
         let has_new_signals = std::mem::take(&mut self.has_new_signals);
         if now_ms - self.swept_ms >= SWEEP_MS {
             self.swept_ms = now_ms;
-            self.triage.evaluate(now_ms)
+            block_in_place(|| self.triage.evaluate(now_ms))
         } else if has_new_signals || self.triage.has_backlog() {
-            self.triage.evaluate_changed(now_ms)
+            block_in_place(|| self.triage.evaluate_changed(now_ms))
         } else {
             Vec::new()
         }
@@ -125,7 +169,7 @@ impl ClusterTriage {
         // Starting the partition again would read the same messages, and so stop every other cluster's pages for good.
         let changes =
             catch_unwind(AssertUnwindSafe(|| self.changes(now_ms))).unwrap_or_else(|_| {
-                tracing::error!(cluster = %self.cluster.id(), "triage panicked; starting afresh");
+                count_reset(&self.cluster, "panic");
                 self.triage = Triage::new(TriagePolicy::of(&self.cluster));
                 Vec::new()
             });

@@ -7,6 +7,7 @@ mod watch;
 use std::convert::Infallible;
 
 use bus::{Bus, BusError, Topic};
+use tasks::watchdog;
 use tenants::Tenants;
 use tokio_util::sync::CancellationToken;
 
@@ -20,11 +21,16 @@ enum Error {
 
 /// Runs until `stop`. After a failure, a shard starts again from what was last saved.
 pub async fn run(bus: Bus, tenants: Tenants, stop: CancellationToken) -> Result<(), Infallible> {
-    let partitions = bus.partitions(Topic::Signals);
-    let read = |shard| reader::run(bus.clone(), tenants.clone(), shard);
-    let watch = |shard| watch::run(tenants.clone(), shard);
+    let (bus, tenants) = (&bus, &tenants);
+    let read = |partitions, stop| {
+        let read = move |shard| {
+            watchdog::watch("triage", reader::run(bus.clone(), partitions, tenants.clone(), shard))
+        };
+        tenants.db().run_shards("triage", partitions, stop, read)
+    };
+    let watch = |shard| watchdog::watch("fleet-watch", watch::run(tenants.clone(), shard));
     tokio::join!(
-        tenants.db().run_shards("triage", partitions, stop.clone(), read),
+        bus.with_partitions(Topic::Signals, &stop, read),
         tenants.db().run_shards("fleet-watch", 1, stop.clone(), watch),
     );
     Ok(())

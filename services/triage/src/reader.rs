@@ -1,13 +1,11 @@
 //! Reads one partition of `signals`, and owns the clusters that are in it.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use bus::{Batch, Bus, Consumer, Topic};
+use bus::{Batch, Bus, BusError, Consumer, Entry, Topic};
 use db::Shard;
 use model::time::{SECOND_MS, now_ms};
-use model::wire::FaultSignals;
 use model::{ClusterKey, ClusterState};
 use tenants::Tenants;
 
@@ -23,6 +21,7 @@ const TRIM_INTERVAL_MS: i64 = 5 * SECOND_MS;
 
 struct Reader {
     bus: Bus,
+    partitions: u32,
     tenants: Tenants,
     shard: Shard,
     consumer: Consumer,
@@ -33,11 +32,12 @@ struct Reader {
     trimmed: (Option<i64>, i64),
 }
 
-pub async fn run(bus: Bus, tenants: Tenants, shard: Shard) -> Result<(), Error> {
+pub async fn run(bus: Bus, partitions: u32, tenants: Tenants, shard: Shard) -> Result<(), Error> {
     let consumer = bus.consumer(Topic::Signals, shard.index)?;
     let (stop, clusters) = (shard.stop.clone(), BTreeMap::new());
     let mut reader = Reader {
         bus,
+        partitions,
         tenants,
         shard,
         consumer,
@@ -46,16 +46,23 @@ pub async fn run(bus: Bus, tenants: Tenants, shard: Shard) -> Result<(), Error> 
         read_offset: None,
         trimmed: (None, 0),
     };
+    // The time of its start stands in until it has read anything.
+    reader.report(now_ms());
     loop {
         let timeout = if reader.has_backlog() { BUSY_TIMEOUT } else { TIMEOUT };
         let next = reader.consumer.next_batch(BATCH_BYTES, timeout);
         let Some(batch) = stop.run_until_cancelled(next).await else { break };
+        if let Err(BusError::Reset) = batch {
+            // What has been read cannot be read again.
+            reader.save_all().await?;
+        }
         let batch = batch?;
         // After the batch, so that a cluster's registration and a person's resolution come before what followed them.
         reader.follow_fleet().await?;
         reader.observe(&batch).await?;
         reader.evaluate().await?;
         reader.trim(false).await?;
+        reader.report(batch.complete_until_ms);
         if batch.caught_up && !reader.has_backlog() {
             tokio::time::sleep(BATCH_DELAY).await;
         }
@@ -67,9 +74,8 @@ pub async fn run(bus: Bus, tenants: Tenants, shard: Shard) -> Result<(), Error> 
 impl Reader {
     async fn follow_fleet(&mut self) -> Result<(), Error> {
         let fleet = self.tenants.fleet().await?;
-        let partitions = self.bus.partitions(Topic::Signals);
         let is_ours = |key: &ClusterKey| {
-            key.0 % partitions == self.shard.index
+            key.0 % self.partitions == self.shard.index
                 && fleet
                     .by_key(*key)
                     .is_some_and(|cluster| cluster.spec.state != ClusterState::Retired)
@@ -114,31 +120,43 @@ impl Reader {
         self.clusters.values().any(|cluster_triage| cluster_triage.triage.has_backlog())
     }
 
+    fn report(&self, complete_until_ms: i64) {
+        if complete_until_ms > 0 {
+            let watermark = metrics::gauge!("fleetwatch_triage_watermark_seconds", "partition" => self.shard.index.to_string());
+            watermark.set(complete_until_ms as f64 / 1e3);
+        }
+    }
+
     async fn observe(&mut self, batch: &Batch) -> Result<(), Error> {
-        for entry in &batch.entries {
-            self.read_offset = Some(entry.offset);
-            let Some(cluster_triage) = self
-                .clusters
-                .get_mut(&entry.cluster)
-                .filter(|cluster_triage| !cluster_triage.has_saved(entry))
-            else {
-                continue;
-            };
+        let is_ours = |entry: &&Entry| entry.cluster.0 % self.partitions == self.shard.index;
+        let (mut ours, misplaced): (Vec<_>, Vec<_>) = batch.entries.iter().partition(is_ours);
+        self.forward(&misplaced).await?;
+        ours.sort_by_key(|entry| entry.cluster);
+        for entries in ours.chunk_by(|a, b| a.cluster == b.cluster) {
+            let Some(cluster_triage) = self.clusters.get_mut(&entries[0].cluster) else { continue };
             // A message that triage cannot take must not hold back every page after it.
-            let outcome = entry
-                .decode::<FaultSignals>()
-                .map_err(|error| error.to_string())
-                .and_then(|signals| {
-                    catch_unwind(AssertUnwindSafe(|| cluster_triage.observe(entry, &signals)))
-                        .map_err(|_| "triage panicked".to_owned())
-                });
-            if let Err(cause) = outcome {
+            for (entry, cause) in cluster_triage.observe(self.tenants.db(), entries).await? {
                 self.bus.dead_letter(Topic::Signals, entry, cause).await?;
             }
         }
+        self.read_offset = batch.entries.last().map(|entry| entry.offset).or(self.read_offset);
         metrics::counter!("fleetwatch_triage_messages_total").increment(batch.entries.len() as u64);
         let lag_ms = if batch.caught_up { 0 } else { now_ms() - batch.complete_until_ms };
         metrics::gauge!("fleetwatch_triage_lag_seconds", "partition" => self.shard.index.to_string()).set(lag_ms as f64 / 1e3);
+        Ok(())
+    }
+
+    /// Sends on what was published while the topic had another number of partitions. It arrives out of order.
+    async fn forward(&self, entries: &[&Entry]) -> Result<(), Error> {
+        if !entries.is_empty() {
+            self.bus
+                .publish(
+                    entries.iter().map(|entry| (*entry).clone().again(Topic::Signals)).collect(),
+                )
+                .await?;
+            metrics::counter!("fleetwatch_triage_reordered_messages_total")
+                .increment(entries.len() as u64);
+        }
         Ok(())
     }
 

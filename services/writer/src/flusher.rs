@@ -1,6 +1,6 @@
 //! Decides when a head is flushed, commits the offset after it, and keeps the head within its memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use bus::Committer;
@@ -8,14 +8,15 @@ use heads::directory::{self, Requests};
 use heads::{ServedHead, checkpoints};
 use metrics::{counter, gauge, histogram};
 use model::time::{HOUR_MS, now_ms};
+use tasks::off_thread;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tsdb::Usage;
 
+use crate::Writer;
 use crate::ingester::Progress;
-use crate::retry::{GaveUp, Retry};
-use crate::{Writer, off_thread};
+use crate::retry::{GaveUp, Retry, parts_to_retry};
 
 /// Long chunks take less disk and CPU. What is not flushed is replayed after a crash, while queries wait.
 const FLUSH_INTERVAL: Duration = Duration::from_secs(30 * 60);
@@ -147,8 +148,18 @@ impl<'a> Flusher<'a> {
         let (head, mut retry) = (&self.served.head, Retry::new(stop));
         self.writer.purged.borrow().iter().for_each(|cluster| head.forget(cluster.0));
         if head.usage().unflushed_samples > 0 {
-            while let Err(error) = store.flush(head, self.partition).await {
-                self.writer.recover(&error, &mut retry).await?;
+            let own = head.clone();
+            let sealed = off_thread(move || own.seal()).await;
+            let mut waiting = VecDeque::from_iter(Some(0..sealed.len()));
+            while let Some(part) = waiting.pop_front() {
+                if let Err(error) =
+                    store.flush_sealed(head, &sealed[part.clone()], self.partition).await
+                {
+                    let is_partly_up = self.writer.recover(&error, &mut retry).await?;
+                    waiting.extend(parts_to_retry(&sealed, part, is_partly_up, |(cluster, ..)| {
+                        *cluster
+                    }));
+                }
             }
             counter!("fleetwatch_head_flushes_total", "reason" => reason).increment(1);
             histogram!("fleetwatch_head_flush_seconds").record(started.elapsed());
@@ -166,6 +177,7 @@ impl<'a> Flusher<'a> {
         if let Some(offset) = read.offset.filter(|_| read.offset != self.flushed.offset) {
             // The next commit covers this one. Until then a restart only repeats the messages.
             if let Err(error) = self.committer.commit(offset).await {
+                counter!("fleetwatch_writer_retries_total").increment(1);
                 tracing::warn!(%error, "cannot commit the writer's offset");
             }
         }
@@ -229,9 +241,8 @@ impl<'a> Flusher<'a> {
             return;
         }
         let _reloading = Reloading::start();
-        let (shard, make_room) = ((self.partition, self.writer.partitions()), || {
-            _ = head.evict_to_fit(budget, now_ms())
-        });
+        let (shard, make_room) =
+            ((self.partition, self.writer.partitions), || _ = head.evict_to_fit(budget, now_ms()));
         match self.writer.store.reload(head, shard, now_ms() - RELOADED_MS, make_room).await {
             Ok(is_done) => self.reloaded = is_done.then_some(request),
             Err(error) => {

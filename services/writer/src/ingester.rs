@@ -1,25 +1,27 @@
 //! Reads one partition. Samples go to its head, and all other records straight to ClickHouse.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
-use bus::{Consumer, Entry, Topic};
+use bus::{BusError, Entry, Topic};
 use heads::ServedHead;
 use metrics::{counter, histogram};
 use model::time::now_ms;
 use model::wire::Telemetry;
+use tasks::{block_in_place, off_thread};
 use telemetry_store::Error;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tsdb::Head;
 
-use crate::retry::{GaveUp, Retry};
-use crate::{Writer, off_thread};
+use crate::Writer;
+use crate::fair_reader::{BATCH_BYTES, FairBatch, FairReader};
+use crate::retry::{GaveUp, Retry, parts_to_retry};
 
 /// An insert's size sets the CPU that a record costs, so inserts are as rare as "queryable within 3 s" allows.
 const INSERT_INTERVAL: Duration = Duration::from_millis(1500);
-/// About a million samples.
-const MAX_BATCH_BYTES: usize = 32 << 20;
 /// How often the watermark moves while nothing arrives.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// A byte of other records takes about this many times as long to replay as one of samples.
@@ -39,7 +41,7 @@ pub struct Progress {
 pub struct Ingester<'a> {
     pub writer: &'a Writer,
     pub served: &'a ServedHead,
-    pub consumer: Consumer,
+    pub reader: FairReader,
     pub stop: &'a CancellationToken,
 }
 
@@ -59,15 +61,16 @@ impl Ingester<'_> {
             while self.served.head.usage().unflushed_bytes > 2 * self.writer.max_unflushed_bytes() {
                 sleep(Duration::from_millis(100)).await;
             }
-            let batch = self.next_batch().await?;
+            // After a reset the head is flushed, and the partition starts again.
+            let Some(batch) = self.next_batch().await? else { return Ok(()) };
             let (started, is_idle) = (Instant::now(), batch.entries.is_empty());
+            let bytes: usize = batch.entries.iter().map(|entry| entry.payload.len()).sum();
             if !is_idle {
-                read.offset = batch.entries.last().map(|entry| entry.offset);
                 self.store_all(batch.entries, &mut read).await?;
                 histogram!("fleetwatch_writer_insert_seconds").record(started.elapsed());
             }
-            read.complete_until_ms = batch.complete_until_ms;
-            self.served.advance(read.complete_until_ms);
+            (read.offset, read.complete_until_ms) = (batch.offset, batch.watermark.oldest_ms());
+            self.served.advance(batch.watermark);
             progress.send_replace(read);
 
             if let Some((at, at_ms)) = stopped {
@@ -76,27 +79,30 @@ impl Ingester<'_> {
                 {
                     return Ok(());
                 }
-            } else if batch.caught_up && !is_idle && self.served.is_ready() {
+            } else if batch.caught_up
+                && !is_idle
+                && self.served.is_ready()
+                && bytes < BATCH_BYTES / 2
+            {
                 self.stop.run_until_cancelled(sleep_until(started + INSERT_INTERVAL)).await;
             }
         }
     }
 
-    async fn next_batch(&mut self) -> Result<bus::Batch, GaveUp> {
+    async fn next_batch(&mut self) -> Result<Option<FairBatch>, GaveUp> {
         let (mut retry, short) = (Retry::new(self.stop), Duration::from_millis(50));
         loop {
             // Queries wait for a new head, so it must learn soon that the bus holds nothing.
-            let wait = if self.served.is_ready() { IDLE_INTERVAL } else { short };
-            let batch = match self
-                .stop
-                .run_until_cancelled(self.consumer.next_batch(MAX_BATCH_BYTES, wait))
-                .await
-            {
-                Some(batch) => batch,
-                None => self.consumer.next_batch(MAX_BATCH_BYTES, short).await,
-            };
+            let is_ready = self.served.is_ready();
+            let wait = if is_ready { IDLE_INTERVAL } else { short };
+            let batch =
+                match self.stop.run_until_cancelled(self.reader.next_batch(wait, is_ready)).await {
+                    Some(batch) => batch,
+                    None => self.reader.next_batch(short, false).await,
+                };
             match batch {
-                Ok(batch) => return Ok(batch),
+                Ok(batch) => return Ok(Some(batch)),
+                Err(BusError::Reset) => return Ok(None),
                 Err(error) => retry.after(&error).await?,
             }
         }
@@ -106,8 +112,11 @@ impl Ingester<'_> {
         let (head, mut retry) = (&self.served.head, Retry::new(self.stop));
         entries.retain(|entry| !self.writer.purged.borrow().contains(&entry.cluster));
         let (mut sources, mut messages) = (Vec::new(), Vec::<Telemetry>::new());
-        for entry in &entries {
-            let decoded = entry.decode::<Telemetry>();
+        let mut decoded = block_in_place(|| {
+            Vec::from_iter(entries.iter().map(|entry| (entry, entry.decode::<Telemetry>())))
+        });
+        decoded.sort_by_key(|(_, message)| message.as_ref().ok().map(destination));
+        for (entry, decoded) in decoded {
             let has_metrics = decoded.as_ref().is_ok_and(|message| message.metrics.is_some());
             read.replay_bytes +=
                 entry.payload.len() as u64 * if has_metrics { 1 } else { REPLAY_COST };
@@ -153,21 +162,21 @@ impl Ingester<'_> {
         messages: &[Telemetry],
     ) -> Result<Vec<usize>, GaveUp> {
         let (mut waiting, mut refused, mut retry) =
-            (vec![(0, messages.len())], Vec::new(), Retry::new(self.stop));
-        while let Some((start, end)) = waiting.pop() {
+            (VecDeque::from_iter(Some(0..messages.len())), Vec::new(), Retry::new(self.stop));
+        while let Some(Range { start, end }) = waiting.pop_front() {
             match (self.writer.store.insert(&messages[start..end]).await, end - start) {
                 (Ok(()), _) => {}
                 (Err(Error::BadValue(_) | Error::TooMuchMemory), 2..) => {
                     let middle = start.midpoint(end);
-                    waiting.extend([(middle, end), (start, middle)]);
+                    waiting.extend([start..middle, middle..end]);
                 }
                 (Err(error @ Error::BadValue(_)), 1) => {
                     self.dead_letter(sources[start], &error.to_string()).await?;
                     refused.push(start);
                 }
                 (Err(error), _) => {
-                    self.writer.recover(&error, &mut retry).await?;
-                    waiting.push((start, end));
+                    let is_partly_up = self.writer.recover(&error, &mut retry).await?;
+                    waiting.extend(parts_to_retry(messages, start..end, is_partly_up, destination));
                 }
             }
         }
@@ -181,6 +190,14 @@ impl Ingester<'_> {
         }
         Ok(())
     }
+}
+
+/// What decides the shard and the tables.
+fn destination(message: &Telemetry) -> (u32, [bool; 3]) {
+    (
+        message.cluster_key,
+        [message.logs.is_empty(), message.events.is_empty(), message.spans.is_empty()],
+    )
 }
 
 fn count_stored(message: &Telemetry) {

@@ -4,10 +4,12 @@
 //! moves sooner, once they can be queried. While the store is down the messages wait on the bus.
 
 mod compactor;
+mod fair_reader;
 mod flusher;
 mod ingester;
 mod maintenance;
 mod purge;
+mod retention;
 mod retry;
 #[cfg(test)]
 mod tests;
@@ -25,10 +27,12 @@ use model::ClusterKey;
 use model::time::now_ms;
 pub use retry::GaveUp;
 use retry::Retry;
+use tasks::{off_thread, watchdog};
 use telemetry_store::{Error, Store};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::fair_reader::{BATCH_BYTES, FairReader};
 use crate::flusher::Flusher;
 use crate::ingester::{Ingester, Progress};
 
@@ -40,6 +44,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub struct Writer {
     bus: Bus,
+    partitions: u32,
     store: Store,
     db: Db,
     heads: Arc<LocalHeads>,
@@ -59,6 +64,7 @@ impl Writer {
     ) -> Self {
         Self {
             bus: bus.clone(),
+            partitions: bus.partitions(Topic::Telemetry),
             store,
             db,
             heads,
@@ -78,11 +84,15 @@ impl Writer {
                 Err(_) => return Ok(()),
             }
         }
-        let work = |shard: Shard| {
-            let writer = self.clone();
-            async move { writer.run_partition(shard.index, &shard.stop, Some(DRAIN_TIME)).await }
+        let run = |partitions, stop| {
+            let writer = Self { partitions, ..self.clone() };
+            let work = move |shard: Shard| {
+                let writer = writer.clone();
+                async move { writer.run_partition(shard.index, &shard.stop, Some(DRAIN_TIME)).await }
+            };
+            self.db.run_shards(LEASES, partitions, stop, work)
         };
-        self.db.run_shards(LEASES, self.partitions(), stop.clone(), work).await;
+        self.bus.with_partitions(Topic::Telemetry, &stop, run).await;
         Ok(())
     }
 
@@ -90,14 +100,10 @@ impl Writer {
     pub async fn drain(&self) -> Result<(), GaveUp> {
         let stop = CancellationToken::new();
         stop.cancel();
-        for partition in 0..self.partitions() {
+        for partition in 0..self.partitions {
             self.run_partition(partition, &stop, None).await?;
         }
         Ok(())
-    }
-
-    fn partitions(&self) -> u32 {
-        self.bus.partitions(Topic::Telemetry)
     }
 
     /// Two writers on one partition would only repeat rows, so this goes on when its lease cannot be renewed. Without
@@ -115,23 +121,17 @@ impl Writer {
                 Err(error) => retry.after(&error).await?,
             }
         };
-        let consumer = self.bus.consumer(Topic::Telemetry, partition).map_err(GaveUp::from)?;
+        let reader = FairReader::new(&self.bus, partition, BATCH_BYTES)?;
         let (progress, seen) = watch::channel(Progress::default());
-        let flusher = Flusher::new(
-            self,
-            partition,
-            &served,
-            consumer.committer(),
-            checkpoints,
-            flush_request,
-        );
-        let mut ingester = Ingester { writer: self, served: &served, consumer, stop };
+        let flusher =
+            Flusher::new(self, partition, &served, reader.committer(), checkpoints, flush_request);
+        let mut ingester = Ingester { writer: self, served: &served, reader, stop };
         let watermark = async {
             self.publish_watermark(partition, &served, seen.clone()).await;
             Ok(())
         };
         tokio::try_join!(
-            ingester.run(progress, drain_time),
+            watchdog::watch("writer", ingester.run(progress, drain_time)),
             flusher.run(seen.clone(), stop),
             watermark
         )
@@ -158,7 +158,7 @@ impl Writer {
             }
         }
         let met = if serves {
-            directory::register(&self.db, &self.heads, partition, self.partitions()).await?
+            directory::register(&self.db, &self.heads, partition, self.partitions).await?
         } else {
             i64::MAX
         };
@@ -179,13 +179,14 @@ impl Writer {
         mut progress: watch::Receiver<Progress>,
     ) {
         while progress.changed().await.is_ok() {
-            let time_ms = progress.borrow_and_update().complete_until_ms;
-            gauge!("fleetwatch_writer_watermark_seconds", "partition" => partition.to_string())
-                .set(time_ms as f64 / 1e3);
+            let (watermark, label) = (served.watermark(), [("partition", partition.to_string())]);
+            gauge!("fleetwatch_writer_watermark_seconds", &label)
+                .set(watermark.oldest_ms() as f64 / 1e3);
+            gauge!("fleetwatch_writer_clusters_behind", &label).set(watermark.behind.len() as f64);
             let publish = async {
                 self.learn_of_purges().await?;
                 self.purged.borrow().iter().for_each(|cluster| served.head.forget(cluster.0));
-                ingest_status::watermark::advance(&self.db, partition, self.partitions(), time_ms)
+                ingest_status::watermark::advance(&self.db, partition, self.partitions, &watermark)
                     .await
             };
             if let Err(error) = publish.await {
@@ -204,19 +205,10 @@ impl Writer {
         (self.head_budget() / 2).max(32 << 20)
     }
 
-    /// Waits after a failure of the store. One that has been replaced needs its tables again.
-    async fn recover(&self, error: &Error, retry: &mut Retry<'_>) -> Result<(), GaveUp> {
+    /// Waits after a failure of the store. One that has been replaced needs its tables again. Returns whether any
+    /// server answers.
+    async fn recover(&self, error: &Error, retry: &mut Retry<'_>) -> Result<bool, GaveUp> {
         retry.after(error).await?;
-        let _ = self.store.migrate().await;
-        Ok(())
-    }
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and drops this task next.
-        Err(Err(_)) => std::future::pending().await,
+        Ok(self.store.migrate().await.is_ok())
     }
 }

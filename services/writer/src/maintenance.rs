@@ -1,8 +1,8 @@
-//! The work on whole tables, which one writer does for all. Purges and compaction take turns, so that neither brings
-//! back what the other has removed.
+//! The work on whole tables, which one writer does for all. Purges, compaction and changes of retention take turns, so
+//! that none brings back what another has removed.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bus::Bus;
 use db::{Db, Lease, Shard};
@@ -10,8 +10,11 @@ use telemetry_store::Store;
 use tokio_util::sync::CancellationToken;
 
 use crate::compactor::Compactor;
+use crate::retention::RetentionEnforcer;
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(3);
+/// A server that was replaced, or was down during an upgrade, gets its tables this soon.
+const MIGRATION_INTERVAL: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
 pub struct Maintenance {
@@ -33,20 +36,29 @@ impl Maintenance {
     }
 
     async fn watch(&self, lease: &Lease) -> db::Result<()> {
-        let mut compactor = Compactor::default();
+        let (mut compactor, mut retention) = (Compactor::default(), RetentionEnforcer::default());
+        let (tenants, mut migrated_at) = (tenants::Tenants::load(&self.db).await?, Instant::now());
         loop {
-            self.purge_due(lease).await?;
-            match compactor.work(&self.store, &self.db).await {
-                Ok(true) => continue,
-                Ok(false) => {}
-                Err(error) => {
-                    metrics::counter!("fleetwatch_compaction_failures_total").increment(1);
-                    tracing::warn!(%error, "cannot build rollups or convert old samples; trying again");
-                    // A store that has been replaced needs its tables again.
-                    let _ = self.store.migrate().await;
-                }
+            if migrated_at.elapsed() >= MIGRATION_INTERVAL {
+                migrated_at = Instant::now();
+                // The writers report a store that is down.
+                let _ = self.store.migrate().await;
             }
-            tokio::time::sleep(CHECK_INTERVAL).await;
+            self.purge_due(lease).await?;
+            let outcomes = [
+                ("retention", retention.work(&self.store, &tenants).await),
+                ("rollups", compactor.work(&self.store, &self.db).await),
+            ];
+            for (work, error) in
+                outcomes.iter().filter_map(|(work, outcome)| Some((work, outcome.as_ref().err()?)))
+            {
+                metrics::counter!("fleetwatch_compaction_failures_total", "work" => *work)
+                    .increment(1);
+                tracing::warn!(%error, work, "work on whole tables failed; trying again");
+            }
+            if !outcomes.iter().any(|(_, outcome)| matches!(outcome, Ok(true))) {
+                tokio::time::sleep(CHECK_INTERVAL).await;
+            }
         }
     }
 }

@@ -17,6 +17,9 @@ use crate::Maintenance;
 /// By then every gateway has seen that the clusters are retired.
 const ADMISSION_MS: i64 = 3 * SECOND_MS;
 
+/// In the year 9999, for a topic that is kept for ever.
+const NEVER_MS: i64 = 253_402_128_000_000;
+
 #[derive(Debug, thiserror::Error)]
 enum PurgeError {
     #[error(transparent)]
@@ -31,6 +34,7 @@ impl Maintenance {
     pub(crate) async fn purge_due(&self, lease: &Lease) -> db::Result<()> {
         for plan in tenants::purge::due(&self.db, now_ms()).await? {
             if let Err(error) = self.purge(lease, &plan).await {
+                metrics::counter!("fleetwatch_work_failures_total", "work" => "purge").increment(1);
                 tracing::error!(%error, offboarding = plan.id, "a purge failed and will be tried again");
                 tenants::purge::update_receipt(&self.db, lease, plan.id, |plan| {
                     plan.trouble = Some(error.to_string())
@@ -76,7 +80,7 @@ impl Maintenance {
         loop {
             // A writer learns of the purge before it moves its watermark, and stores nothing of theirs from then on.
             let goal_ms = now_ms().max(last_admission_ms);
-            while ingest_status::watermark::get(db).await? <= goal_ms {
+            while ingest_status::watermark::get(db).await?.time_ms <= goal_ms {
                 sleep(Duration::from_millis(500)).await;
             }
             // It ends any flush that was under way, and takes their messages off the bus.
@@ -94,8 +98,11 @@ impl Maintenance {
             tenants::purge::update_receipt(db, lease, plan.id, note).await?;
             self.store.purge(&keys).await?;
         }
-        let kept_until =
-            self.bus.forget(&keys).await?.map(|kept_ms| Time(last_admission_ms + kept_ms));
+        let kept_until = self
+            .bus
+            .forget(&keys)
+            .await?
+            .map(|kept_ms| Time(last_admission_ms.saturating_add(kept_ms).min(NEVER_MS)));
         tenants::purge::update_receipt(db, lease, plan.id, |plan| {
             plan.kafka_expires_at = kept_until
         })

@@ -1,6 +1,7 @@
 //! Waits between attempts, until shutdown.
 
 use std::fmt::Display;
+use std::ops::Range;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
@@ -40,4 +41,21 @@ impl<'a> Retry<'a> {
         let delay = tokio::time::sleep(self.delays.next().unwrap_or_default());
         self.stop.run_until_cancelled(delay).await.ok_or_else(|| GaveUp(error.to_string()))
     }
+}
+
+/// A failed insert may have stored the rows of the healthy shards. Unless all of the store is down, each run of items
+/// with one `destination` is tried by itself from then on, so that those rows are not stored again at every attempt.
+pub fn parts_to_retry<T, D: PartialEq>(
+    items: &[T],
+    failed: Range<usize>,
+    is_partly_up: bool,
+    destination: impl Fn(&T) -> D,
+) -> Vec<Range<usize>> {
+    let mut end = failed.start;
+    let runs = items[failed].chunk_by(|a, b| !is_partly_up || destination(a) == destination(b));
+    runs.map(|run| {
+        end += run.len();
+        end - run.len()..end
+    })
+    .collect()
 }

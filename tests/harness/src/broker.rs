@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tempfile::TempDir;
 
@@ -15,7 +16,7 @@ pub struct Broker {
     pub proxy: Proxy,
     port: u16,
     command: Command,
-    _dir: TempDir,
+    dir: TempDir,
 }
 
 impl Broker {
@@ -37,7 +38,7 @@ impl Broker {
         command.arg(format!("--advertised-listener-url=tcp://127.0.0.1:{}", proxy.port));
         let mut process = Process::spawn(&mut command);
         process.listening_on(port).await;
-        Self { process, proxy, port, command, _dir: dir }
+        Self { process, proxy, port, command, dir }
     }
 
     /// From now on it takes only this user, by SCRAM-SHA-512 over TLS.
@@ -60,6 +61,28 @@ impl Broker {
     pub async fn restart(&mut self) {
         self.process.put(0, &mut self.command);
         self.process.listening_on(self.port).await;
+    }
+
+    /// Starts again as on a new disk.
+    pub async fn empty(&mut self) {
+        self.process.kill();
+        self.dir
+            .path()
+            .read_dir()
+            .unwrap()
+            .for_each(|entry| std::fs::remove_file(entry.unwrap().path()).unwrap());
+        self.restart().await;
+    }
+
+    pub fn produce(&self, topic: &str, partition: i32, key: &[u8], payload: &[u8]) {
+        let producer: BaseProducer = ClientConfig::new()
+            .set("bootstrap.servers", format!("127.0.0.1:{}", self.proxy.port))
+            .create()
+            .unwrap();
+        producer
+            .send(BaseRecord::to(topic).partition(partition).key(key).payload(payload))
+            .unwrap();
+        producer.flush(crate::TIMEOUT).unwrap();
     }
 
     /// Sets the readers of these topics back to the beginning.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{ApiClient, Process, Proxy, Server, Shard, Stores, free_port};
+use crate::{ApiClient, Process, Proxy, Server, Stores, Topology, free_port};
 
 /// Distributed mode's processes. The API comes first, so that it is the one that `Process::id` names.
 const ROLES: [&str; 9] =
@@ -21,7 +21,7 @@ pub struct ServerBuilder {
     pub(crate) args: Vec<OsString>,
     env: Vec<(String, String)>,
     distributed: bool,
-    is_smallest: bool,
+    topology: Topology,
     pub(crate) dir: TempDir,
 }
 
@@ -65,7 +65,7 @@ impl Server {
             args: Vec::new(),
             env: Vec::new(),
             distributed,
-            is_smallest: false,
+            topology: Topology::Usual,
             dir: tempfile::tempdir().unwrap(),
         }
     }
@@ -104,7 +104,12 @@ impl ServerBuilder {
 
     /// Two writers and one of each other role, over the first ClickHouse server alone and a broker in memory.
     pub fn smallest_distributed(self) -> Self {
-        Self { is_smallest: true, ..self.distributed() }
+        self.distributed().topology(Topology::Smallest)
+    }
+
+    /// For distributed mode.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology, ..self }
     }
 
     /// Keeps the data directory, or the ClickHouse shards, under this one.
@@ -132,25 +137,19 @@ impl ServerBuilder {
             let runs = |role: &&str| {
                 chosen.as_ref().is_none_or(|chosen| chosen.to_string_lossy().contains(*role))
             };
-            let roles = if self.is_smallest { &FEWEST_ROLES[..] } else { &ROLES };
+            let roles =
+                if self.topology == Topology::Smallest { &FEWEST_ROLES[..] } else { &ROLES };
             replicas =
                 roles.iter().copied().filter(runs).map(|role| Replica::new(Some(role))).collect();
             let stores =
-                stores.insert(Stores::start(&self.binary, self.dir.path(), self.is_smallest).await);
+                stores.insert(Stores::start(&self.binary, self.dir.path(), self.topology).await);
             let mut shared = stores.env();
-            if self.is_smallest {
-                stores.shards[1].process.kill();
-                shared.push((
-                    "FLEETWATCH_CLICKHOUSE_URL".to_owned(),
-                    Shard::url("http", stores.shards[0].http_port),
-                ));
-            }
             shared.push(("FLEETWATCH_EXTERNAL_URL".to_owned(), replicas[0].api_url()));
             // The test's own settings come last, and so win.
             self.env.splice(0..0, shared);
         }
         prepare(&|| self.command());
-        // The first to start prints the sign-in link and creates the topics.
+        // The first to start migrates the control database.
         let mut process = Process::spawn(&mut self.serve(&replicas[0]));
         ready(&mut process, 0, &replicas[0]).await;
         self.start_replicas(&mut process, &replicas, 1..replicas.len()).await;
@@ -199,7 +198,7 @@ impl ServerBuilder {
         command
     }
 
-    fn serve(&self, replica: &Replica) -> Command {
+    pub(crate) fn serve(&self, replica: &Replica) -> Command {
         let mut command = self.command();
         command.arg(self.subcommand).args(&self.args).args([
             format!("--ingest-addr=127.0.0.1:{}", replica.ingest_port),

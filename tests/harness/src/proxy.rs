@@ -1,18 +1,24 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use crate::Certificate;
+
+/// After this a silent connection is closed, so that a long run does not use up its descriptors.
+const SILENCE: Duration = Duration::from_secs(200);
 
 #[derive(Default)]
 struct State {
     egress: Option<IpAddr>,
     tls: Option<TlsAcceptor>,
     connections: JoinSet<()>,
+    silence: watch::Sender<()>,
 }
 
 /// Passes connections to ports on loopback, in turn: a load balancer that keeps source addresses, or a NAT.
@@ -27,7 +33,7 @@ impl Proxy {
     pub fn start(port: u16, upstreams: Vec<u16>) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
-            .enable_io()
+            .enable_all()
             .build()
             .unwrap();
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
@@ -43,10 +49,17 @@ impl Proxy {
                 while state.connections.try_join_next().is_some() {}
                 let (tls, upstreams) = (state.tls.clone(), upstreams.clone());
                 let _ = inside.set_nodelay(true);
-                state.connections.spawn(async move {
+                let mut forwarding = Box::pin(async move {
                     let Some(tls) = tls else { return proxy(inside, source, upstreams).await };
                     if let Ok(inside) = tls.accept(inside).await {
                         proxy(inside, source, upstreams).await;
+                    }
+                });
+                let mut silence = state.silence.subscribe();
+                state.connections.spawn(async move {
+                    tokio::select! {
+                        () = &mut forwarding => {}
+                        _ = silence.changed() => tokio::time::sleep(SILENCE).await,
                     }
                 });
             }
@@ -64,6 +77,11 @@ impl Proxy {
     /// New connections must speak TLS to the proxy, for an upstream that cannot.
     pub fn require_tls(&self, certificate: &Certificate) {
         self.state.lock().unwrap().tls = Some(certificate.acceptor());
+    }
+
+    /// The open connections stay open and carry nothing more, as when a host vanishes. New ones work.
+    pub fn silence_connections(&self) {
+        self.state.lock().unwrap().silence.send_replace(());
     }
 
     pub fn cut_connections(&self) {

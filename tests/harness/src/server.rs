@@ -43,26 +43,51 @@ impl Server {
         self.builder.start_replicas(&mut self.process, &self.replicas, index..index + 1).await;
     }
 
+    /// The places in `replicas` of those that run a role.
+    pub fn running(&self, role: &str) -> Vec<usize> {
+        (0..self.replicas.len())
+            .filter(|index| self.replicas[*index].role.is_none_or(|own| own == role))
+            .collect()
+    }
+
+    /// Starts one of `replicas` again, and does not wait for it to be ready.
+    pub fn spawn_replica(&mut self, index: usize) {
+        self.process.put(index, &mut self.builder.serve(&self.replicas[index]));
+    }
+
     /// What `/metrics` shows to staff, from each process in turn.
     pub async fn own_metrics(&self) -> String {
         let mut text = String::new();
         for replica in &self.replicas {
             let api = ApiClient::new(replica.api_url(), self.api.token.clone());
-            text += &api.get_with("/metrics", &[]).await.text;
+            // A process that is down has none.
+            if let Ok(reply) = api.request(reqwest::Method::GET, "/metrics").send().await {
+                text += &reply.text().await.unwrap_or_default();
+            }
         }
         text
     }
 
     /// Waits until all that has been acknowledged can be read.
     pub async fn catch_up(&self) {
+        self.wait_for_watermark("fleetwatch_writer_watermark_seconds").await;
+    }
+
+    /// The sum of the series of one of our own metrics whose name and labels begin so.
+    pub async fn own_metric(&self, prefix: &str) -> f64 {
+        let text = self.own_metrics().await;
+        let lines = text.lines().filter(|line| line.starts_with(prefix));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// Waits until the gauge of each partition has passed the present.
+    pub async fn wait_for_watermark(&self, gauge: &str) {
         let asked = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
-        crate::until("the writers to catch up", async || {
+        crate::until(gauge, async || {
             let text = self.own_metrics().await;
             // A replica still shows the watermark of a partition that it has handed over.
             let mut partitions = std::collections::BTreeMap::<_, bool>::new();
-            for line in
-                text.lines().filter(|line| line.starts_with("fleetwatch_writer_watermark_seconds"))
-            {
+            for line in text.lines().filter(|line| line.starts_with(gauge)) {
                 let (partition, seconds) = line.rsplit_once(' ').unwrap();
                 *partitions.entry(partition).or_default() |=
                     seconds.parse::<f64>().unwrap() >= asked;
@@ -70,6 +95,22 @@ impl Server {
             partitions.into_values().min() == Some(true)
         })
         .await;
+    }
+
+    /// A request that runs a statement on its ClickHouse.
+    pub async fn clickhouse(&self, statement: &str) -> reqwest::RequestBuilder {
+        let url = match &self.stores {
+            Some(stores) => stores.clickhouse_url(),
+            None => embedded_clickhouse::running_url(&self.data_dir()).await.unwrap(),
+        };
+        let url = reqwest::Url::parse(url.split(',').next().unwrap()).unwrap();
+        let database = Some(url.path().trim_matches('/'))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("fleetwatch");
+        (crate::http_client().build().unwrap().post(url.origin().ascii_serialization()))
+            .query(&[("database", database), ("query", statement), ("async_insert", "0")])
+            .header("X-ClickHouse-User", url.username())
+            .header("X-ClickHouse-Key", url.password().unwrap_or_default())
     }
 
     pub fn data_dir(&self) -> PathBuf {

@@ -1,46 +1,88 @@
 //! Distributed mode's stores, each in a process of its own: a Kafka broker, PostgreSQL and two ClickHouse shards.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use tempfile::TempDir;
+use crate::{Broker, PgBouncer, Postgres, Proxy, Replicas, Shard, free_port};
 
-use crate::{Broker, Postgres, Process, Proxy, free_port};
-
-const PASSWORD: &str = "shard-password";
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topology {
+    /// The first ClickHouse server alone, and a broker in memory.
+    Smallest,
+    Usual,
+    /// With the parts of [`Extras`].
+    Largest,
+}
 
 pub struct Stores {
     pub kafka: Broker,
     pub postgres: Postgres,
     pub shards: [Shard; 2],
+    pub extras: Option<Extras>,
+    topology: Topology,
     /// Unlike a ClickHouse server, the engine aborts when a peer resets a connection to its native port.
     _between_shards: [Proxy; 2],
 }
 
+pub struct Extras {
+    /// Clients reach PostgreSQL through this, and then PgBouncer.
+    pub relay: Proxy,
+    pub pgbouncer: PgBouncer,
+    /// A third server in the URL, which is read-only and so must never be used.
+    pub read_only: Replicas,
+}
+
 impl Stores {
-    pub async fn start(binary: &Path, dir: &Path, broker_in_memory: bool) -> Self {
+    pub async fn start(binary: &Path, dir: &Path, topology: Topology) -> Self {
         let tcp_ports = [free_port(), free_port()];
         let proxies = tcp_ports.map(|port| Proxy::start(free_port(), vec![port]));
         let mut shards = tcp_ports.map(|own| {
-            let cluster = [0, 1].map(|i| if tcp_ports[i] == own { own } else { proxies[i].port });
-            Shard::spawn(binary, dir, own, cluster)
+            let [first, second] =
+                [0, 1].map(|i| if tcp_ports[i] == own { own } else { proxies[i].port });
+            Shard::spawn(binary, dir, own, &[&[first], &[second]], "")
         });
-        let (kafka, postgres) = (Broker::start(broker_in_memory).await, Postgres::start());
+        let (kafka, postgres) =
+            (Broker::start(topology == Topology::Smallest).await, Postgres::start());
         for shard in &mut shards {
             shard.ready().await;
         }
-        Self { kafka, postgres, shards, _between_shards: proxies }
+        let mut extras = None;
+        match topology {
+            Topology::Smallest => shards[1].process.kill(),
+            Topology::Usual => {}
+            Topology::Largest => {
+                let pgbouncer = PgBouncer::start(postgres.port, "default_pool_size = 20");
+                let relay = Proxy::start(free_port(), vec![pgbouncer.port]);
+                extras = Some(Extras {
+                    relay,
+                    pgbouncer,
+                    read_only: Replicas::start(&std::env::temp_dir(), 1).await,
+                });
+            }
+        }
+        Self { kafka, postgres, shards, extras, topology, _between_shards: proxies }
+    }
+
+    pub(crate) fn clickhouse_url(&self) -> String {
+        let servers = self
+            .shards
+            .iter()
+            .chain(self.extras.iter().flat_map(|extras| &extras.read_only.servers));
+        match self.topology {
+            Topology::Smallest => Shard::url("http", self.shards[0].http_port),
+            _ => Shard::cluster_url(&Vec::from_iter(servers.map(|server| server.http_port))),
+        }
     }
 
     /// What points a `fleetwatch` at them.
     pub fn env(&self) -> Vec<(String, String)> {
-        let [first, second] = self.shards.each_ref().map(|shard| shard.http_port);
-        let clickhouse = format!(
-            "http://fleetwatch:{PASSWORD}@127.0.0.1:{first}/?cluster=shards,http://127.0.0.1:{second}"
-        );
+        let database = match &self.extras {
+            // The first host is down.
+            Some(extras) => Postgres::url_of(&[free_port(), extras.relay.port]),
+            None => self.postgres.url(),
+        };
         [
-            ("FLEETWATCH_CLICKHOUSE_URL", clickhouse),
-            ("FLEETWATCH_DATABASE_URL", self.postgres.url()),
+            ("FLEETWATCH_CLICKHOUSE_URL", self.clickhouse_url()),
+            ("FLEETWATCH_DATABASE_URL", database),
             ("FLEETWATCH_KAFKA_BROKERS", format!("127.0.0.1:{}", self.kafka.proxy.port)),
             ("FLEETWATCH_KAFKA_PARTITIONS", crate::broker::PARTITIONS.to_string()),
             // This broker skips records when a reader resumes inside a batch.
@@ -48,87 +90,5 @@ impl Stores {
         ]
         .map(|(name, value)| (name.to_owned(), value))
         .into()
-    }
-}
-
-/// The embedded engine, set up as one server of a cluster.
-pub struct Shard {
-    pub process: Process,
-    pub http_port: u16,
-    tcp_port: u16,
-    command: Command,
-    _dir: TempDir,
-}
-
-impl Shard {
-    fn spawn(binary: &Path, parent: &Path, tcp_port: u16, cluster: [u16; 2]) -> Self {
-        let (dir, http_port) = (tempfile::tempdir_in(parent).unwrap(), free_port());
-        let shards = cluster.map(|port| {
-            format!(
-                "<shard><replica><host>127.0.0.1</host><port>{port}</port>\
-                 <user>fleetwatch</user><password>{PASSWORD}</password></replica></shard>"
-            )
-        });
-        let config = include_str!("shard.xml")
-            .replace("HTTP_PORT", &http_port.to_string())
-            .replace("TCP_PORT", &tcp_port.to_string())
-            .replace("SHARDS", &shards.concat())
-            .replace("PASSWORD", PASSWORD);
-        std::fs::write(dir.path().join("config.xml"), config).unwrap();
-        std::fs::write(
-            dir.path().join("start.sql"),
-            "SYSTEM START LISTEN HTTP; SYSTEM START LISTEN TCP",
-        )
-        .unwrap();
-        let mut command = Command::new(binary);
-        command.arg("engine").arg(dir.path());
-        Self {
-            process: Process::spawn_with(&mut command, Stdio::piped()),
-            http_port,
-            tcp_port,
-            command,
-            _dir: dir,
-        }
-    }
-
-    /// A server of no cluster.
-    pub async fn alone(parent: &Path) -> Self {
-        let port = free_port();
-        let mut shard = Self::spawn(&crate::builder::binary(), parent, port, [port; 2]);
-        shard.ready().await;
-        shard
-    }
-
-    async fn ready(&mut self) {
-        self.process.listening_on(self.tcp_port).await;
-    }
-
-    /// For this server alone, reached through `port`.
-    pub fn url(scheme: &str, port: u16) -> String {
-        format!("{scheme}://fleetwatch:{PASSWORD}@127.0.0.1:{port}/alone")
-    }
-
-    pub async fn restart(&mut self) {
-        self.process.kill();
-        self.process = Process::spawn_with(&mut self.command, Stdio::piped());
-        self.ready().await;
-    }
-
-    fn request(&self, sql: &str) -> reqwest::RequestBuilder {
-        let url = format!("http://127.0.0.1:{}", self.http_port);
-        let request = crate::http_client().build().unwrap().post(url);
-        request.basic_auth("fleetwatch", Some(PASSWORD)).body(sql.to_owned())
-    }
-
-    /// Whether it lives to answer, with a result or an error.
-    pub async fn answers(&self, sql: &str) -> bool {
-        self.request(sql).send().await.is_ok()
-    }
-
-    /// Runs SQL on this server alone.
-    pub async fn sql(&self, sql: &str) -> String {
-        let reply = crate::Reply::of(self.request(sql)).await;
-        assert_eq!(reply.status, 200, "{}", reply.text);
-        reply.text.trim_end().to_owned()
     }
 }

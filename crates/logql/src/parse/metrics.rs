@@ -135,6 +135,7 @@ fn operand(s: &mut Scanner, query: &mut MetricQuery) -> Result<Operand, ParseErr
     let text = match name.as_str() {
         "vector" => format!("vector({:?})", s.parenthesized(number)?),
         "label_replace" => s.parenthesized(|s| label_replace(s, query))?,
+        "approx_topk" => vector_aggregation(s, "topk", query)?,
         name if AGGREGATIONS.contains(&name) => vector_aggregation(s, name, query)?,
         name if s.at("(") => {
             return Err(ParseError::Unsupported(format!("the function {name:.64}")));

@@ -63,7 +63,7 @@ fn a_refusal_names_its_cause() {
         (r#"{a="b"} | a > "1""#, "expected a number"),
         (r#"{a="b"}[5m]"#, "belong inside a range aggregation"),
         (r#"sum({a="b"})"#, "needs a range aggregation"),
-        (r#"approx_topk(1, rate({a="b"}[1m]))"#, "the function approx_topk is not supported"),
+        (r#"count_values(1, rate({a="b"}[1m]))"#, "the function count_values is not supported"),
         (r#"rate({a="b"})"#, "rate needs a range"),
         (r#"rate({a="b"}[0s])"#, "a range between 1ns and 10y"),
         (r#"rate({a="b"}[99999999999999y])"#, "a range between 1ns and 10y"),

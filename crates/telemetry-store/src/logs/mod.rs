@@ -73,12 +73,15 @@ impl Store {
     pub(crate) async fn insert_logs(&self, messages: &[Telemetry]) -> Result<(), Error> {
         let as_lines = |message: &Telemetry| message.events.iter().map(event_as_line).collect();
         let events: Vec<_> = messages.iter().map(as_lines).collect();
-        let (streams, lines) = rows(messages, &events);
-        if lines.is_empty() {
+        if messages.iter().all(|message| message.logs.is_empty() && message.events.is_empty()) {
             return Ok(());
         }
+        let (streams, block) = tasks::block_in_place(|| {
+            let (streams, lines) = rows(messages, &events);
+            (streams, block(lines, now_ms()))
+        });
         // Streams first, so that a reader never meets a line without its labels.
         self.insert_rows::<StreamRow>("log_streams", &streams).await?;
-        self.insert_block("logs", block(lines, now_ms())).await
+        self.insert_block("logs", block).await
     }
 }

@@ -38,7 +38,7 @@ impl Store {
         let read = async {
             let (mut counts, mut decoder, mut samples) =
                 (BTreeMap::new(), ChunkDecoder::default(), Vec::new());
-            for series in self.query_heads(&unflushed, &limits.memory).await?.0.series {
+            for series in self.query_heads(&unflushed, limits).await?.0.series {
                 decoder.decode(series.chunks.iter(), &mut samples)?;
                 for day in samples.chunk_by(|a, b| day_of(a.time_ms) == day_of(b.time_ms)) {
                     *counts.entry(day_of(day[0].time_ms)).or_default() += day.len() as u64;

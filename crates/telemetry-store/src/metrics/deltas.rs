@@ -136,7 +136,7 @@ impl Store {
         let wanted = Wanted::UnflushedChunks;
         let query =
             HeadQuery { clusters, selectors, start_ms: 0, end_ms, wanted, max_series: usize::MAX };
-        let (unflushed, _held) = self.query_heads(&query, &limits.memory).await?;
+        let (unflushed, _held) = self.query_heads(&query, limits).await?;
         for found in unflushed.series {
             both.entry((found.cluster, found.id))
                 .and_modify(|it| it.chunks.0.extend(found.chunks.0));

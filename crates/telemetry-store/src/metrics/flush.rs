@@ -1,7 +1,6 @@
 //! Moves samples from a head to ClickHouse, and back into a new head.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use model::SeriesId;
@@ -9,7 +8,7 @@ use tsdb::{Chunk, Chunks, Head, MAX_TIME_MS, Unlabelled};
 
 use super::chunks::{self, ChunkRow, next_chunk};
 use super::series::{SeriesDay, SeriesRefRow};
-use super::{SERIES_PER_READ, date_of, off_thread};
+use super::{SERIES_PER_READ, date_of};
 use crate::native::FixedBlocks;
 use crate::{Error, ReadLimits, Store};
 
@@ -17,20 +16,30 @@ use crate::{Error, ReadLimits, Store};
 const CHUNKS_PER_CHECK: usize = 1 << 17;
 
 impl Store {
-    /// Returns once ClickHouse has all that the head had when it was called.
-    pub async fn flush(&self, head: &Arc<Head>, partition: u32) -> Result<(), Error> {
-        let own = head.clone();
-        let unflushed = off_thread(move || own.seal()).await?;
-        self.insert_series(head, self.missing_labels(&unflushed).await?).await?;
-        self.insert_chunks(&unflushed, partition).await?;
-        let own = head.clone();
-        off_thread(move || own.mark_flushed(&unflushed)).await
+    /// Stores what [`Head::seal`] gave, or the part of it that some clusters have.
+    pub async fn flush_sealed(
+        &self,
+        head: &Head,
+        sealed: &[(u32, SeriesId, Chunks)],
+        partition: u32,
+    ) -> Result<(), Error> {
+        let limits = ReadLimits::for_labels();
+        self.insert_series(head, limits.in_time(self.missing_labels(sealed, &limits)).await?)
+            .await?;
+        self.insert_chunks(sealed, partition).await?;
+        tasks::block_in_place(|| head.mark_flushed(sealed));
+        Ok(())
+    }
+
+    #[cfg(any(test, feature = "testing"))]
+    pub async fn flush(&self, head: &Head, partition: u32) -> Result<(), Error> {
+        self.flush_sealed(head, &head.seal(), partition).await
     }
 
     /// Stores messages whole, as a writer does in the end.
     #[cfg(any(test, feature = "testing"))]
     pub async fn insert_and_flush(&self, messages: &[model::wire::Telemetry]) -> Result<(), Error> {
-        let head = Arc::<Head>::default();
+        let head = Head::default();
         messages.iter().for_each(|message| head.append(message));
         self.insert(messages).await?;
         self.flush(&head, 0).await
@@ -40,6 +49,7 @@ impl Store {
     async fn missing_labels(
         &self,
         series: &[(u32, SeriesId, Chunks)],
+        limits: &ReadLimits,
     ) -> Result<Vec<SeriesDay>, Error> {
         let (mut missing, mut days) = (HashMap::default(), BTreeSet::new());
         for (cluster, id, chunks) in series {
@@ -54,7 +64,7 @@ impl Store {
         if !missing.is_empty() {
             let sql = "SELECT cluster, retention_days, day, series FROM series
                        WHERE cluster IN {clusters:Array(UInt32)} AND toUInt16(day) IN {days:Array(UInt16)}";
-            let query = self.read(sql, &ReadLimits::for_bulk_work());
+            let query = self.read(sql, limits);
             let query = query
                 .param("clusters", Vec::from_iter(clusters))
                 .param("days", Vec::from_iter(days));
@@ -96,9 +106,11 @@ impl Store {
                 date_of(*oldest_ms).saturating_sub(1),
                 if ids.is_empty() { "" } else { "AND series IN {series:Array(UInt128)}" }
             );
-            let query = self.read(&sql, &ReadLimits::for_bulk_work()).param("series", ids);
-            let mut rows = query.fetch::<SeriesRefRow>()?;
-            while let Some(found) = rows.next().await?.map(SeriesRefRow::into_ref) {
+            let limits = ReadLimits::for_labels();
+            let mut rows = self.read(&sql, &limits).param("series", ids).fetch::<SeriesRefRow>()?;
+            while let Some(found) =
+                limits.in_time(async { Ok(rows.next().await?) }).await?.map(SeriesRefRow::into_ref)
+            {
                 head.set_labels(found.cluster, found.id, &found.labels, found.delta);
             }
         }

@@ -2,12 +2,13 @@
 //! a head only once ClickHouse has it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::future::BoxFuture;
 use model::memory::{QueryMemory, Reservation};
 use tsdb::{HeadAnswer, HeadQuery};
 
-use crate::{Error, Store};
+use crate::{Error, ReadLimits, Store};
 
 pub trait Heads: Send + Sync {
     /// The answers of the heads of all partitions, with the memory that they take.
@@ -16,9 +17,6 @@ pub trait Heads: Send + Sync {
         query: &'a HeadQuery,
         memory: &'a QueryMemory,
     ) -> BoxFuture<'a, Result<(HeadAnswer, Reservation), Error>>;
-
-    /// By how much the slowest of them trailed the bus, in the latest answer.
-    fn lag_ms(&self) -> i64;
 }
 
 impl Store {
@@ -27,22 +25,31 @@ impl Store {
         Self { heads: Some(heads), ..self }
     }
 
+    /// With a lag of its own, so that one caller's backlog is not reported to another.
+    pub fn for_one_request(&self) -> Self {
+        Self { lag_ms: Arc::default(), ..self.clone() }
+    }
+
     pub fn lag_ms(&self) -> i64 {
-        self.heads.as_ref().map_or(0, |heads| heads.lag_ms())
+        self.lag_ms.load(Ordering::Relaxed)
     }
 
     pub(super) async fn query_heads(
         &self,
         query: &HeadQuery,
-        memory: &QueryMemory,
+        limits: &ReadLimits,
     ) -> Result<(HeadAnswer, Reservation), Error> {
-        match self.heads.as_ref().filter(|_| !query.clusters.is_empty()) {
-            Some(heads) => heads.query(query, memory).await,
-            None => {
-                let incomplete =
-                    query.clusters.iter().map(|cluster| (*cluster, i64::MAX)).collect();
-                Ok((HeadAnswer { incomplete, ..HeadAnswer::default() }, memory.reservation()))
-            }
-        }
+        let Some(heads) = self.heads.as_ref().filter(|_| !query.clusters.is_empty()) else {
+            let mut answer = HeadAnswer::default();
+            answer.leave_to_clickhouse(query);
+            return Ok((answer, limits.memory.reservation()));
+        };
+        let (answer, memory) =
+            heads.query(query, &limits.memory).await.map_err(|error| match error {
+                Error::TooManySeries(_) => Error::TooManySeries(limits.series),
+                other => other,
+            })?;
+        self.lag_ms.fetch_max(answer.lag_ms, Ordering::Relaxed);
+        Ok((answer, memory))
     }
 }

@@ -109,9 +109,3 @@ impl Store {
 fn time_between(start_ms: i64, end_ms: i64) -> String {
     format!("time BETWEEN {} AND {}", split_time(start_ms).0, split_time(end_ms).0)
 }
-
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Unavailable(cause.to_string()))
-}

@@ -93,11 +93,7 @@ impl Store {
             wanted: Wanted::Chunks,
             max_series,
         };
-        let (answer, mut memory) =
-            self.query_heads(&query, &limits.memory).await.map_err(|error| match error {
-                Error::TooManySeries(_) => Error::TooManySeries(limits.series),
-                other => other,
-            })?;
+        let (answer, mut memory) = self.query_heads(&query, limits).await?;
         let candidate = |HeadSeries { cluster, id, labels, is_delta: delta, chunks }| Candidate {
             series: SeriesRef { cluster, id, labels, delta },
             chunks,

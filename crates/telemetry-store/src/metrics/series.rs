@@ -127,10 +127,7 @@ impl Store {
             [search.start_ms, search.end_ms].map(|ms| i64::from(date_of(ms)) * DAY_MS);
         let (clusters, end_ms) = (clusters.to_vec(), last_day_ms + DAY_MS - 1);
         let query = HeadQuery { clusters, selectors, start_ms, end_ms, wanted, max_series };
-        self.query_heads(&query, &limits.memory).await.map_err(|error| match error {
-            Error::TooManySeries(_) => Error::TooManySeries(limits.series),
-            other => other,
-        })
+        self.query_heads(&query, limits).await
     }
 
     /// In the heads and in ClickHouse, in order of cluster and id. They count against the query's memory to its end.

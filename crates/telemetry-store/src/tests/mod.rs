@@ -115,10 +115,6 @@ impl Heads for OneHead {
         self.0.query(query, &mut answer, &mut memory).unwrap();
         Box::pin(async { Ok((answer, memory)) })
     }
-
-    fn lag_ms(&self) -> i64 {
-        0
-    }
 }
 
 /// Two views of these batches: the first answers from a head, and the second from ClickHouse.

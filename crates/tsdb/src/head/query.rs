@@ -59,6 +59,8 @@ pub struct HeadAnswer {
     pub texts: BTreeSet<String>,
     /// The clusters for which ClickHouse may have more, each with the time that all of that is before.
     pub incomplete: Vec<(u32, i64)>,
+    /// By how much the heads trail the bus, for the clusters that were asked about.
+    pub lag_ms: i64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -70,6 +72,11 @@ pub enum QueryError {
 }
 
 impl HeadAnswer {
+    /// Says that ClickHouse must be asked for all of the query.
+    pub fn leave_to_clickhouse(&mut self, query: &HeadQuery) {
+        self.incomplete.extend(query.clusters.iter().map(|cluster| (*cluster, i64::MAX)));
+    }
+
     pub fn add_series(
         &mut self,
         series: HeadSeries,

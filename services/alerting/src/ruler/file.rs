@@ -37,7 +37,8 @@ pub(super) struct FileRun {
     /// The groups that have a round in the database and are no longer in the file.
     removed: Vec<String>,
     recorder: Recorder,
-    forgot_ms: i64,
+    /// When each evaluator last forgot what it had recorded.
+    forgot_ms: BTreeMap<ClusterKey, i64>,
 }
 
 impl FileRun {
@@ -69,7 +70,7 @@ impl FileRun {
             file: Arc::new(file),
             evaluators: BTreeMap::new(),
             recorder: Recorder::default(),
-            forgot_ms: 0,
+            forgot_ms: BTreeMap::new(),
             ruler,
             lease,
             scope,
@@ -80,7 +81,7 @@ impl FileRun {
     pub async fn run(mut self, end: &CancellationToken) -> Result<(), Error> {
         self.follow_fleet().await?;
         let mut freshness = self.ruler.freshness.subscribe();
-        let known = async { freshness.wait_for(|freshness| freshness.is_known()).await.is_ok() };
+        let known = async { freshness.wait_for(|freshness| freshness.is_known).await.is_ok() };
         end.run_until_cancelled(tokio::time::timeout(TIMEOUT, known)).await;
         let started_ms = now_ms();
         self.due_ms.iter_mut().for_each(|due_ms| *due_ms = started_ms.max(*due_ms));
@@ -179,9 +180,12 @@ impl FileRun {
         let Ruler { querier, names, slots, freshness, .. } = &self.ruler;
         let _slot = slots.acquire().await;
         let (started, freshness) = (Instant::now(), freshness.borrow().clone());
-        if freshness.watermark_ms > self.forgot_ms {
-            self.evaluators.values_mut().for_each(Evaluator::forget_recorded);
-            self.forgot_ms = now_ms();
+        for (key, evaluator) in &mut self.evaluators {
+            let forgot_ms = self.forgot_ms.entry(*key).or_default();
+            if freshness.watermark.of(*key) > *forgot_ms {
+                evaluator.forget_recorded();
+                *forgot_ms = now_ms();
+            }
         }
         let newest_ms = self
             .evaluators

@@ -3,10 +3,9 @@
 //! The gateways say what they have accepted, and the writers' watermark says when that has been stored.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 
-use model::ClusterKey;
 use model::time::MINUTE_MS;
+use model::{ClusterKey, Watermark};
 
 /// As long as Prometheus looks back for a sample.
 const SILENT_AFTER_MS: i64 = 5 * MINUTE_MS;
@@ -18,47 +17,57 @@ type Arrivals = BTreeMap<ClusterKey, (i64, i64)>;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Freshness {
-    pub watermark_ms: i64,
+    pub watermark: Watermark,
+    /// The watermark has passed the first time at which the arrivals were read.
+    pub is_known: bool,
     moved_ms: i64,
-    /// When these were read, which the watermark has passed.
-    stored: Option<(i64, Arc<Arrivals>)>,
+    /// The newest stored sample of each cluster that was not silent when it arrived.
+    newest_ms: BTreeMap<ClusterKey, i64>,
 }
 
 impl Freshness {
-    pub fn is_known(&self) -> bool {
-        self.stored.is_some()
-    }
-
     /// None while the cluster is silent or the writers are stuck.
     pub fn newest_ms(&self, cluster: ClusterKey, now_ms: i64) -> Option<i64> {
-        let (read_ms, arrivals) =
-            self.stored.as_ref().filter(|_| now_ms - self.moved_ms < STALLED_AFTER_MS)?;
-        let (last_ms, newest_ms) = arrivals.get(&cluster)?;
-        (read_ms - last_ms < SILENT_AFTER_MS).then_some(*newest_ms)
+        self.newest_ms.get(&cluster).copied().filter(|_| now_ms - self.moved_ms < STALLED_AFTER_MS)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Tracker {
-    awaited: VecDeque<(i64, Arc<Arrivals>)>,
+    /// For each cluster: when its arrivals were read, and its newest sample then, unless it was silent.
+    awaited: BTreeMap<ClusterKey, VecDeque<(i64, Option<i64>)>>,
+    first_ms: Option<i64>,
     current: Freshness,
 }
 
 impl Tracker {
     /// `now_ms` is taken after `arrivals` were read.
-    pub fn observe(&mut self, arrivals: Arrivals, watermark_ms: i64, now_ms: i64) -> Freshness {
-        if watermark_ms > self.current.watermark_ms {
-            (self.current.watermark_ms, self.current.moved_ms) = (watermark_ms, now_ms);
+    pub fn observe(&mut self, arrivals: Arrivals, watermark: Watermark, now_ms: i64) -> Freshness {
+        let current = &mut self.current;
+        if watermark.time_ms > current.watermark.time_ms {
+            current.moved_ms = now_ms;
         }
-        while self.awaited.front().is_some_and(|(read_ms, _)| *read_ms <= watermark_ms) {
-            self.current.stored = self.awaited.pop_front();
+        current.is_known |= watermark.time_ms >= *self.first_ms.get_or_insert(now_ms);
+        self.awaited.retain(|cluster, _| arrivals.contains_key(cluster));
+        current.newest_ms.retain(|cluster, _| arrivals.contains_key(cluster));
+        for (cluster, (last_ms, newest_ms)) in arrivals {
+            let awaited = self.awaited.entry(cluster).or_default();
+            while let Some((_, stored)) =
+                awaited.pop_front_if(|(read_ms, _)| *read_ms <= watermark.of(cluster))
+            {
+                current.newest_ms.remove(&cluster);
+                current.newest_ms.extend(stored.map(|newest_ms| (cluster, newest_ms)));
+            }
+            // The longer the wait, the fewer are kept.
+            let age_ms =
+                |entry: Option<&(i64, _)>| entry.map_or(0, |(read_ms, _)| now_ms - read_ms);
+            if age_ms(awaited.back()) >= age_ms(awaited.front()) / 8 {
+                awaited
+                    .push_back((now_ms, (now_ms - last_ms < SILENT_AFTER_MS).then_some(newest_ms)));
+            }
         }
-        // The longer the wait, the fewer are kept.
-        let age_ms = |entry: Option<&(i64, _)>| entry.map_or(0, |(read_ms, _)| now_ms - read_ms);
-        if age_ms(self.awaited.back()) >= age_ms(self.awaited.front()) / 8 {
-            self.awaited.push_back((now_ms, Arc::new(arrivals)));
-        }
-        self.current.clone()
+        current.watermark = watermark;
+        current.clone()
     }
 }
 
@@ -82,8 +91,13 @@ mod tests {
             (1401, 1069, 1069, 1400, None),
         ];
         for (now, last, newest, watermark, expected) in timeline {
-            let arrivals = [(cluster, (last * 1000, newest * 1000))].into();
-            let freshness = tracker.observe(arrivals, watermark * 1000, now * 1000);
+            let flooding = ClusterKey(2);
+            let arrivals =
+                [cluster, flooding].map(|key| (key, (last * 1000, newest * 1000))).into();
+            let watermark =
+                Watermark { time_ms: watermark * 1000, behind: [(flooding, 1_000_000)].into() };
+            let freshness = tracker.observe(arrivals, watermark, now * 1000);
+            assert!(freshness.newest_ms(flooding, now * 1000) <= Some(100_000));
             assert_eq!(
                 freshness.newest_ms(cluster, now * 1000),
                 expected.map(|s| s * 1000),

@@ -22,6 +22,7 @@ use model::time::now_ms;
 use names::MetricNames;
 use query::Querier;
 use rules::{DEFAULT_PACK, DEFAULT_PACK_NAME, RuleFile};
+use tasks::watchdog;
 use tenants::Tenants;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -31,6 +32,8 @@ use crate::{pause, shard_of};
 
 const SHARDS: u32 = 8;
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// A sample waits for two of these before a rule sees it.
+const INGEST_POLL_INTERVAL: Duration = Duration::from_millis(400);
 const RESTART_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(4))
     .with_jitter()
@@ -74,11 +77,13 @@ impl Ruler {
     }
 
     pub async fn run(self, stop: CancellationToken) -> Result<(), Infallible> {
-        let shards = self
-            .tenants
-            .db()
-            .run_shards("rules", SHARDS, stop.clone(), |shard| self.clone().run_shard(shard));
-        tokio::join!(shards, stop.run_until_cancelled(self.follow_ingest()));
+        let shards = self.tenants.db().run_shards("rules", SHARDS, stop.clone(), |shard| {
+            watchdog::watch("rules", self.clone().run_shard(shard))
+        });
+        tokio::join!(
+            shards,
+            stop.run_until_cancelled(watchdog::watch("rules' watermark", self.follow_ingest()))
+        );
         Ok(())
     }
 
@@ -89,7 +94,7 @@ impl Ruler {
                 ingest_status::metric_arrivals(self.tenants.db()),
                 ingest_status::watermark::get(self.tenants.db())
             ) {
-                Ok((accepted, watermark_ms)) => {
+                Ok((accepted, watermark)) => {
                     let arrivals = (accepted.into_iter())
                         .filter_map(|(key, last)| {
                             Some((key, (last.last_at.0, skews.newest_ms(key, &last)?)))
@@ -97,13 +102,13 @@ impl Ruler {
                         .collect();
                     self.freshness.send_replace(Arc::new(tracker.observe(
                         arrivals,
-                        watermark_ms,
+                        watermark,
                         now_ms(),
                     )));
                 }
                 Err(error) => tracing::warn!(%error, "cannot tell how far ingest has come"),
             }
-            tokio::time::sleep(POLL_INTERVAL).await;
+            tokio::time::sleep(INGEST_POLL_INTERVAL).await;
         }
     }
 

@@ -34,6 +34,7 @@ async fn create_bundle(
     Path(id): Path<ClusterId>,
     Query(Options { gpu_vendor }): Query<Options>,
 ) -> Result<impl IntoResponse> {
+    api.ingest_url.check_fit_for_token().map_err(ApiError::bad_request)?;
     let grant = Grant::Ingest { cluster: id.clone() };
     let token = api.tenants.issue_token(&caller.name, Some("bundle"), grant, None).await?.token;
     let bundle = Bundle { cluster: &id, ingest_url: &api.ingest_url, token: &token, gpu_vendor };

@@ -1,12 +1,15 @@
-use model::{Customer, CustomerId, Page};
+use axum::http::StatusCode;
+use model::{Customer, CustomerId, Page, Scope};
+use serde::Deserialize;
 use serde_json::Value;
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
 use crate::State;
 use crate::auth::{Admin, Viewer};
-use crate::error::Result;
-use crate::extract::{Json, Path, merge_patch};
+use crate::error::{ApiError, Result};
+use crate::extract::{Json, Path, Query, merge_patch};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_customers)).routes(routes!(update_customer))
@@ -21,17 +24,37 @@ async fn list_customers(api: State, Viewer(caller): Viewer) -> Result<Json<Page<
     ))
 }
 
-/// Changes the settings that a JSON merge patch names.
-#[utoipa::path(patch, path = "/api/customers/{id}", params(("id" = CustomerId, Path)), request_body = Object, responses((status = 200, body = Customer)))]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Confirmation {
+    /// Agrees to what a shorter retention deletes.
+    #[serde(default)]
+    confirm: bool,
+}
+
+/// Changes the settings that a JSON merge patch names. A shorter retention that would delete records gets 409, which
+/// says how many, unless it is confirmed.
+#[utoipa::path(patch, path = "/api/customers/{id}", params(("id" = CustomerId, Path), Confirmation), request_body = Object, responses((status = 200, body = Customer), (status = 409)))]
 async fn update_customer(
     api: State,
     Admin(caller): Admin,
     Path(id): Path<CustomerId>,
+    Query(Confirmation { confirm }): Query<Confirmation>,
     Json(patch): Json<Value>,
 ) -> Result<Json<Customer>> {
-    Ok(Json(
-        api.tenants
-            .update_customer(&caller.name, &id, |customer| merge_patch(customer, patch))
-            .await?,
-    ))
+    let (fleet, mut may_shorten) = (api.tenants.fleet().await?, confirm);
+    if let Some(old) = fleet.customer(&id).filter(|_| !confirm) {
+        let (mut new, clusters) = (old.clone(), fleet.within(&Scope::Customer(id.clone())));
+        merge_patch(&mut new, patch.clone())?;
+        let loss = api.queries.store().retention_loss(&clusters, &old.retention, &new.retention);
+        if let Some(loss) = loss.await.map_err(query::Error::from)? {
+            return Err(ApiError::new(
+                StatusCode::CONFLICT,
+                format!("{loss}: confirm it to go on (confirm=true)"),
+            ));
+        }
+        may_shorten = !new.retention.shorter_than(&old.retention).is_empty();
+    }
+    let edit = |customer: &mut Customer| merge_patch(customer, patch);
+    Ok(Json(api.tenants.update_customer_and_retention(&caller.name, &id, may_shorten, edit).await?))
 }

@@ -12,10 +12,14 @@ pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(alive)).routes(routes!(ready)).routes(routes!(own_metrics))
 }
 
-/// The process is running.
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
-async fn alive() -> &'static str {
-    "ok\n"
+/// The process is running, and none of its loops is stuck.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String), (status = 503)))]
+async fn alive() -> Result<&'static str> {
+    let stuck = tasks::watchdog::stuck();
+    if stuck.is_empty() {
+        return Ok("ok\n");
+    }
+    Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, format!("stuck: {}", stuck.join(", "))))
 }
 
 /// The service can take requests.
@@ -34,5 +38,6 @@ async fn ready(api: State) -> Result<&'static str> {
 /// The service's own metrics, in Prometheus's text format.
 #[utoipa::path(get, path = "/metrics", security(()), responses((status = 200, body = String)))]
 async fn own_metrics(api: State) -> impl IntoResponse {
+    metrics::gauge!("fleetwatch_stuck_loops").set(tasks::watchdog::stuck().len() as f64);
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], api.own_metrics.render())
 }

@@ -79,6 +79,9 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
 /// A mistyped route must be an error that a client can read, not the console's page.
 async fn unlisted(api: crate::State, request: Request) -> Response {
     let section = request.uri().path().split('/').nth(1).unwrap_or_default();
+    if let Some(escaped) = tempo::with_escaped_tag(request.uri()) {
+        return axum::response::Redirect::temporary(&escaped).into_response();
+    }
     if ["api", "auth", "loki", "prometheus", "tempo"].contains(&section) {
         return ApiError::not_found("no such route: /api/openapi.json lists them").into_response();
     }

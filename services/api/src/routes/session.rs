@@ -75,7 +75,7 @@ struct TokenParam {
     token: String,
 }
 
-/// Keeps an API token in the browser's cookie.
+/// Trades an API token for a session.
 #[utoipa::path(post, path = "/api/session", security(()), request_body = TokenParam, responses((status = 200, body = Session)))]
 async fn sign_in_with_token(
     api: State,
@@ -83,9 +83,9 @@ async fn sign_in_with_token(
     Json(pasted): Json<TokenParam>,
 ) -> Result<impl IntoResponse> {
     check_csrf_header(&headers)?;
-    let token = pasted.token.trim();
-    let session = Session::from(api.tenants.authenticate(token).await?);
-    Ok(([api.set_cookie(SESSION_COOKIE, token, SESSION_MS)], Json(session)))
+    let expires_at = Time(now_ms() + SESSION_MS);
+    let (token, caller) = api.tenants.sign_in_with_token(pasted.token.trim(), expires_at).await?;
+    Ok(([api.set_cookie(SESSION_COOKIE, &token, SESSION_MS)], Json(Session::from(caller))))
 }
 
 /// Ends the browser's session.
@@ -153,6 +153,7 @@ struct CallbackParams {
     state: String,
     code: Option<String>,
     error: Option<String>,
+    error_description: Option<String>,
 }
 
 /// Where the OpenID provider sends the browser back.
@@ -170,7 +171,8 @@ async fn finish_sso(
         ApiError::forbidden("this sign-in began elsewhere or too long ago: start again")
     })?;
     let code = answer.code.ok_or_else(|| {
-        ApiError::forbidden(format!("the provider refused: {}", answer.error.unwrap_or_default()))
+        let cause = Vec::from_iter([answer.error, answer.error_description].into_iter().flatten());
+        ApiError::forbidden(format!("the provider refused: {}", cause.join(": ")))
     })?;
     let Session { name, role, customer } = provider.finish(&attempt, code, &callback).await?.into();
     // `--oidc-role` names a customer only by its id, and may well outlive it.

@@ -10,11 +10,11 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use model::Caller;
 use openidconnect::core::*;
 use openidconnect::{
-    AdditionalClaims, AuthorizationCode, Client, ClientId, ClientSecret, CsrfToken, DiscoveryError,
-    EmptyExtraTokenFields, EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest,
-    HttpResponse, IdTokenFields, IssuerUrl, Nonce, OAuth2TokenResponse, PkceCodeChallenge,
-    PkceCodeVerifier, RedirectUrl, Scope, StandardErrorResponse, StandardTokenResponse,
-    TokenResponse, UserInfoClaims,
+    AdditionalClaims, AuthType, AuthorizationCode, Client, ClientId, ClientSecret, CsrfToken,
+    DiscoveryError, EmptyExtraTokenFields, EndpointMaybeSet, EndpointNotSet, EndpointSet,
+    HttpRequest, HttpResponse, IdTokenFields, IssuerUrl, Nonce, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RequestTokenError, Scope,
+    StandardErrorResponse, StandardTokenResponse, TokenResponse, UserInfoClaims,
 };
 pub use roles::GroupRole;
 use serde::{Deserialize, Serialize};
@@ -136,7 +136,12 @@ impl Provider {
             .set_pkce_verifier(verifier)
             .request_async(&http)
             .await
-            .map_err(provider_failed)?;
+            .map_err(|error| match error {
+                RequestTokenError::ServerResponse(refusal) => ApiError::forbidden(format!(
+                    "the provider refused to finish the sign-in: {refusal}; if it names the client, an admin should check --oidc-client-id and --oidc-client-secret"
+                )),
+                error => provider_failed(error),
+            })?;
         let id_token = tokens.id_token().ok_or_else(|| provider_failed("it sent no ID token"))?;
         // Some providers list their project or API as an audience beside us.
         let verifier = client.id_token_verifier().set_other_audience_verifier_fn(|_| true);
@@ -145,7 +150,8 @@ impl Provider {
         })?;
         let (mut claims, groups_claim) = (json!(identity), &self.settings.groups_claim);
         // Some providers keep groups out of the ID token.
-        if claims[groups_claim].is_null()
+        if roles::claim(&claims, groups_claim).is_null()
+            && !roles::has_overage(&claims, groups_claim)
             && let Ok(request) =
                 client.user_info(tokens.access_token().clone(), Some(identity.subject().clone()))
         {
@@ -172,12 +178,16 @@ impl Provider {
         let id = ClientId::new(self.settings.client_id.clone());
         let secret = ClientSecret::new(self.settings.client_secret.clone());
         let callback = RedirectUrl::new(callback.to_owned()).map_err(provider_failed)?;
-        let client = OidcClient::from_provider_metadata(
-            metadata.map_err(provider_failed)?,
-            id,
-            Some(secret),
-        );
-        Ok(client.set_redirect_uri(callback))
+        let metadata = metadata.map_err(provider_failed)?;
+        let methods = metadata.token_endpoint_auth_methods_supported();
+        let takes_basic =
+            methods.is_none_or(|all| all.contains(&CoreClientAuthMethod::ClientSecretBasic));
+        let client = OidcClient::from_provider_metadata(metadata, id, Some(secret));
+        Ok(client.set_redirect_uri(callback).set_auth_type(if takes_basic {
+            AuthType::BasicAuth
+        } else {
+            AuthType::RequestBody
+        }))
     }
 }
 

@@ -34,12 +34,38 @@ impl FromStr for GroupRole {
     }
 }
 
+/// By its whole name, as Auth0's URLs are, or else by a path such as Keycloak's `realm_access.roles`.
+pub(super) fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
+    claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |within, part| &within[part]))
+}
+
+/// Entra ID sends a link in place of more than 200 groups.
+pub(super) fn has_overage(claims: &Value, name: &str) -> bool {
+    claims["_claim_names"].get(name).is_some()
+}
+
 /// The highest staff role wins over any customer's.
 pub(super) fn caller(claims: &Value, groups_claim: &str, roles: &[GroupRole]) -> Result<Caller> {
     let name =
         ["email", "preferred_username", "sub"].iter().find_map(|claim| claims[claim].as_str());
     let name = name.unwrap_or_default().to_owned();
-    let groups = &claims[groups_claim];
+    if groups_claim == "email" && claims["email_verified"] != true {
+        return Err(ApiError::forbidden(format!(
+            "the provider has not verified the address {name}"
+        )));
+    }
+    let groups = claim(claims, groups_claim);
+    if groups.is_null() {
+        return Err(ApiError::forbidden(if has_overage(claims, groups_claim) {
+            format!(
+                "{name} is in too many groups for the provider to list: ask an admin to send only the application's groups, or its roles"
+            )
+        } else {
+            format!(
+                "the provider sent no claim {groups_claim:?} for {name}: ask an admin to check --oidc-groups-claim and --oidc-scopes"
+            )
+        }));
+    }
     let groups = groups.as_array().map_or(std::slice::from_ref(groups), Vec::as_slice);
     let held =
         || roles.iter().filter(|rule| groups.iter().any(|group| *group == rule.group.as_str()));
@@ -55,7 +81,41 @@ pub(super) fn caller(claims: &Value, groups_claim: &str, roles: &[GroupRole]) ->
             "{name} is in the groups of several customers, and may see only one"
         ))),
         None => Err(ApiError::forbidden(format!(
-            "{name} is in no group that --oidc-role names: ask an admin for access"
+            "{name} is in no group that --oidc-role names, and has {}: ask an admin for access",
+            if groups.is_empty() {
+                "none".to_owned()
+            } else {
+                Vec::from_iter(groups.iter().map(Value::to_string)).join(", ")
+            }
         ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_providers_claims_give_a_role_or_say_what_is_missing() {
+        let roles = ["/sre=operator", "ada@example.com=operator"].map(|rule| rule.parse().unwrap());
+        for (name, claims, expected) in [
+            ("realm_access.roles", json!({"realm_access": {"roles": ["/sre"]}}), "operator"),
+            (
+                "https://example.com/groups",
+                json!({"https://example.com/groups": ["/sre"]}),
+                "operator",
+            ),
+            ("email", json!({"email": "ada@example.com", "email_verified": true}), "operator"),
+            ("email", json!({"email": "ada@example.com"}), "has not verified"),
+            ("groups", json!({"_claim_names": {"groups": "src1"}}), "too many groups"),
+            ("groups", json!({"hd": "example.com"}), "sent no claim"),
+            ("groups", json!({"groups": ["sre", "ml"]}), r#"has "sre", "ml""#),
+        ] {
+            let outcome = caller(&claims, name, &roles)
+                .map_or_else(|error| error.message, |caller| caller.role.to_string());
+            assert!(outcome.contains(expected), "{outcome}");
+        }
     }
 }

@@ -43,6 +43,7 @@ impl Args {
     pub async fn run(self, tenants: &Tenants) -> Result<()> {
         let Target { id, ingest_url } = &self.target;
         tenants.cluster(id).await?;
+        ingest_url.check_fit_for_token().map_err(anyhow::Error::msg)?;
         let directory = self.output.unwrap_or_else(|| install_bundle::directory_name(id).into());
         // Before the token, so that a refusal leaves none behind. An earlier bundle may hold a customer's edits.
         fs::create_dir(&directory).with_context(|| {

@@ -1,8 +1,8 @@
-use anyhow::{Result, anyhow};
-use model::{Customer, CustomerId, RetentionDays, Signal};
+use anyhow::Result;
+use model::{Customer, CustomerId, Signal};
 use serde_json::{Map, Value};
 
-use super::{actor, query_limits};
+use super::{actor, query_limits, retention};
 use crate::output;
 use crate::stores::StoreArgs;
 
@@ -26,14 +26,8 @@ enum Command {
     },
     /// List the customers, with their retention in days
     List,
-    /// Set how long one signal is kept, for what arrives from now on
-    SetRetention {
-        id: CustomerId,
-        /// metrics, logs, events or traces
-        signal: Signal,
-        /// 7, 30, 90 or 400
-        days: u32,
-    },
+    /// Set how long one signal is kept, also what is stored already
+    SetRetention(Box<retention::Args>),
     /// List the limits that are in force; a rate that is not listed has none
     Limits,
     /// Set a limit, which holds over all replicas together
@@ -77,19 +71,7 @@ impl Args {
             }
             Command::QueryLimits => query_limits::show(tenants.fleet().await?.customers()),
             Command::SetQueryLimit(args) => args.run(&tenants).await,
-            Command::SetRetention { id, signal, days } => {
-                let days = RetentionDays::try_from(days).map_err(|cause| anyhow!(cause))?;
-                let edit = |customer: &mut Customer| {
-                    *match signal {
-                        Signal::Metrics => &mut customer.retention.metrics,
-                        Signal::Logs => &mut customer.retention.logs,
-                        Signal::Events => &mut customer.retention.events,
-                        Signal::Traces => &mut customer.retention.traces,
-                    } = days;
-                    Ok(())
-                };
-                show([&tenants.update_customer(&actor(), &id, edit).await?])
-            }
+            Command::SetRetention(args) => show([&args.run(&tenants).await?]),
         }
     }
 }

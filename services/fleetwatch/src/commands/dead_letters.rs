@@ -26,9 +26,11 @@ enum Command {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let fleet = self.stores.existing_tenants().await?.fleet().await?;
-        let mut letters = self.bus.open(&self.stores.data_dir).await?.dead_letters()?;
+        let bus = self.bus.open(&self.stores.data_dir).await?;
+        let mut letters = bus.dead_letters()?;
         if let Command::Replay = self.command {
-            return output::line(format!("replayed {}", letters.replay().await?));
+            output::line(format!("replayed {}", letters.replay().await?))?;
+            return Ok(bus.erase_replayed_dead_letters().await?);
         }
         let mut rows = Vec::new();
         while let Some((entry, letter)) = letters.next().await? {

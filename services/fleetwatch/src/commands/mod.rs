@@ -12,6 +12,7 @@ mod job;
 mod offboard;
 mod query_limits;
 mod report;
+mod retention;
 mod token;
 mod triage;
 mod usage;

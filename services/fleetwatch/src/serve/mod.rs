@@ -1,5 +1,7 @@
 //! Opens the stores, starts the roles, and stops them again.
 
+mod bus;
+mod database;
 mod ingest;
 mod query_limits;
 mod settings;
@@ -8,12 +10,12 @@ mod storage;
 mod tasks;
 
 use std::convert::Infallible;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, IsTerminal};
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use ::bus::Topic;
 use anyhow::{Context, Result};
-use bus::Topic;
 use futures_util::FutureExt;
 use heads::{HeadClient, LocalHeads};
 use job_analysis::JobAnalyzer;
@@ -36,9 +38,20 @@ use crate::{logging, output};
 pub async fn run(settings: Settings) -> Result<()> {
     logging::start(LevelFilter::INFO);
     let server = Server::start(&settings).await?;
-    if server.tenants.db().is_first_start().await? {
-        let link = sign_in_link(&server.tenants, "first start", &server.external_url).await?;
-        output::line(format!("Sign in (once, within a day): {link}"))?;
+    // A failure here must not stop a server that has started.
+    if server.tenants.db().is_first_start().await.unwrap_or(false) {
+        // Anywhere else the output is a log, which more people read than should be admins.
+        let is_local = settings.bus.is_embedded()
+            && server.api_addr.ip().is_loopback()
+            && settings.external_url.is_none();
+        if std::env::var_os("KUBERNETES_SERVICE_HOST").is_none()
+            && (is_local || std::io::stdout().is_terminal())
+        {
+            let link = sign_in_link(&server.tenants, "first start", &server.external_url).await?;
+            output::line(format!("Sign in (once, within a day): {link}"))?;
+        } else {
+            output::line("To sign in, run `fleetwatch token link`")?;
+        }
     }
     server.run_until_signal().await
 }
@@ -55,6 +68,7 @@ pub struct Server {
     pub tenants: Tenants,
     pub external_url: String,
     pub ingest_addr: Option<SocketAddr>,
+    api_addr: SocketAddr,
     tasks: Tasks,
     _lock: Option<ServerLock>,
     stop_signals: [Signal; 2],
@@ -64,25 +78,25 @@ impl Server {
     pub async fn start(settings: &Settings) -> Result<Self> {
         let lock = settings.lock_data_dir()?;
         let api_listener = listen("--api-addr", &settings.api_addr).await?;
-        let external_url = settings.external_url(api_listener.local_addr()?);
+        let api_addr = api_listener.local_addr()?;
+        let external_url = settings.external_url(api_addr);
 
         let mut tasks = Tasks::default();
         let own_metrics = record_own_metrics(&mut tasks)?;
-        let mut db = settings.stores.db().await?;
-        if let Some(lock) = &lock {
-            db = db.named(&lock.instance);
-        }
-        let tenants = Tenants::load(&db).await?;
-        let bus = settings.bus.open(&settings.stores.data_dir).await?;
-        if settings.runs(ServerRole::Gateway) || settings.runs(ServerRole::Writer) {
-            heads::directory::record_bus(&db, &bus.name().await?).await?;
-        }
-        let store = settings.storage.open(&settings.stores.data_dir, &mut tasks).await?;
-        let heads = LocalHeads::new(settings.advertise_url(api_listener.local_addr()?)?);
-        let (partitions, own_bus) = (bus.partitions(Topic::Telemetry), bus.clone());
-        let is_bus_empty = move || own_bus.is_known_empty(Topic::Telemetry);
+        let (tenants, api_listener) =
+            database::open(settings, lock.as_ref(), api_listener, &own_metrics).await?;
+        let db = tenants.db().clone();
+        let bus = bus::open(settings, &db, &mut tasks).await?;
+        let needs_store = settings.runs(ServerRole::Writer) || settings.runs(ServerRole::Api);
         let store =
-            store.with_heads(HeadClient::new(heads.clone(), db.clone(), partitions, is_bus_empty));
+            settings.storage.open(&settings.stores.data_dir, needs_store, &mut tasks).await?;
+        let heads = LocalHeads::new(settings.advertise_url(api_addr)?);
+        let own_bus = bus.clone();
+        let partitions = move || {
+            (!own_bus.is_known_empty(Topic::Telemetry))
+                .then(|| own_bus.partitions(Topic::Telemetry).max(1))
+        };
+        let store = store.with_heads(HeadClient::new(heads.clone(), db.clone(), partitions));
         let pool = MemoryPool::new(settings.query.query_pool_bytes);
         let querier = || Querier::new(store.clone(), settings.query.limits()).in_pool(&pool);
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
@@ -135,9 +149,9 @@ impl Server {
             },
             health_only: !settings.runs(ServerRole::Api),
         };
-        tracing::info!(api = %api_listener.local_addr()?, "started");
+        tracing::info!(api = %api_addr, "started");
         tasks.spawn(Stage::Serve, "API", |stop| api.serve(api_listener, stop));
-        Ok(Self { tenants, external_url, ingest_addr, tasks, _lock: lock, stop_signals })
+        Ok(Self { tenants, external_url, ingest_addr, api_addr, tasks, _lock: lock, stop_signals })
     }
 
     /// Runs a task beside the roles, which stops when the gateway does.

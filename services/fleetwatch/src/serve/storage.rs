@@ -31,9 +31,9 @@ impl StorageArgs {
         self.clickhouse_url.is_none()
     }
 
-    pub async fn open(&self, data_dir: &Path, tasks: &mut Tasks) -> Result<Store> {
+    pub async fn open(&self, data_dir: &Path, is_needed: bool, tasks: &mut Tasks) -> Result<Store> {
         match &self.clickhouse_url {
-            Some(url) => open_server(url).await.context("cannot use --clickhouse-url"),
+            Some(url) => open_server(url, is_needed).await.context("cannot use --clickhouse-url"),
             None => self.open_embedded(&DataDir::create(data_dir)?, tasks).await,
         }
     }
@@ -51,13 +51,14 @@ impl StorageArgs {
     }
 }
 
-async fn open_server(url: &str) -> Result<Store, telemetry_store::Error> {
+/// The writers create the tables. A process that does not need the store goes on whatever is wrong with it.
+async fn open_server(url: &str, is_needed: bool) -> Result<Store, telemetry_store::Error> {
     let store = Store::connect(url)?;
-    match tokio::time::timeout(SERVER_TIMEOUT, store.migrate()).await {
-        Ok(Err(telemetry_store::Error::Unavailable(_))) | Err(_) => {
-            tracing::warn!("ClickHouse is not ready; telemetry waits on the bus until it is");
+    if is_needed && let Ok(Err(error)) = tokio::time::timeout(SERVER_TIMEOUT, store.check()).await {
+        if error.is_misconfiguration() {
+            return Err(error);
         }
-        Ok(migrated) => migrated?,
+        tracing::warn!(%error, "ClickHouse is not ready; telemetry waits on the bus until it is");
     }
     Ok(store)
 }

@@ -82,6 +82,14 @@ impl Sender {
         Ok(Self { clusters: vec![cluster], named: true, ..self })
     }
 
+    /// All that its customer has, at any address.
+    pub fn clusters_of_customer(&self) -> Vec<ClusterKey> {
+        let is_sibling = |other: &&Arc<Cluster>| {
+            self.clusters.first().is_some_and(|own| own.customer.id == other.customer.id)
+        };
+        self.fleet.clusters().filter(is_sibling).map(|cluster| cluster.key).collect()
+    }
+
     /// Whether some body could be admitted, and so is worth reading.
     pub fn has_a_chance(&self) -> bool {
         self.named || self.clusters.iter().any(|cluster| check(cluster, false).is_ok())

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Mutex;
 
 use model::time::{HOUR_MS, SECOND_MS};
-use model::{ClusterId, ClusterKey, ClusterState};
+use model::{ClusterId, ClusterState};
 
 use super::{Denial, Sender, address_changed};
 use crate::lock;
@@ -47,6 +47,8 @@ struct Memory {
 struct UnlistedSender {
     claim: String,
     token: Option<(ClusterId, i64)>,
+    /// Its last request was not looked into, because too many addresses were asking.
+    is_unread: bool,
     peeks_until_ms: i64,
     last_ms: i64,
 }
@@ -68,8 +70,17 @@ impl Memory {
 impl UnlistedSenders {
     pub fn may_peek(&self, address: IpAddr, now_ms: i64) -> bool {
         let memory = &mut *lock(&self.0);
-        PEEKS_OF_ONE.take(&mut memory.of(address, now_ms).peeks_until_ms, now_ms)
-            && PEEKS_OF_ALL.take(&mut memory.peeks_until_ms, now_ms)
+        let mut own_until_ms = memory.of(address, now_ms).peeks_until_ms;
+        if !PEEKS_OF_ONE.take(&mut own_until_ms, now_ms) {
+            return false;
+        }
+        let allowed = PEEKS_OF_ALL.take(&mut memory.peeks_until_ms, now_ms);
+        let sender_state = memory.of(address, now_ms);
+        sender_state.is_unread = !allowed;
+        if allowed {
+            sender_state.peeks_until_ms = own_until_ms;
+        }
+        allowed
     }
 
     pub fn showed_token(&self, address: IpAddr, cluster: &ClusterId, now_ms: i64) {
@@ -77,21 +88,15 @@ impl UnlistedSenders {
     }
 
     /// Refuses a sender that has no chance. `claims` are those seen in this request, if any.
-    pub fn deny(
-        &self,
-        sender: &Sender,
-        claims: &[String],
-        has_gone_silent: impl Fn(ClusterKey) -> bool,
-        now_ms: i64,
-    ) -> Denial {
-        let (claim, token) = {
+    pub fn deny(&self, sender: &Sender, claims: &[String], now_ms: i64) -> Denial {
+        let (claim, token, is_unread) = {
             let mut memory = lock(&self.0);
             let sender_state = memory.of(sender.address, now_ms);
             let registered = claims.iter().find(|claim| sender.claimed(claim).is_some());
             if let Some(claim) = registered.or(claims.first()) {
                 sender_state.claim = claim[..claim.floor_char_boundary(128)].into();
             }
-            (sender_state.claim.clone(), sender_state.token.clone())
+            (sender_state.claim.clone(), sender_state.token.clone(), sender_state.is_unread)
         };
         // The claim may be an old one, so it must not turn a paused cluster's 503 into a 403.
         let backed = std::iter::once(&claim)
@@ -102,9 +107,13 @@ impl UnlistedSenders {
         }
         let by_token = token.filter(|(_, shown_ms)| now_ms - shown_ms < TOKEN_MEMORY_MS);
         let by_token = by_token.and_then(|(id, _)| sender.claimed(id.as_str()));
-        let by_claim = sender.claimed(&claim).filter(|cluster| has_gone_silent(cluster.key));
-        match by_claim.or(by_token).filter(|cluster| cluster.spec.state != ClusterState::Retired) {
+        match sender
+            .claimed(&claim)
+            .or(by_token)
+            .filter(|cluster| cluster.spec.state != ClusterState::Retired)
+        {
             Some(cluster) => Denial::against(address_changed(sender.address), [cluster], &claim),
+            None if is_unread && claim.is_empty() => address_changed(sender.address).into(),
             None => denial,
         }
     }

@@ -1,9 +1,12 @@
 //! Log records, events and spans.
 
+use std::sync::LazyLock;
+
 use model::time::NS_PER_MS;
 use model::wire::{Event, LogRecord, LogStream, Span};
 use model::{Labels, Signal};
 use prost::Message;
+use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Batch;
@@ -27,6 +30,16 @@ const SERVICE_SOURCES: [&str; 13] = [
     "job",
     "k8s_job_name",
 ];
+
+/// The `level` field of a JSON or logfmt line.
+fn level_in(line: &str) -> Option<String> {
+    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+        let field = r#"(?-u)\blevel(?:="?|" ?: ?")(?i:trace|debug|info|warn|warning|error|critical|fatal)\b"#;
+        Regex::new(field).expect("the expression is valid")
+    });
+    let level = FIELD.find(line)?.as_str().rsplit(['=', '"']).next()?.to_ascii_lowercase();
+    Some(if level == "warning" { "warn".to_owned() } else { level })
+}
 
 pub struct Stream {
     /// Without records.
@@ -67,6 +80,9 @@ impl Batch<'_> {
         let ordinal = self.occurrences.entry(content).or_default();
         record.id = xxh3_64_with_seed(&ordinal.to_le_bytes(), content);
         *ordinal += 1;
+        if record.level.is_empty() {
+            record.level = level_in(&record.body).unwrap_or_default();
+        }
 
         self.expand(encoded.len())?;
         let part = self.open(Signal::Logs, encoded.len())?;
@@ -103,5 +119,23 @@ impl Batch<'_> {
         part.count_record(span.start_ns / NS_PER_MS);
         part.telemetry.spans.push(span);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_field_named_level_gives_a_level() {
+        let lines = [
+            r#"{"level": "ERROR"}"#,
+            "t=1 level=warning",
+            "loglevel=info",
+            "level=5 error",
+            "an error",
+        ];
+        assert_eq!(
+            lines.map(|line| super::level_in(line).unwrap_or_default()),
+            ["error", "warn", "", "", ""]
+        );
     }
 }

@@ -1,6 +1,5 @@
 use super::*;
 use crate::admission::UnlistedSenders;
-use crate::stats::IngestStats;
 
 /// Where each claim's sample goes, as `cluster` or `cluster/exported_customer`.
 fn filed(sender: Sender, claims: &[&str]) -> Result<(String, Vec<(RefusalReason, u64)>), Denial> {
@@ -98,39 +97,26 @@ fn a_senders_own_stamps_are_exported_without_overwriting_anything() {
 }
 
 #[test]
-fn an_unlisted_address_is_told_to_keep_its_data_once_the_cluster_that_it_claims_has_gone_silent() {
-    let (unlisted, stats) = (UnlistedSenders::default(), IngestStats::default());
-    let deny = |address, claims: &[&str], now_ms| {
+fn an_unlisted_address_that_claims_a_registered_cluster_is_told_to_keep_its_data() {
+    let unlisted = UnlistedSenders::default();
+    let deny = |address, claims: &[&str]| {
         let claims: Vec<_> = claims.iter().map(ToString::to_string).collect();
-        let denial = unlisted.deny(
-            &sender(address),
-            &claims,
-            |key| stats.has_gone_silent(key, now_ms),
-            now_ms,
-        );
+        let denial = unlisted.deny(&sender(address), &claims, 0);
         (denial.refusal.reason, denial.clusters)
     };
-    let acme = vec![ClusterKey(1)];
-    assert_eq!(
-        deny("10.9.9.9", &["acme-1"], 50_000),
-        (RefusalReason::UnlistedAddress, acme.clone()),
-        "it never sent"
-    );
-    stats.heard_from(ClusterKey(1), 50_000);
-    assert_eq!(
-        deny("10.9.9.9", &["shop", "acme-1"], 79_999),
-        (RefusalReason::UnlistedAddress, acme.clone())
-    );
-    assert_eq!(
-        deny("10.9.9.9", &[], 80_000),
-        (RefusalReason::AddressChanged, acme.clone()),
-        "the claim is remembered"
-    );
-    assert_eq!(deny("10.8.8.8", &[], 80_000), (RefusalReason::UnlistedAddress, vec![]));
-    assert_eq!(deny("10.8.8.8", &["nobody"], 80_000), (RefusalReason::UnlistedAddress, vec![]));
-    stats.heard_from(ClusterKey(1), 80_000);
-    assert_eq!(deny("10.9.9.9", &[], 80_001), (RefusalReason::UnlistedAddress, acme));
-    assert_eq!(deny("10.0.0.5", &["shop"], 0).0, RefusalReason::Paused);
+    let changed = (RefusalReason::AddressChanged, vec![ClusterKey(1)]);
+    assert_eq!(deny("10.9.9.9", &["shop", "acme-1"]), changed);
+    assert_eq!(deny("10.9.9.9", &[]), changed, "the claim is remembered");
+    assert_eq!(deny("10.8.8.8", &[]), (RefusalReason::UnlistedAddress, vec![]));
+    assert_eq!(deny("10.8.8.8", &["nobody"]), (RefusalReason::UnlistedAddress, vec![]));
+    assert_eq!(deny("10.8.8.8", &["acme-old"]).0, RefusalReason::UnlistedAddress);
+    assert_eq!(deny("10.0.0.5", &["shop"]).0, RefusalReason::Paused);
+
+    // Many nodes change their address at once, and not all of their bodies can be looked into.
+    let address = |number: u8| format!("10.7.7.{number}");
+    let unread = (0..=255).find(|number| !unlisted.may_peek(address(*number).parse().unwrap(), 0));
+    let denial = unlisted.deny(&sender(&address(unread.unwrap())), &[], 0);
+    assert_eq!(denial.refusal.reason, RefusalReason::AddressChanged);
 }
 
 #[test]

@@ -75,7 +75,12 @@ impl FleetWatcher {
             }
             let is_late = now_ms - last_ms > limit_ms;
             let is_ours = |refusal: &Refusal| {
-                matches!(refusal.reason, RefusalReason::Overloaded | RefusalReason::Unavailable)
+                matches!(
+                    refusal.reason,
+                    RefusalReason::Overloaded
+                        | RefusalReason::QueueFull
+                        | RefusalReason::Unavailable
+                )
             };
             let turned_away = is_late && self.refusals(cluster, last_ms).await?.iter().any(is_ours);
             senders.push(ClusterActivity { cluster, last_ms, known_silent, turned_away });

@@ -1,5 +1,6 @@
 //! Writers on a real bus, control database and ClickHouse.
 
+mod fairness;
 mod property;
 
 use model::time::day_of;

@@ -169,7 +169,10 @@ impl World {
 
     async fn catch_up(&self) {
         let sent_ms = now_ms();
-        self.until(async |db| ingest_status::watermark::get(db).await.unwrap() > sent_ms).await;
+        self.until(async |db| {
+            ingest_status::watermark::get(db).await.unwrap().oldest_ms() > sent_ms
+        })
+        .await;
     }
 
     async fn roll_up(&self) {
@@ -251,7 +254,7 @@ impl World {
 
     async fn check(&mut self, seed: u64) {
         let client =
-            HeadClient::new(LocalHeads::new(String::new()), self.parts.db.clone(), 1, || false);
+            HeadClient::new(LocalHeads::new(String::new()), self.parts.db.clone(), || Some(1));
         let querier = Querier::new(self.store.clone().with_heads(client), QueryLimits::default());
         for _ in 0..6 {
             let (keys, (text, steps)) = (self.pick(&[&[1][..], &[1, 2]]), self.some_query());

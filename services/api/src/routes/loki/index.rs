@@ -35,6 +35,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(loki_detected_labels))
         .routes(routes!(loki_detected_fields))
         .routes(routes!(loki_detected_field_values))
+        .routes(routes!(loki_drilldown_limits))
 }
 
 async fn streams(
@@ -215,7 +216,7 @@ async fn loki_detected_fields(ctx: QueryContext, params: Params) -> PlainResult<
     let limit = params.count("limit", params.count("field_limit", 1_000, MAX_ITEMS)?, MAX_ITEMS)?;
     let fields = fields(&ctx, &params, limit).await?.into_iter().map(|(label, field)| {
         let parsers = Some(&field.parsers).filter(|parsers| !parsers.is_empty());
-        json!({"label": label, "type": field.kind(), "cardinality": field.values.len(), "parsers": parsers})
+        json!({"label": label, "type": field.kind(), "cardinality": field.values.len(), "parsers": parsers, "jsonPath": field.json_path})
     });
     Ok(Json(json!({"fields": fields.collect::<Vec<_>>(), "limit": limit})))
 }
@@ -232,4 +233,25 @@ async fn loki_detected_field_values(
     Ok(Json(
         json!({"values": field.values.into_iter().take(limit).collect::<Vec<_>>(), "limit": limit}),
     ))
+}
+
+/// What Grafana's Logs Drilldown may ask for. We find no patterns.
+#[utoipa::path(get, path = "/loki/api/v1/drilldown-limits", responses((status = 200)))]
+async fn loki_drilldown_limits(ctx: QueryContext) -> Json<Value> {
+    let limits = &ctx.querier.limits;
+    let limits = json!({
+        "discover_log_levels": true,
+        "discover_service_name": ["service_name"],
+        "log_level_fields": ["level"],
+        "max_entries_limit_per_query": MAX_LINES,
+        "max_query_length": "0s",
+        "max_query_series": limits.series,
+        "metric_aggregation_enabled": false,
+        "pattern_persistence_enabled": false,
+        "query_timeout": format!("{}s", limits.timeout.as_secs()),
+        "retention_period": "0s",
+        "volume_enabled": true,
+        "volume_max_series": MAX_ITEMS,
+    });
+    Json(json!({"limits": limits, "pattern_ingester_enabled": false, "version": "unknown"}))
 }

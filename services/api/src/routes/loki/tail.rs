@@ -105,7 +105,8 @@ impl Tail {
     /// The newest lines that were stored since the last read, newest first.
     async fn read(&mut self, limit: usize) -> Result<Vec<(LogKey, Line)>> {
         self.ctx.refresh(&mut self.request).await?;
-        let stored_ms = self.stored_until_ms..ingest_status::watermark::get(&self.api.db).await?;
+        let stored_ms =
+            self.stored_until_ms..ingest_status::watermark::get(&self.api.db).await?.time_ms;
         if stored_ms.is_empty() {
             return Ok(Vec::new());
         }

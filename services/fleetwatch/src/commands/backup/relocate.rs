@@ -1,4 +1,5 @@
-//! From embedded to distributed mode. The data directory loses nothing, and a move that failed can be run again.
+//! From embedded to distributed mode. The data directory loses nothing, and a move that failed starts over
+//! when it is run again.
 
 use anyhow::{Context, Result, ensure};
 use telemetry_store::Store;
@@ -36,12 +37,17 @@ impl Args {
             data_dir.display()
         );
         // Refused while a server runs: what it took after the copy would be left behind.
-        DataDir::create(data_dir)?.lock_for_server()?;
+        let lock = DataDir::create(data_dir)?.lock_for_server()?;
+        let source = format!("the data directory of server {}", lock.instance);
 
         let (kafka, store) = (self.to.bus.open(data_dir).await?, Store::connect(clickhouse_url)?);
         store.migrate().await?;
         let copy = tempfile::Builder::new().prefix("move-").tempdir_in(data_dir)?;
+        restore::begin(&source, to, &store).await.context(
+            "cannot move to these stores; if an earlier move finished, start the replicas",
+        )?;
         let move_all = async |embedded: Store| {
+            crate::flush::all(&from, &embedded, true).await?;
             save::save(
                 &Archive::create(copy.path())?,
                 &from.stores.tenants().await?,
@@ -50,21 +56,20 @@ impl Args {
             )
             .await?;
             let (archive, manifest) = Archive::open(copy.path())?;
-            let fleet = to.tenants().await?.fleet().await?;
-            let clusters = &manifest.clusters;
-            let is_resumed = !clusters.is_empty()
-                && clusters.iter().all(|saved| restore::is_registered(saved, &fleet));
-            if !is_resumed {
-                restore::check_empty(&store).await?;
-                restore::control_db(&archive, to).await?;
-            }
+            // The embedded server may have run since an earlier attempt, and purged or shortened what that one copied.
+            let copied = Vec::from_iter(
+                to.tenants().await?.fleet().await?.clusters().map(|cluster| cluster.key),
+            );
+            store.purge(&copied).await?;
+            restore::control_db(&archive, &source, to).await?;
             restore::telemetry(&archive, &manifest, &*to.tenants().await?.fleet().await?, &store)
                 .await?;
             let messages = from.bus.open(data_dir).await?.copy_to(&kafka).await?;
+            to.db().await?.finish_restore().await?;
             output::line(format!(
                 "moved {messages} unread messages to Kafka; the replicas can start"
             ))
         };
-        from.with_store(move_all).await
+        from.with_own_engine(&lock, move_all).await
     }
 }

@@ -14,47 +14,56 @@ pub(super) async fn run(args: &Args) -> Result<()> {
     let with_telemetry = args.includes(Part::Telemetry) && manifest.telemetry_schema.is_some();
     ensure!(with_control || with_telemetry, "the backup does not hold the store that --only names");
 
-    let stores = &args.telemetry.stores;
-    if stores.database_url.is_none() || (with_telemetry && args.telemetry.clickhouse_url.is_none())
-    {
-        // A running server would not see what arrives behind its back.
-        DataDir::create(&stores.data_dir)?.lock_for_server()?;
-    }
+    let (stores, is_embedded) = (&args.telemetry.stores, args.telemetry.clickhouse_url.is_none());
+    // A running server would not see what arrives behind its back.
+    let needs_lock = stores.database_url.is_none() || (with_telemetry && is_embedded);
+    let lock =
+        needs_lock.then(|| DataDir::create(&stores.data_dir)?.lock_for_server()).transpose()?;
+    let source = format!("the backup of {}", manifest.began_at);
     if !with_telemetry {
-        return control_db(&archive, stores).await;
+        control_db(&archive, &source, stores).await?;
+        return Ok(stores.db().await?.finish_restore().await?);
     }
     let restore = async |store: Store| {
         store.migrate().await?;
         if with_control {
-            check_empty(&store).await?;
-            control_db(&archive, stores).await?;
+            begin(&source, stores, &store).await?;
+            control_db(&archive, &source, stores).await?;
+        } else if is_embedded {
+            stores.db().await?.begin_restore(&source, false).await?;
         }
         let filled =
             telemetry(&archive, &manifest, &*stores.tenants().await?.fleet().await?, &store).await;
-        filled.context("the telemetry is not all restored; go on with --only telemetry")?;
+        filled.context("the telemetry is not all restored: run this command again")?;
         let db = stores.db().await?;
+        db.finish_restore().await?;
         heads::directory::request_reload(&db).await?;
         // A head that has flushed since knows that ClickHouse has more than it does.
         crate::flush::ask_writers(&db).await.map(drop)
     };
-    args.telemetry.with_unflushed_store(restore).await
+    match &lock {
+        Some(lock) if is_embedded => args.telemetry.with_own_engine(lock, restore).await,
+        _ => args.telemetry.with_unflushed_store(restore).await,
+    }
 }
 
-/// Another service's rows would be read as those of whichever cluster has the same key in the backup.
-pub(super) async fn check_empty(store: &Store) -> Result<()> {
+/// The stores must be new, or left by an attempt from the same source. No server starts on them until it has finished.
+pub(super) async fn begin(source: &str, stores: &StoreArgs, store: &Store) -> Result<()> {
+    let db = stores.db().await?;
+    // Another service's rows would be read as those of whichever cluster has the same key in the backup.
     ensure!(
-        store.is_empty().await?,
+        db.unfinished_restore().await?.as_deref() == Some(source) || store.is_empty().await?,
         "ClickHouse already holds telemetry: use a new database, or restore one store with --only"
     );
-    Ok(())
+    Ok(db.begin_restore(source, true).await?)
 }
 
-pub(super) async fn control_db(archive: &Archive, stores: &StoreArgs) -> Result<()> {
-    stores.db().await?.restore(archive.read(CONTROL_FILE)?).await?;
+pub(super) async fn control_db(archive: &Archive, source: &str, stores: &StoreArgs) -> Result<()> {
+    stores.db().await?.restore(source, archive.read(CONTROL_FILE)?).await?;
     output::line("restored the control database")
 }
 
-pub(super) fn is_registered(saved: &SavedCluster, fleet: &Fleet) -> bool {
+fn is_registered(saved: &SavedCluster, fleet: &Fleet) -> bool {
     let cluster = fleet.by_key(ClusterKey(saved.key));
     cluster
         .is_some_and(|cluster| *cluster.id() == saved.id && cluster.customer.id == saved.customer)

@@ -1,12 +1,15 @@
+import { useState } from "react";
+
 import { client } from "../../api/client";
 import { SIGNALS } from "../../api/clusters";
+import { ApiError } from "../../api/errors";
 import { useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Customer } from "../../api/types";
 import { humanize, number } from "../../format";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Field, Options, text } from "../../ui/Form";
+import { Checkbox, Field, Options, text } from "../../ui/Form";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { AdminLayout } from "./AdminLayout";
@@ -77,17 +80,25 @@ export default function LimitsPage() {
 }
 
 function EditLimits({ customer: { id, limits, query_limits, retention } }: { customer: Customer }) {
-  const save = (form: FormData) => {
+  const [asksToConfirm, setAsksToConfirm] = useState(false);
+  const save = async (form: FormData) => {
     const read = (names: readonly string[]) =>
       Object.fromEntries(names.map((name) => [name, text(form, name) ? Number(text(form, name)) : null]));
-    return client.PATCH("/api/customers/{id}", {
-      params: { path: { id } },
+    const saving = client.PATCH("/api/customers/{id}", {
+      params: { path: { id }, query: { confirm: form.has("confirm") } },
       body: {
         limits: read(LIMITS.map(([name]) => name)),
         query_limits: read(QUERY_LIMITS.map(([name]) => name)),
         retention: read(SIGNALS),
       },
     });
+    try {
+      await saving;
+      setAsksToConfirm(false);
+    } catch (error) {
+      setAsksToConfirm(error instanceof ApiError && error.status === 409);
+      throw error;
+    }
   };
   const fields = <Name extends string>(
     titles: [Name, string][],
@@ -117,6 +128,7 @@ function EditLimits({ customer: { id, limits, query_limits, retention } }: { cus
           </Field>
         ))}
       </div>
+      {asksToConfirm && <Checkbox name="confirm" label="Delete the stored records that are older" />}
     </DialogButton>
   );
 }
