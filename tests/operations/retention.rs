@@ -34,7 +34,7 @@ async fn classes(server: &Server, tables: &str, condition: &str) -> String {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_longer_retention_keeps_what_is_stored_and_a_shorter_one_asks_before_it_deletes() {
-    let server = Server::start().await;
+    let mut server = Server::start().await;
     let times = [20, 10, 2].map(|days| now_ms() - days * DAY_MS);
     for (cluster, customer, address) in
         [("east", "acme", "127.0.0.1"), ("west", "zenith", "127.0.0.2")]
@@ -92,6 +92,8 @@ async fn a_longer_retention_keeps_what_is_stored_and_a_shorter_one_asks_before_i
 
     server.api.patch("/api/customers/acme?confirm=true", shorter).await;
     server.cli(&["customer", "set-retention", "acme", "metrics", "7", "--yes"]);
+    // A head keeps what it has just taken in for some minutes, however old it is.
+    server.restart().await;
     until("the old records to go", async || stored(&server, "east").await == [1, 1, 3]).await;
     assert_eq!(stored(&server, "west").await, [3, 3, 3]);
 }
