@@ -1,5 +1,6 @@
 # The image for distributed mode; it leaves out the embedded ClickHouse. From the repository's root:
 #   docker build --file deploy/Dockerfile --tag fleetwatch .
+# With `--target agent`, the node agent's.
 
 FROM docker.io/library/node:22-bookworm-slim AS console
 WORKDIR /web
@@ -14,6 +15,18 @@ COPY . .
 COPY --from=console /web/dist /console
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
     FLEETWATCH_CONSOLE_DIR=/console cargo build --release --locked && cp target/release/fleetwatch /fleetwatch
+
+FROM docker.io/library/rust:1.95-bookworm AS build-agent
+WORKDIR /source
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
+    cargo build --release --locked --package fleetwatch-agent && cp target/release/fleetwatch-agent /fleetwatch-agent
+
+# It runs as root, and loads NVML from the node.
+FROM gcr.io/distroless/cc-debian12 AS agent
+COPY --from=build-agent /fleetwatch-agent /usr/local/bin/fleetwatch-agent
+ENTRYPOINT ["fleetwatch-agent"]
+CMD ["run"]
 
 # The same program beside a shell, for set-up jobs.
 FROM gcr.io/distroless/cc-debian12:debug-nonroot AS shell

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use harness::{ApiClient, Process, ProcessId, Reply, Server, ServerBuilder, free_port, tools};

@@ -1,5 +1,6 @@
 //! Runs the `fleetwatch` that is beside this program, and its peers, on the same seeded workloads.
 
+mod agent;
 mod answer;
 mod backend;
 mod chart;
@@ -48,6 +49,8 @@ enum Benchmark {
     Storm,
     /// How long other customers and staff wait during a flood of logs, and beside slow queries
     Fairness,
+    /// The node agent's memory and CPU beside node-exporter's, and the time from a kernel line to a condition and a page
+    Agent,
     /// Memory with millions of active series under churn
     Memory,
     /// CPU for each sample with ten times the series, clusters or history
@@ -94,6 +97,8 @@ struct Args {
     storm: storm::Args,
     #[command(flatten)]
     fairness: fairness::Args,
+    #[command(flatten)]
+    agent: agent::Args,
 }
 
 impl Args {
@@ -109,6 +114,7 @@ impl Args {
             Benchmark::Paging => paging::run(fleet).await,
             Benchmark::Storm => storm::run(&self.storm).await,
             Benchmark::Fairness => fairness::run(&self.fairness, fleet).await,
+            Benchmark::Agent => agent::run(&self.agent).await,
             Benchmark::Memory => memory::run(&self.memory, fleet).await,
             Benchmark::Scaling => scaling::run(&self.scaling, fleet).await,
         }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::kubernetes::Kubernetes;
 use super::{assert_has, assert_server_takes, in_repository, output_of};
+use harness::Kubernetes;
 
 const REQUIRED: &str = "image.repository=registry.example.com/fleetwatch,kafka.brokers=kafka:9092,\
                         externalUrl=https://fleet.example.com,ingestUrl=https://ingest.example.com";

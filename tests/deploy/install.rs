@@ -11,8 +11,8 @@ use simulator::{LogLine, Request};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
-use super::kubernetes::Kubernetes;
 use super::{assert_has, in_repository};
+use harness::Kubernetes;
 
 const SHIPPERS: &str = "fleetwatch-shippers";
 const VMAGENTS: &str = "/apis/operator.victoriametrics.com/v1beta1/namespaces";

@@ -3,7 +3,6 @@
 mod bundle;
 mod chart;
 mod install;
-mod kubernetes;
 mod packaging;
 mod preflight;
 

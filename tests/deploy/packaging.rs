@@ -95,6 +95,8 @@ async fn the_release_archive_serves_with_no_other_program_and_no_cache() {
         command.env_clear().env("PATH", "/nowhere").env("HOME", dir.path()).current_dir(&dir);
         command
     };
+    let version = output_of(Command::new(dir.path().join("fleetwatch-agent")).arg("--version"));
+    assert!(version.starts_with("fleetwatch-agent "), "{version}");
     let [api, ingest, grpc] = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
     let addresses = ["--api-addr", &api, "--ingest-addr", &ingest, "--grpc-addr", &grpc];
     let mut server = Process::spawn(fleetwatch().arg("serve").args(addresses));

@@ -34,6 +34,7 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/api/clusters/$cluster/nodes/$node"),
     Scoped("/api/gpus/$gpu"),
     Scoped("/api/worst"),
+    Scoped("/api/versions"),
 
     Scoped("/api/alert-history"),
     Scoped("/api/alert-history?alert=$alert"),

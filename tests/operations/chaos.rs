@@ -1,6 +1,7 @@
 //! Injects failures at random under load, then checks what was stored and what paged.
 //!
-//! `FLEETWATCH_CHAOS_ROUNDS` and `FLEETWATCH_CHAOS_SEED` make a longer or another run.
+//! `FLEETWATCH_CHAOS_ROUNDS` and `FLEETWATCH_CHAOS_SEED` make a longer or another run, and
+//! `FLEETWATCH_CHAOS_FAILURES=KillKafka,ReplaceKafka` one of those kinds alone.
 
 use std::time::Duration;
 
@@ -95,6 +96,9 @@ impl Chaos {
             );
         } else {
             failures.extend([Kill(None); 3]);
+        }
+        if let Ok(kinds) = std::env::var("FLEETWATCH_CHAOS_FAILURES") {
+            failures.retain(|failure| kinds.split(',').any(|kind| kind == format!("{failure:?}")));
         }
         failures.shuffle(&mut self.random);
         failures

@@ -119,8 +119,13 @@ pub fn find_rule(id: &str) -> Option<&'static Rule> {
     RULES.get(id)
 }
 
+/// Without the domain that it may start with.
+pub fn bare_condition(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}
+
 pub fn condition(name: &str) -> Option<&'static Condition> {
-    let name = name.strip_prefix("trainy.ai/").unwrap_or(name);
+    let name = bare_condition(name);
     CONDITIONS.iter().find(|row| row.names.split(' ').any(|known| known == name))
 }
 

@@ -53,6 +53,7 @@ impl Check {
             (Self::KernelLog, node.kernel.arrived_ms.or(node.kernel.heard_ms)),
             (Self::GpuMetrics, node.gpu_scrapes.last_ms()),
             (Self::XidCounts, gpus_ms.filter(|_| gpus().any(|gpu| gpu.counts_xids))),
+            (Self::XidCounts, node.agent.scrapes.last_ms().and(node.kernel.heartbeat_ms)),
             (Self::GpuAddresses, gpus_ms.filter(|_| gpus().all(|gpu| gpu.pci.is_some()))),
             (Self::Pods, gpus_ms.filter(|_| gpus().any(|gpu| !gpu.pods.is_empty()))),
             (Self::Pods, node.listed_ms.or(gpus_ms).filter(|_| !node.allocations.is_empty())),

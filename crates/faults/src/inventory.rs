@@ -14,6 +14,7 @@ use crate::findings::{repairs, trend};
 use crate::incidents::{Hardware, Pod, Repair, RepairState, Trend};
 use crate::metric::Metric;
 use crate::state::node::Node;
+use crate::state::versions::ComponentVersion;
 use crate::verdict::{Pci, words};
 
 words!(
@@ -46,6 +47,10 @@ pub struct NodeFacts {
     pub has_left: bool,
     #[serde(default)]
     pub labels: Labels,
+    #[serde(default)]
+    pub agent_seen_at: Option<Time>,
+    #[serde(default)]
+    pub versions: BTreeSet<ComponentVersion>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -101,6 +106,8 @@ impl NodeFacts {
                 .any(|case| case.is_open() && case.summary.cause.is("node.kernel_log_silent")),
             has_left: node.has_left,
             labels: node.labels.clone(),
+            agent_seen_at: node.agent.scrapes.last_ms().map(Time),
+            versions: versions(node),
         }
     }
 }
@@ -115,7 +122,21 @@ fn bad_conditions(node: &Node) -> impl Iterator<Item = &str> {
     let bad = tracks.filter(|track| {
         node.listed_spans(track).last().is_some_and(|span| span.ended_ms.is_none())
     });
-    bad.map(|track| track.detail.as_str())
+    BTreeSet::from_iter(bad.map(|track| track.detail.as_str())).into_iter()
+}
+
+/// Without an agent, the GPU exporter gives the driver's.
+fn versions(node: &Node) -> BTreeSet<ComponentVersion> {
+    let mut versions: BTreeSet<_> = node.versions.current().cloned().collect();
+    if !versions.iter().any(|known| known.component == "driver") {
+        let drivers = node.present_gpus().filter_map(|(_, gpu)| gpu.hardware.driver.clone());
+        versions.extend(drivers.map(|version| ComponentVersion {
+            component: "driver".into(),
+            model: String::new(),
+            version,
+        }));
+    }
+    versions
 }
 
 impl Node {
@@ -134,6 +155,7 @@ impl Node {
             .hash(&mut hasher);
         (current_repair(self, settings, 0), &self.labels, self.has_left, self.removed_ms())
             .hash(&mut hasher);
+        (self.agent.scrapes.resumed_ms(), versions(self)).hash(&mut hasher);
         Check::of_node(self).keys().for_each(|check| check.hash(&mut hasher));
         std::mem::replace(&mut self.inventory_digest, hasher.finish()) != hasher.finish()
     }

@@ -22,14 +22,18 @@ mod state;
 #[cfg(test)]
 mod tests;
 mod verdict;
+pub mod versions;
 pub mod watch;
 
-pub use catalog::{CATALOG_VERSION, RuleView, check_override, rules};
+pub use catalog::{CATALOG_VERSION, RuleView, check_override, condition, rules};
 pub use correlate::{ManualResolution, SavedNode, Triage};
 pub use in_memory::InMemoryTriage;
 pub use incidents::*;
+pub use kernel::{HEARTBEAT, KernelFault};
 pub use model::Severity;
 pub use policy::TriagePolicy;
 pub use state::NodeNames;
 pub use state::clock::IMPORTED_MS;
+pub use state::topology::topology_labels;
+pub use state::versions::ComponentVersion;
 pub use verdict::{Action, Blame, Code, Kind, Pci};

@@ -4,7 +4,8 @@ use metric_catalog::Spelling;
 use model::Labels;
 use serde::{Deserialize, Serialize};
 
-/// In order of exporter: the GPU's, node-exporter, kube-state-metrics and the scraper.
+/// In order of exporter: the GPU's, node-exporter, the agent alone, kube-state-metrics and the scraper. The agent also
+/// sends those of the first two.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
@@ -46,6 +47,11 @@ pub enum Metric {
     PortDowned,
     PortErrors,
 
+    Uptime,
+    AgentInfo,
+    Version,
+    AgentCondition,
+
     NodeInfo,
     NodeLabels,
     Condition,
@@ -57,6 +63,10 @@ pub enum Metric {
     PodFinished,
 
     Up,
+}
+
+pub(crate) fn is_of_amd(spelling: Spelling, labels: &Labels) -> bool {
+    spelling.is_amd || spelling.is_agent && labels.get("vendor") == Some("amd")
 }
 
 impl Metric {
@@ -74,9 +84,9 @@ impl Metric {
                 resource.ends_with("_gpu") || resource.starts_with("nvidia_com_mig")
             })
         };
-        let is_amd = spelling.is_amd;
+        let is_amd = is_of_amd(spelling, labels);
         Some(match spelling.measurement {
-            _ if is_amd && !labels.iter().any(names_a_gpu) => return None,
+            _ if spelling.is_amd && !labels.iter().any(names_a_gpu) => return None,
             M::GpuUtilization => Self::Utilization,
             M::MemoryUsed if !is_amd => Self::GpuPulse,
             M::Power if is_amd => Self::GpuPulse,
@@ -113,6 +123,10 @@ impl Metric {
             M::PortRate => Self::PortRate,
             M::PortDowned => Self::PortDowned,
             M::PortErrors => Self::PortErrors,
+            M::Uptime => Self::Uptime,
+            M::AgentInfo => Self::AgentInfo,
+            M::ComponentVersion => Self::Version,
+            M::AgentCondition => Self::AgentCondition,
             M::NodeInfo => Self::NodeInfo,
             M::NodeLabels => Self::NodeLabels,
             M::NodeCondition => Self::Condition,

@@ -125,6 +125,7 @@ impl<'a> Source<'a> {
             selectors.iter().any(|pairs| pairs.iter().all(|(name, wanted)| has(name, wanted)))
         };
         match &settings.kernel_streams {
+            _ if from_host && self.get("job") == model::agent::JOB => has("transport", "kernel"),
             Some(selectors) => selectors.iter().any(|pairs| {
                 pairs.iter().all(|(name, wanted)| has(&name.replace('.', "_"), wanted))
             }),

@@ -204,6 +204,11 @@ pub fn fleet_incident(case: String, wave: &[&Incident]) -> Option<Assessment> {
     Some(Assessment { fresh_ms: last_ms, ..Assessment::new(case, verdict) })
 }
 
+/// The case of the test fault that an agent was asked for under this id.
+pub fn test_case(id: i64) -> String {
+    format!("test/{id}")
+}
+
 /// What an Xid 79 on the node would raise, plainly marked.
 pub fn test_fault(node: &str, now_ms: i64) -> Option<Assessment> {
     let text =

@@ -1,16 +1,16 @@
 //! What people do to incidents.
 
 use db::{Db, Error, Result};
-use faults::{Incident, OperatorAction};
+use faults::OperatorAction;
 use model::time::now_ms;
-use model::{Cluster, ClusterKey, ClusterSet};
+use model::{ClusterKey, ClusterSet};
 
 use crate::read::IncidentDetail;
 use crate::sql::EDITS_PER_TX;
 use crate::write::IncidentTx;
 
 const MAX_NOTE_BYTES: usize = 10_000;
-const MAX_NAME_BYTES: usize = 200;
+pub(crate) const MAX_NAME_BYTES: usize = 200;
 
 /// Acknowledging or resolving an incident does the same to those that it groups.
 pub async fn apply_action(
@@ -58,29 +58,6 @@ pub async fn apply_action(
     tx.audit(actor, action, &id.to_string(), &detail).await?;
     tx.commit().await?;
     crate::detail(db, clusters, id).await
-}
-
-/// Raises a labelled incident that pages like a real one.
-pub async fn send_test_fault(
-    db: &Db,
-    actor: &str,
-    cluster: &Cluster,
-    node: Option<&str>,
-) -> Result<Incident> {
-    let node = node.unwrap_or("test-node");
-    if node.trim().is_empty() || node.len() > MAX_NAME_BYTES {
-        return Err(Error::Invalid(format!(
-            "the node's name must not be blank or longer than {MAX_NAME_BYTES} bytes"
-        )));
-    }
-    let assessment = faults::watch::test_fault(node, now_ms());
-    let assessment = assessment.ok_or_else(|| Error::Invalid("the test raised no fault".into()))?;
-    let mut tx = db.begin().await?;
-    let incident =
-        IncidentTx::new(&mut tx, Some(cluster), now_ms()).await?.assess(assessment).await?;
-    tx.audit(actor, "cluster.test_fault", cluster.id().as_str(), &incident.id).await?;
-    tx.commit().await?;
-    Ok(incident)
 }
 
 async fn apply_to_members(

@@ -6,7 +6,8 @@ use std::iter::zip;
 use db::{Db, Error, Result, parse_all, plain_text};
 use faults::coverage::Coverage;
 use faults::inventory::{GpuFacts, Health, NodeFacts};
-use faults::{Incident, IncidentRecord, Repair, Severity};
+use faults::versions::PoolVersions;
+use faults::{ComponentVersion, Incident, IncidentRecord, Repair, Severity};
 use model::time::{SECOND_MS, Time};
 use model::{Cluster, ClusterId, ClusterKey, ClusterSet, CustomerId, Labels};
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,7 @@ pub struct NodeDetail {
     pub conditions: Vec<String>,
     /// Its rack, switch and the like.
     pub labels: Labels,
+    pub versions: Vec<ComponentVersion>,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -158,6 +160,7 @@ pub async fn node(
             gpus: gpus.collect(),
             conditions: facts.conditions,
             labels: facts.labels,
+            versions: facts.versions.into_iter().collect(),
         })
     };
     let clusters = clusters.filter(|other| other.id() == cluster);
@@ -208,13 +211,26 @@ async fn read_nodes<T>(
     Ok(nodes)
 }
 
-pub async fn node_facts(db: &Db, cluster: &Cluster) -> Result<Vec<NodeFacts>> {
-    let query = sqlx::query_scalar("SELECT document FROM inventory WHERE cluster_key = $1");
-    parse_all(query.bind(i64::from(cluster.key)).fetch_all(db.pool()).await?)
+/// With their names.
+pub async fn node_facts(db: &Db, cluster: &Cluster) -> Result<Vec<(String, NodeFacts)>> {
+    let query = sqlx::query_as("SELECT node, document FROM inventory WHERE cluster_key = $1");
+    let rows: Vec<(String, String)> =
+        query.bind(i64::from(cluster.key)).fetch_all(db.pool()).await?;
+    rows.into_iter().map(|(name, document)| Ok((name, serde_json::from_str(&document)?))).collect()
+}
+
+/// In order of cluster, pool and component.
+pub async fn versions(db: &Db, clusters: &ClusterSet) -> Result<Vec<PoolVersions>> {
+    let mut all = Vec::new();
+    for cluster in clusters.iter() {
+        all.extend(faults::versions::compare(cluster.id(), &node_facts(db, cluster).await?));
+    }
+    Ok(all)
 }
 
 pub async fn coverage(db: &Db, cluster: &Cluster, now_ms: i64) -> Result<Coverage> {
     let (nodes, accepted) = (node_facts(db, cluster).await?, ingest_status::acceptances(db).await?);
+    let nodes: Vec<_> = nodes.into_iter().map(|(_, facts)| facts).collect();
     let accepted_at = |signal| Some(accepted.get(&(cluster.key, signal))?.last_at);
     Ok(Coverage::of(&nodes, &cluster.spec.triage, accepted_at, now_ms))
 }

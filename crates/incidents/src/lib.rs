@@ -7,14 +7,16 @@ pub mod overrides;
 mod read;
 mod retirement;
 mod sql;
+mod test_fault;
 #[cfg(test)]
 mod tests;
 pub mod triage_state;
 mod write;
 
-pub use actions::{apply_action, send_test_fault};
+pub use actions::apply_action;
 pub use read::{
     IncidentDetail, IncidentFilter, Order, StateFilter, detail, get, list, revision, unresolved,
 };
 pub use retirement::follow_retirements;
+pub use test_fault::{send_test_fault, send_test_fault_through_agent};
 pub use write::{IncidentTx, prune};

@@ -1,8 +1,5 @@
 use std::str::FromStr;
 
-/// Top-level domains that the public DNS does not have.
-const PRIVATE_DOMAINS: [&str; 6] = ["arpa", "internal", "local", "localhost", "svc", "test"];
-
 /// Where shippers push, without a trailing slash. It holds nothing that YAML, a shell or a Collector would interpret.
 #[derive(Debug, Clone)]
 pub struct IngestUrl(String);
@@ -20,11 +17,7 @@ impl IngestUrl {
             .rsplit_once(':')
             .filter(|(_, port)| !port.contains(']'))
             .map_or(authority, |(host, _)| host);
-        let is_private = match host.trim_matches(['[', ']']).parse() {
-            Ok(address) => model::network::is_private(address),
-            Err(_) => host.rsplit_once('.').is_none_or(|(_, last)| PRIVATE_DOMAINS.contains(&last)),
-        };
-        if is_private {
+        if model::network::is_private_host(host) {
             return Ok(());
         }
         Err(format!(

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// OpenTelemetry adds it to a counter's name.
 const COUNTER_SUFFIX: &str = "_total";
@@ -16,7 +16,7 @@ const UNIT_SUFFIXES: [&str; 6] = ["_celsius", "_percent", "_ratio", "_watts", "_
 /// AMD's exporter takes any prefix. Queries look for the two usual ones.
 const AMD_PREFIXES: [&str; 2] = ["", "amd_"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(strum::EnumCount))]
 #[serde(rename_all = "snake_case")]
 pub enum Measurement {
@@ -86,6 +86,17 @@ pub enum Measurement {
     PodPhase,
     ContainerRestarts,
     Up,
+    ProcessMemory,
+    ProcessUtilization,
+    ProcessCount,
+    NcclRank,
+    NcclTime,
+    NcclBandwidth,
+    NcclSuspectRank,
+    Uptime,
+    AgentInfo,
+    AgentCondition,
+    ComponentVersion,
 }
 
 /// What the series of one name hold.
@@ -95,6 +106,8 @@ pub struct Spelling {
     /// Turns a value into the unit of the measurement's entry.
     pub scale: f64,
     pub is_amd: bool,
+    /// It is our own agent's name.
+    pub is_agent: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,6 +117,7 @@ struct Entry {
     names: BTreeMap<String, f64>,
     /// Without their prefix. One that ends in `*` stands for all that start so.
     amd: BTreeMap<String, f64>,
+    agent: BTreeMap<String, f64>,
 }
 
 #[derive(Default)]
@@ -111,6 +125,7 @@ struct Catalog {
     by_name: HashMap<String, Spelling>,
     amd_by_start: Vec<(String, Spelling)>,
     names: BTreeMap<Measurement, Vec<String>>,
+    agent_names: BTreeMap<Measurement, (String, f64)>,
 }
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
@@ -122,7 +137,7 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
         let names = catalog.names.entry(measurement).or_default();
         let own = entry.names.into_iter().map(|(name, scale)| (name, scale, false));
         for (name, scale, is_amd) in own.chain(entry.amd.into_iter().map(|(n, s)| (n, s, true))) {
-            let spelling = Spelling { measurement, scale, is_amd };
+            let spelling = Spelling { measurement, scale, is_amd, is_agent: false };
             if let Some(start) = name.strip_suffix('*') {
                 catalog.amd_by_start.push((start.to_owned(), spelling));
                 continue;
@@ -134,6 +149,14 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
                 }
             }
             catalog.by_name.insert(name, spelling);
+        }
+        for (name, scale) in entry.agent {
+            names.push(name.clone());
+            catalog.by_name.insert(
+                name.clone(),
+                Spelling { measurement, scale, is_amd: false, is_agent: true },
+            );
+            catalog.agent_names.insert(measurement, (name, scale));
         }
     }
     catalog
@@ -157,6 +180,11 @@ pub fn identify(name: &str) -> Option<Spelling> {
         let by_start = || CATALOG.amd_by_start.iter().find(|(start, _)| field.starts_with(start));
         exact(field).or_else(|| Some(by_start()?.1))
     })
+}
+
+/// The name under which the agent ships a measurement, and the factor that gives the entry's unit.
+pub fn agent_name(measurement: Measurement) -> Option<(&'static str, f64)> {
+    CATALOG.agent_names.get(&measurement).map(|(name, scale)| (name.as_str(), *scale))
 }
 
 /// The names to select these measurements by.

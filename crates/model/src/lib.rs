@@ -1,6 +1,7 @@
 //! The words and records that every part shares. No I/O: time is an argument.
 
 mod access;
+pub mod agent;
 mod alert;
 mod cluster;
 pub mod duration;

@@ -2,6 +2,17 @@
 
 use std::net::IpAddr;
 
+/// Top-level domains that the public DNS does not have.
+const PRIVATE_DOMAINS: [&str; 6] = ["arpa", "internal", "local", "localhost", "svc", "test"];
+
+/// Of a URL's host: a name or an address.
+pub fn is_private_host(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse() {
+        Ok(address) => is_private(address),
+        Err(_) => host.rsplit_once('.').is_none_or(|(_, last)| PRIVATE_DOMAINS.contains(&last)),
+    }
+}
+
 pub fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => {

@@ -7,7 +7,8 @@ use model::time::{HOUR_MS, MINUTE_MS, NS_PER_MS};
 use model::wire::Event;
 
 use crate::batch::Batch;
-use crate::exporters::gpus::GpuExporter;
+use crate::exporters::agent::Agent;
+use crate::exporters::gpus::{self, GpuExporter};
 use crate::exporters::kube_state::{JobState, NodeState};
 use crate::exporters::node::NodeExporter;
 use crate::hardware::NodeKind;
@@ -26,6 +27,8 @@ pub struct Cluster {
     plan: ClusterPlan,
     nodes: Vec<Node>,
     exporters: Vec<(GpuExporter, NodeExporter, NodeState)>,
+    /// By node.
+    agents: BTreeMap<usize, Agent>,
     jobs: Vec<(Job, JobState)>,
     /// By time, then in the order given.
     changes: BTreeMap<i64, Vec<Change>>,
@@ -54,7 +57,10 @@ impl Cluster {
                 NodeState::new(node),
             )
         };
+        let with_agents = (0..nodes.len())
+            .filter(|index| plan.exporters.agent && nodes[*index].kind == NodeKind::H100);
         Self {
+            agents: with_agents.map(|index| (index, Agent::new(index))).collect(),
             exporters: nodes.iter().map(exporters).collect(),
             nodes,
             plan,
@@ -278,8 +284,15 @@ impl Cluster {
         let tenants: Vec<Tenant> = tenants.collect();
         let load = tenants.first().map_or(Load::default(), |tenant| tenant.load);
         let (node, (dcgm, node_exporter, _)) = (&mut self.nodes[index], &mut self.exporters[index]);
+        let readings = match plan.exporters.dcgm || plan.exporters.agent {
+            true => gpus::read_all(seconds, node, &tenants),
+            false => Vec::new(),
+        };
         if plan.exporters.dcgm {
-            dcgm.scrape(late(), seconds, node, &tenants);
+            dcgm.scrape(late(), &readings, node, &tenants);
+        }
+        if let Some(agent) = self.agents.get_mut(&index) {
+            agent.look(now_ms, seconds, &readings, node, tenants.first());
         }
         for tenant in tenants.iter().filter(|_| all_due && plan.applications && node.is_up()) {
             application::emit(&mut self.batch, tenant, &node.name, now_ms);
@@ -326,6 +339,7 @@ impl Cluster {
                 target.drain(&mut batch.series);
             }
         }
+        self.agents.values_mut().for_each(|agent| agent.target.drain(&mut batch.series));
         self.jobs.iter_mut().for_each(|(_, state)| state.target.drain(&mut batch.series));
         for node in &mut self.nodes {
             let lines = node.dmesg.unsent.drain(..).filter(|_| self.plan.exporters.kernel);

@@ -70,8 +70,15 @@ impl DemoFleet {
                 customer: customer.to_owned(),
                 busy: true,
                 applications: true,
-                // One cluster keeps dcgm-exporter's default list, so that its coverage has gaps to show.
-                exporters: Exporters { dcgm_health: index != PLAIN, ..Exporters::ALL },
+                exporters: match index {
+                    TRAINING => Exporters { agent: true, ..Exporters::ALL },
+                    SERVING => {
+                        Exporters { agent: true, dcgm: false, node: false, ..Exporters::ALL }
+                    }
+                    // It keeps dcgm-exporter's default list, so that its coverage has gaps to show.
+                    PLAIN => Exporters { dcgm_health: false, ..Exporters::ALL },
+                    _ => Exporters::ALL,
+                },
                 kinds: match index {
                     SHARED => {
                         vec![NodeKind::V100, NodeKind::MemoryShared, NodeKind::MemoryAndCompute]

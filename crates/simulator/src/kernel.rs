@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use node_checks::kmsg::Record;
+
 use crate::node::Gpu;
 use crate::rng::Rng;
 
@@ -18,7 +20,7 @@ const BOOT_LINES: [(i64, &str); 6] = [
 
 #[derive(Debug, Default)]
 pub struct Dmesg {
-    buffer: VecDeque<String>,
+    pub buffer: VecDeque<Record>,
     /// Lines that the shipper has read, and when.
     pub unsent: Vec<(i64, String)>,
     last_stamp_us: i64,
@@ -36,16 +38,18 @@ impl Dmesg {
     pub fn print(&mut self, now_ms: i64, uptime_ms: i64, message: &str) {
         let stamp = (uptime_ms * 1000).max(self.last_stamp_us + 1);
         self.last_stamp_us = stamp;
-        let line = format!("[{:5}.{:06}] {message}", stamp / 1_000_000, stamp % 1_000_000);
+        let sequence = self.buffer.back().map_or(0, |last| last.sequence + 1);
+        let record =
+            Record { sequence, uptime_us: stamp, is_kernel: true, text: message.to_owned() };
         if self.buffer.len() == BUFFER_LINES {
             self.buffer.pop_front();
         }
-        self.buffer.push_back(line.clone());
-        self.unsent.push((now_ms, line));
+        self.unsent.push((now_ms, record.line()));
+        self.buffer.push_back(record);
     }
 
     pub fn replay(&mut self, now_ms: i64) {
-        self.unsent.extend(self.buffer.iter().map(|line| (now_ms, line.clone())));
+        self.unsent.extend(self.buffer.iter().map(|record| (now_ms, record.line())));
     }
 }
 

@@ -62,11 +62,20 @@ pub struct Exporters {
     pub node: bool,
     pub kube_state: bool,
     pub kernel: bool,
+    /// Our node agent, on nodes of whole H100s.
+    pub agent: bool,
 }
 
 impl Exporters {
-    pub const ALL: Self =
-        Self { dcgm: true, dcgm_health: true, node: true, kube_state: true, kernel: true };
+    /// All that a cluster may have before it has our agent.
+    pub const ALL: Self = Self {
+        dcgm: true,
+        dcgm_health: true,
+        node: true,
+        kube_state: true,
+        kernel: true,
+        agent: false,
+    };
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -20,6 +20,9 @@ impl Gateway {
                 if let Ok(watermark) = ingest_status::watermark::get(self.tenants.db()).await {
                     self.bus.note_stored(watermark);
                 }
+                let requests =
+                    ingest_status::agent_requests::pending(self.tenants.db(), now_ms()).await;
+                *lock(&self.agent_requests) = requests.unwrap_or_default();
             }
             self.report().await;
             metrics::gauge!("fleetwatch_ingest_memory_bytes").set(self.memory.held_bytes() as f64);

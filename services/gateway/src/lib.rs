@@ -60,6 +60,7 @@ pub struct Gateway {
     caches: Mutex<HashMap<ClusterKey, Arc<series_cache::SeriesCache>>>,
     memory: Arc<memory::Budget>,
     tenant_quotas: tenant_quotas::TenantQuotas,
+    agent_requests: Mutex<Vec<ingest_status::agent_requests::PendingRequest>>,
 }
 
 impl Gateway {
@@ -72,6 +73,7 @@ impl Gateway {
             unlisted: Default::default(),
             stats: Default::default(),
             caches: Default::default(),
+            agent_requests: Default::default(),
             memory: memory::Budget::new(settings.memory_bytes),
             tenant_quotas: tenant_quotas::TenantQuotas::new(cores),
             settings,
@@ -83,10 +85,10 @@ impl Gateway {
         tokio::join!(
             async {
                 tokio::select! {
-                                    () = server::serve(&self, listeners, &stop) => {}
-                                    () = watch("allowlist", self.allowlist.follow(&self.tenants)) => {}
-                () = self.follow_partitions() => {}
-                                }
+                    () = server::serve(&self, listeners, &stop) => {}
+                    () = watch("allowlist", self.allowlist.follow(&self.tenants)) => {}
+                    () = self.follow_partitions() => {}
+                }
             },
             watch("gateway's reports", self.keep_up(&stop)),
         );

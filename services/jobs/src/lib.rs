@@ -2,6 +2,7 @@
 //! before its telemetry expires.
 
 mod day_summarizer;
+mod ras;
 mod stall_alert;
 mod stall_detector;
 mod stall_log;

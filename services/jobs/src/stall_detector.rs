@@ -15,6 +15,7 @@ use workloads::{
     ActivitySnapshot, FRESH_MS, JobName, Phase, Stall, StallCheckSchedule, activity_metrics,
 };
 
+use crate::ras;
 use crate::stall_log::StallLog;
 
 const SHARDS: u32 = 4;
@@ -98,7 +99,8 @@ impl StallDetector {
         });
         let mut watched: BTreeMap<_, _> =
             trains.map(|(workload, activity)| (key(&workload.job), activity)).collect();
-        drop(cluster_jobs);
+        let workloads = cluster_jobs.workloads;
+        drop((cluster_jobs.series, cluster_jobs.names));
         for job in ongoing.keys() {
             watched.entry(job.clone()).or_default();
         }
@@ -126,6 +128,9 @@ impl StallDetector {
                 // Its pods have turned out to belong to a job of another name, which is watched by itself.
                 log.save(StallRecord { ended_at: Some(Time(time_ms)), ..record }, true).await?;
                 continue;
+            }
+            if let Some(workload) = workloads.iter().find(|workload| workload.job == stall.job) {
+                ras::ask_if_unexplained(log.db, reader.cluster.key, &stall, workload).await?;
             }
             let state = stall.state;
             metrics::counter!("fleetwatch_stall_verdicts_total").increment(1);

@@ -44,10 +44,12 @@ impl Replica {
     }
 }
 
-pub(crate) fn binary() -> PathBuf {
+pub(crate) fn built_program(name: &str) -> PathBuf {
     let own = std::env::current_exe().unwrap();
-    let mut beside = own.ancestors().skip(1).take(2).map(|dir| dir.join("fleetwatch"));
-    beside.find(|path| path.is_file()).expect("build fleetwatch with the same profile first")
+    let mut beside = own.ancestors().skip(1).take(2).map(|dir| dir.join(name));
+    beside
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| panic!("build {name} with the same profile first"))
 }
 
 impl Server {
@@ -60,7 +62,7 @@ impl Server {
             Ok(other) => panic!("FLEETWATCH_TEST_MODE is {other}, not embedded or distributed"),
         };
         ServerBuilder {
-            binary: binary(),
+            binary: built_program("fleetwatch"),
             subcommand: "serve",
             args: Vec::new(),
             env: Vec::new(),

@@ -44,13 +44,27 @@ impl ProcessId {
 
     /// In user and kernel mode, without its children.
     pub fn cpu_seconds(self) -> f64 {
-        let ticks = [14, 15].map(|field| self.stat(field).unwrap().parse::<f64>().unwrap());
+        self.seconds([14, 15])
+    }
+
+    /// Of those that have ended.
+    pub fn children_cpu_seconds(self) -> f64 {
+        self.seconds([16, 17])
+    }
+
+    fn seconds(self, fields: [usize; 2]) -> f64 {
+        let ticks = fields.map(|field| self.stat(field).unwrap().parse::<f64>().unwrap());
         ticks.iter().sum::<f64>() / TICKS_PER_SECOND
     }
 
     /// What is resident now.
     pub fn memory_bytes(self) -> u64 {
         self.bytes("VmRSS:")
+    }
+
+    /// Without the files that it has mapped.
+    pub fn private_memory_bytes(self) -> u64 {
+        self.bytes("RssAnon:")
     }
 
     /// The most that has been resident at once.

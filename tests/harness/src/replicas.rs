@@ -43,7 +43,13 @@ impl Replicas {
                  <macros><shard>1</shard><replica>replica-{index}</replica></macros>"
             );
             servers
-                .push_mut(Shard::spawn(&crate::builder::binary(), parent, own, &[&ports], &more))
+                .push_mut(Shard::spawn(
+                    &crate::builder::built_program("fleetwatch"),
+                    parent,
+                    own,
+                    &[&ports],
+                    &more,
+                ))
                 .ready()
                 .await;
         }

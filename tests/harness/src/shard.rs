@@ -63,7 +63,8 @@ impl Shard {
     /// A server of no cluster.
     pub async fn alone(parent: &Path) -> Self {
         let port = free_port();
-        let mut shard = Self::spawn(&crate::builder::binary(), parent, port, &[&[port]], "");
+        let mut shard =
+            Self::spawn(&crate::builder::built_program("fleetwatch"), parent, port, &[&[port]], "");
         shard.ready().await;
         shard
     }

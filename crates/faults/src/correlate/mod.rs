@@ -20,11 +20,12 @@ pub(crate) use verdicts::title;
 
 use crate::catalog::Cause;
 use crate::findings::silence;
-use crate::incidents::Change;
+use crate::incidents::{Assessment, Change};
 use crate::policy::TriagePolicy;
 use crate::state::ClusterHistory;
 use crate::state::case::Case;
 use crate::state::node::Node;
+use crate::watch;
 
 /// One call judges no more nodes than this, and stops once this many must be saved. In a storm, other clusters' pages
 /// then wait for a slice of it and not for all.
@@ -162,6 +163,10 @@ impl Triage {
         changes.sort_by_key(|change| matches!(change, Change::Assess(_)));
         let mut all = self.parents.assess(&self.state.nodes, now_ms);
         all.append(&mut changes);
+        for (id, (node, arrived_ms)) in std::mem::take(&mut self.state.tests) {
+            let test = watch::test_fault(&node, arrived_ms);
+            all.extend(test.map(|test| Assessment { case: watch::test_case(id), ..test }.into()));
+        }
         all
     }
 

@@ -1,4 +1,4 @@
-//! Findings from node-exporter's series and the node's conditions.
+//! Findings from the node's ports and conditions.
 
 use model::Severity;
 use model::time::{HOUR_MS, MINUTE_MS};
@@ -13,7 +13,8 @@ use crate::metric::Metric;
 use crate::pattern;
 use crate::policy::TriagePolicy;
 use crate::state::boots::Timeline;
-use crate::state::node::{CONDITION_LOST, Node};
+use crate::state::node::{CONDITION_LOST, CONDITION_UNKNOWN, Node};
+use crate::state::presence::MAX_STEP_MS;
 use crate::state::track::{Span, Track};
 
 const FLAPS: RateThreshold =
@@ -24,16 +25,24 @@ const PORT_ERRORS: RateThreshold =
 const STARTING_MS: i64 = 10 * MINUTE_MS;
 /// A port that is back sooner does not page.
 const PORT_DOWN_MS: i64 = MINUTE_MS;
+/// A driver is installed or upgraded within this time.
+const UNKNOWN_MS: i64 = 20 * MINUTE_MS;
 
 pub fn findings(node: &Node, policy: &TriagePolicy, timeline: &Timeline) -> Vec<Finding> {
     let mut findings = Vec::new();
     for track in node.tracks.iter() {
         match track.metric {
-            Metric::Condition => findings.extend(conditions(node, track, policy)),
+            Metric::Condition => findings
+                .extend(conditions(node, track, policy).into_iter().chain(unknowns(node, track))),
             _ => findings.extend(of_port(track, timeline)),
         }
     }
-    for gap in node.gpu_scrapes.gaps() {
+    // An agent that goes on says why it has no GPUs to report, and one that stops is a finding itself.
+    for gap in node
+        .gpu_scrapes
+        .gaps()
+        .filter(|gap| node.agent.scrapes.within((gap.0 - MAX_STEP_MS, gap.1)).is_none())
+    {
         let Some((first_ms, last_ms)) = node.host_scrapes.within(gap) else { continue };
         let since_ms = first_ms.max(timeline.boot(timeline.index_at(last_ms)).since_ms);
         // When both fall silent, node-exporter may still be the last to go and the first to return.
@@ -87,12 +96,13 @@ fn conditions(node: &Node, track: &Track, policy: &TriagePolicy) -> Vec<Finding>
     let (name, settings) = (track.detail.as_str(), &policy.settings);
     let known = catalog::condition(name);
     let is_listed = |patterns: &[String]| {
-        let names = [name, name.strip_prefix("trainy.ai/").unwrap_or(name)];
+        let names = [name, catalog::bare_condition(name)];
         patterns.iter().any(|wanted| names.iter().any(|name| pattern::matches(wanted, name)))
     };
     let (report_only, may_cordon) =
         (is_listed(&settings.report_only), is_listed(&settings.may_cordon));
     let is_health_check = known.is_some()
+        || track.is_from_agent()
         || name.starts_with("trainy.ai/")
         || name.starts_with("amd-")
         || crate::state::is_good_when_true(name);
@@ -116,7 +126,7 @@ fn conditions(node: &Node, track: &Track, policy: &TriagePolicy) -> Vec<Finding>
     };
     let finding = |span: Span| {
         let state = if crate::state::is_good_when_true(name) { "not True" } else { "True" };
-        let text = format!("condition {name} is {state}");
+        let text = format!("condition {name} is {state}{}", node.agent.message("true", name));
         let mut finding = Finding::of_span(Cause::named(rule, name), "", span, text);
         if let Some(known) = known {
             (finding.area, finding.blame, finding.action) = (known.area, known.blame, known.action);
@@ -128,4 +138,23 @@ fn conditions(node: &Node, track: &Track, policy: &TriagePolicy) -> Vec<Finding>
         Finding { source: EvidenceSource::Condition, ..finding }
     };
     spans.filter(|_| !tells_of_repair).map(finding).collect()
+}
+
+/// A check that may cordon, and that the agent has long been unable to run.
+fn unknowns(node: &Node, track: &Track) -> Vec<Finding> {
+    let name = &track.detail;
+    if !track.is_from_agent() || !catalog::condition(name).is_some_and(|known| known.may_cordon) {
+        return Vec::new();
+    }
+    let finding = |span: Span| {
+        let text = format!("condition {name} is Unknown{}", node.agent.message("unknown", name));
+        // It starts late, so that it follows the fault that explains it.
+        let span = Span { first_ms: span.first_ms + UNKNOWN_MS, ..span };
+        Finding {
+            source: EvidenceSource::Condition,
+            ..Finding::of_span(Cause::new("condition.unknown"), "", span, text)
+        }
+    };
+    let spans = node.ended_if_unlisted(track, track.spans(|value| value == CONDITION_UNKNOWN));
+    spans.into_iter().filter(|span| span.length_ms() >= UNKNOWN_MS).map(finding).collect()
 }

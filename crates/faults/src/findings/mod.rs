@@ -127,9 +127,10 @@ impl Finding {
         self.severity == Some(Severity::Critical)
     }
 
-    /// Each sample tells of the present. The ECC flags only record a past event.
+    /// Each sample tells of the present. The ECC flags only record a past event, and an agent may have been removed.
     pub fn is_measured(&self) -> bool {
-        let flags = ["ecc.remap_pending", "ecc.remap_failed", "ecc.sram_limit"];
+        let flags =
+            ["ecc.remap_pending", "ecc.remap_failed", "ecc.sram_limit", "node.agent_silent"];
         self.cause.rule.recovery == crate::catalog::Recovery::Ends
             && !flags.into_iter().any(|flag| self.cause.is(flag))
     }

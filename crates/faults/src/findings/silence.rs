@@ -17,6 +17,7 @@ use crate::state::track::Span;
 
 const NODE: &str = "node.silent";
 const HOST_METRICS: &str = "node.host_metrics_silent";
+const AGENT: &str = "node.agent_silent";
 const KERNEL_LOG: &str = "node.kernel_log_silent";
 /// The scraper's word that no exporter answers needs no more than this.
 const DOWN_MS: i64 = 2 * MINUTE_MS;
@@ -30,10 +31,15 @@ pub fn findings(node: &Node, cluster: &ClusterReports, limit_ms: i64) -> Vec<Fin
         return Vec::new();
     }
     let scrapes = node.scrapes();
+    // What stopped with the agent was the agent's.
+    let is_its_own = |found: &Finding| {
+        !node.agent.was_last_heard_near(found.first_ms) || raised_as(node, found).is_some()
+    };
     let current = [
         of_exporters(node, &scrapes, cluster, limit_ms),
-        of_host_metrics(node, limit_ms),
-        of_kernel_log(node, &scrapes, limit_ms),
+        of_agent(node, &scrapes, limit_ms),
+        of_host_metrics(node, limit_ms).filter(is_its_own),
+        of_kernel_log(node, &scrapes, limit_ms).filter(is_its_own),
     ];
     let mut findings: Vec<_> = current.into_iter().flatten().collect();
     let ended = ended(node, &scrapes, &findings);
@@ -53,6 +59,7 @@ pub fn is_suspected(node: &Node, cluster: &ClusterReports) -> bool {
         && node.removed_ms().is_none()
         && (trails(gpus_ms.max(host_ms), cluster.scrapes.last_ms())
             || trails(host_ms, gpus_ms)
+            || trails(node.agent.scrapes.last_ms(), gpus_ms.max(host_ms))
             || expects_lines && trails(node.kernel.arrived_ms, gpus_ms.max(host_ms)))
 }
 
@@ -122,6 +129,12 @@ fn of_exporters(
     Some(found)
 }
 
+fn of_agent(node: &Node, scrapes: &Presence, limit_ms: i64) -> Option<Finding> {
+    let (last_ms, now_ms) = (node.agent.scrapes.last_ms()?, scrapes.last_ms()?);
+    (scrapes.overlap_ms(last_ms, now_ms) >= limit_ms.max(DOWN_MS))
+        .then(|| finding(AGENT, "the agent has not reported", last_ms + 1, now_ms))
+}
+
 fn of_host_metrics(node: &Node, limit_ms: i64) -> Option<Finding> {
     let (last_ms, now_ms) = (node.host_scrapes.last_ms()?, node.gpu_scrapes.last_ms()?);
     let limit_ms = limit_ms.max(2 * node.host_scrapes.routine_gap_ms());
@@ -154,10 +167,14 @@ fn of_kernel_log(node: &Node, scrapes: &Presence, limit_ms: i64) -> Option<Findi
 fn ended(node: &Node, scrapes: &Presence, current: &[Finding]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for case in node.cases.iter().filter(|case| !case.settled) {
-        for rule in [NODE, HOST_METRICS, KERNEL_LOG] {
+        for rule in [NODE, AGENT, HOST_METRICS, KERNEL_LOG] {
             let what = Finding::identity(&Cause::new(rule), "");
             for id in case.finding_ids.iter().filter(|id| id.what == what) {
-                let reported = if rule == NODE { scrapes } else { &node.host_scrapes };
+                let reported = match rule {
+                    NODE => scrapes,
+                    AGENT => &node.agent.scrapes,
+                    _ => &node.host_scrapes,
+                };
                 let length_ms = id.to_ms - id.from_ms;
                 let was_late = rule != KERNEL_LOG
                     && length_ms > MAX_STEP_MS

@@ -12,12 +12,12 @@ pub use blocks::Blocks;
 use blocks::Fragment;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::Cause;
-use crate::verdict::Pci;
+use crate::catalog::{Cause, Recovery};
+use crate::verdict::{Code, Pci};
 
 /// The kernel cuts its own lines near 1 KiB.
 const MAX_LINE_BYTES: usize = 2048;
-/// The install bundle prints this into the kernel log's stream each minute, since a quiet kernel prints nothing.
+/// The agent and the install bundle put this into the kernel log's stream each minute, since a quiet kernel prints nothing.
 pub const HEARTBEAT: &str = "fleetwatch: kernel log heartbeat";
 const QUOTING: [&str; 5] = ["audit: ", "apparmor=", "]: segfault at ", "traps: ", " comm: "];
 
@@ -57,6 +57,39 @@ pub enum Message {
     /// Without an address, it is of the GPU that was named last.
     GpuSerial(Option<Pci>, String),
     Fragment(Fragment),
+}
+
+/// What one line says by itself, for the agent's checks.
+#[derive(Debug, Clone)]
+pub struct KernelFault {
+    pub rule: &'static str,
+    /// The number of an Xid or SXid.
+    pub code: Option<u32>,
+    pub is_xid: bool,
+    pub pci: Option<Pci>,
+    /// `None` if it is no fault.
+    pub severity: Option<model::Severity>,
+    /// A reset of the GPU mends it.
+    pub needs_reset: bool,
+}
+
+impl KernelFault {
+    pub fn of(line: &str) -> Option<Self> {
+        let (Message::Observed(what) | Message::Counted(what, _) | Message::Aftermath(what, _)) =
+            parse(clip(line))?
+        else {
+            return None;
+        };
+        let (rule, code) = (what.cause.rule, what.cause.code.as_ref());
+        Some(Self {
+            rule: &rule.id,
+            code: if let Some(Code::Number(code)) = code { Some(*code) } else { None },
+            is_xid: what.cause.xid_code().is_some(),
+            pci: what.pci,
+            severity: rule.severity,
+            needs_reset: matches!(rule.recovery, Recovery::Reset | Recovery::Quiet),
+        })
+    }
 }
 
 pub fn clip(line: &str) -> &str {

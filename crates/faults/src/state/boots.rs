@@ -1,7 +1,7 @@
-//! When a node booted, by node-exporter's account or the kubelet's.
+//! When a node booted, by the account of its agent, node-exporter or the kubelet.
 //!
 //! A boot time is the node's clock less its uptime, so it also changes when that clock is set. It proves a reboot only
-//! if it falls between the last sample of the boot before and its own first.
+//! if it falls between the last sample of the boot before and its own first. An agent's boot id needs no such care.
 
 use model::time::{MINUTE_MS, SECOND_MS};
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,9 @@ struct Reported {
     boot_ms: i64,
     first_sample_ms: i64,
     last_sample_ms: i64,
+    /// A hash of its boot id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -35,12 +38,15 @@ pub struct Boots {
 
 impl Boots {
     /// Returns whether the boot is new.
-    pub fn sample(&mut self, time_ms: i64, boot_ms: i64) -> bool {
-        self.add(Reported { boot_ms, first_sample_ms: time_ms, last_sample_ms: time_ms })
+    pub fn sample(&mut self, time_ms: i64, boot_ms: i64, id: Option<u64>) -> bool {
+        self.add(Reported { boot_ms, first_sample_ms: time_ms, last_sample_ms: time_ms, id })
     }
 
     fn add(&mut self, new: Reported) -> bool {
-        let is_it = |known: &Reported| (known.boot_ms - new.boot_ms).abs() <= WOBBLE_MS;
+        let is_it = |known: &Reported| match known.id.zip(new.id) {
+            Some((known, new)) => known == new,
+            None => (known.boot_ms - new.boot_ms).abs() <= WOBBLE_MS,
+        };
         // A scraper whose clock was set back must not undo what its earlier samples proved.
         let is_misdated = self.reported.iter().any(|other| {
             !is_it(other)
@@ -52,6 +58,7 @@ impl Boots {
                 known.first_sample_ms = known.first_sample_ms.min(new.first_sample_ms);
             }
             known.last_sample_ms = known.last_sample_ms.max(new.last_sample_ms);
+            known.id = known.id.or(new.id);
             return false;
         }
         self.reported.push(new);
@@ -118,7 +125,11 @@ impl Boots {
 /// The boot, if any, between the samples up to `seen_ms` and the first of report `at`. `was_wrong` tells that the
 /// report before it was by a wrong clock.
 fn boot_before(reported: &[Reported], at: usize, seen_ms: i64, was_wrong: bool) -> Option<Boot> {
-    let Reported { boot_ms, first_sample_ms, .. } = reported[at];
+    let Reported { boot_ms, first_sample_ms, id, .. } = reported[at];
+    if id.is_some() && reported[..at].last().is_some_and(|before| before.id.is_some()) {
+        let since_ms = boot_ms.max(seen_ms + 1).min(first_sample_ms);
+        return Some(Boot { since_ms, boot_ms: Some(boot_ms), certain: true });
+    }
     let was_away = first_sample_ms.saturating_sub(seen_ms) > MAX_STEP_MS;
     // NTP sets the clock soon after a boot. While the node goes on reporting, that explains a small step of its boot
     // time, and any step from a wrong one to one in the past.

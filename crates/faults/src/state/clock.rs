@@ -133,4 +133,6 @@ pub enum Exporter {
     KubeState,
     /// The scraper's own `up`.
     Scraper,
+    /// It stamps all of its series itself.
+    Agent,
 }

@@ -18,6 +18,7 @@ use crate::metric::Metric;
 use crate::{kernel, pattern};
 
 pub const MAX_NODES: usize = 20_000;
+const MAX_TESTS: usize = 16;
 const NODE_KEPT_MS: i64 = 7 * DAY_MS;
 /// The scrape jobs whose `up` is about a node, for a target that has never answered.
 const EXPORTER_JOBS: &str =
@@ -36,6 +37,9 @@ pub struct ClusterHistory {
     pub reports: ClusterReports,
     /// The node of each pod with GPUs, by `namespace/name`.
     pub(super) gpu_pods: BTreeMap<String, String>,
+    /// The test faults that agents have sent since the last evaluation, by id: the node, and when it arrived.
+    #[serde(skip)]
+    pub tests: BTreeMap<i64, (String, i64)>,
 }
 
 impl ClusterHistory {
@@ -97,6 +101,11 @@ impl ClusterHistory {
             .or_else(|| prefix::host(&line.text))
             .or_else(|| given(&line.pod));
         let name = self.resolve(name.unwrap_or(UNKNOWN_NODE)).to_owned();
+        if let Some(id) =
+            model::agent::test_fault_id(&line.text).filter(|_| self.tests.len() < MAX_TESTS)
+        {
+            self.tests.insert(id, (name.clone(), received_ms));
+        }
         let Some(node) = self.node_mut(&name) else { return };
         let recorded_us = line.time_ns / 1000;
         for text in line.text.lines().map(kernel::clip) {

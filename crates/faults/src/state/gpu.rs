@@ -19,6 +19,16 @@ pub struct PodInterval {
     pub last_ms: i64,
 }
 
+/// How one series names its GPU.
+#[derive(Clone, Copy)]
+pub struct Sighting<'a> {
+    pub id: &'a str,
+    pub index: Option<&'a str>,
+    pub is_agent: bool,
+    pub is_amd: bool,
+    pub time_ms: Option<i64>,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Gpu {
     pub pci: Option<Pci>,
@@ -43,6 +53,12 @@ pub struct Gpu {
     /// When an operator said that it is gone for good.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub removed_ms: Option<i64>,
+    /// The agent was the first to name it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_named_by_agent: bool,
+    /// Its other id, where the agent and an exporter differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
 }
 
 impl Gpu {

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::catalog::Cause;
 use crate::incidents::EvidenceSource;
-use crate::kernel::prefix::{Clock, LineTime};
+use crate::kernel::prefix::{self, Clock, LineTime};
 use crate::kernel::{Blocks, Observation};
 
 /// The quiet that ends a burst.
@@ -69,7 +69,8 @@ impl Run {
 
     fn add(&mut self, line: &Line) {
         let LineTime { stamp_us, recorded_us, .. } = line.line_time;
-        let id = xxh3_64_with_seed(line.text.as_bytes(), stamp_us as u64) as u32;
+        // Two shippers may put different prefixes before one line.
+        let id = xxh3_64_with_seed(prefix::message(line.text).as_bytes(), stamp_us as u64) as u32;
         let is_new = if self.seen.len() < LINES_TOLD_APART {
             !self.seen.contains(&id)
         } else {

@@ -3,6 +3,7 @@
 //! Everything here is sorted by the signal's own time, set right where its sender's clock is wrong, and unchanged by repeats, so that the order of arrival does not
 //! matter. All of it is bounded.
 
+mod agent;
 pub mod boots;
 pub mod case;
 pub mod clock;
@@ -19,6 +20,7 @@ mod series;
 pub mod targets;
 pub mod topology;
 pub mod track;
+pub mod versions;
 
 pub use cluster::{ClusterHistory, MAX_NODES, NodeNames};
 pub use reports::ClusterReports;

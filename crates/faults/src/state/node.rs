@@ -6,14 +6,16 @@ use model::Labels;
 use model::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 use serde::{Deserialize, Serialize};
 
+use super::agent::AgentReports;
 use super::boots::Boots;
 use super::case::{Case, FindingId};
 use super::clock::{AHEAD_MS, Exporter, IMPORTED_MS, SenderClock};
-use super::gpu::{Gpu, POD_SLACK_MS, PodInterval};
+use super::gpu::{Gpu, POD_SLACK_MS, PodInterval, Sighting};
 use super::kernel_log::{KernelLog, Line};
 use super::presence::{Gap, Lag, Presence};
 use super::targets::Targets;
 use super::track::{Span, Track, Tracks};
+use super::versions::Versions;
 use crate::incidents::EvidenceSource;
 use crate::kernel::prefix::{self, LineTime};
 use crate::kernel::{self, Message, Observation};
@@ -52,8 +54,10 @@ pub struct Node {
     last_named_gpu: Option<String>,
     /// When any GPU reported.
     pub gpu_scrapes: Presence,
-    /// When node-exporter reported.
+    /// When node-exporter or the agent reported.
     pub host_scrapes: Presence,
+    pub agent: AgentReports,
+    pub versions: Versions,
     /// When kube-state-metrics last reported it.
     pub listed_ms: Option<i64>,
     pub gpu_capacity: u32,
@@ -137,12 +141,19 @@ impl Node {
     /// When a condition, cordon or taint held. One whose series is gone while the node is still listed has ended.
     pub fn listed_spans(&self, track: &Track) -> Vec<Span> {
         let is_unknown = |value| track.metric == Metric::Condition && value == CONDITION_UNKNOWN;
-        let mut spans =
-            track.spans_with_unknowns(|value| (!is_unknown(value)).then_some(value > 0.0));
+        self.ended_if_unlisted(
+            track,
+            track.spans_with_unknowns(|value| (!is_unknown(value)).then_some(value > 0.0)),
+        )
+    }
+
+    pub fn ended_if_unlisted(&self, track: &Track, mut spans: Vec<Span>) -> Vec<Span> {
+        let listed_ms =
+            if track.is_from_agent() { self.agent.scrapes.last_ms() } else { self.listed_ms };
         let gone_ms = track.last().0 + UNLISTED_MS;
         // Events alone may tell of these two, and do not repeat.
         let may_go = track.metric != Metric::Unschedulable && track.detail != "Ready";
-        if let Some(span) = spans.last_mut().filter(|_| may_go && self.listed_ms > Some(gone_ms)) {
+        if let Some(span) = spans.last_mut().filter(|_| may_go && listed_ms > Some(gone_ms)) {
             span.ended_ms.get_or_insert(gone_ms);
         }
         spans
@@ -184,6 +195,33 @@ impl Node {
             self.dirty = true;
         }
         self.gpus.get_mut(uuid)
+    }
+
+    /// AMD's exporter makes up ids that the agent cannot know, and some exporters give none. Then a GPU that the other
+    /// source has just reported under the same index is the same GPU.
+    pub fn gpu_of(&mut self, seen: Sighting) -> Option<&mut Gpu> {
+        if self.gpus.contains_key(seen.id) {
+            return self.gpus.get_mut(seen.id);
+        }
+        let is_same = |(id, gpu): &(&String, &Gpu)| {
+            let is_recent =
+                seen.time_ms.is_some_and(|ms| gpu.seen.last_ms() > Some(ms - UNLISTED_MS));
+            (seen.is_amd || seen.id.contains('/') || id.contains('/'))
+                && gpu.alias.is_none()
+                && gpu.is_named_by_agent != seen.is_agent
+                && gpu.hardware.index.as_deref() == seen.index
+                && is_recent
+        };
+        let known = self.gpus.iter().find(|(_, gpu)| gpu.alias.as_deref() == Some(seen.id));
+        let Some(id) = known.or_else(|| self.gpus.iter().find(is_same)).map(|(id, _)| id.clone())
+        else {
+            let gpu = self.gpu_mut(seen.id)?;
+            gpu.is_named_by_agent = seen.is_agent;
+            return Some(gpu);
+        };
+        let gpu = self.gpus.get_mut(&id)?;
+        gpu.alias.get_or_insert_with(|| seen.id.to_owned());
+        Some(gpu)
     }
 
     /// The GPU that was at the address at that time, or else the first to show up there.
@@ -293,6 +331,7 @@ impl Node {
     /// Brings the history back within its bounds.
     pub fn compact(&mut self) {
         self.kernel.compact();
+        self.agent.scrapes.forget_oldest();
         self.tracks.compact();
         for gpu in self.gpus.values_mut() {
             gpu.tracks.compact();

@@ -77,11 +77,13 @@ impl ClusterHistory {
         let is_due = clock.received_ms() / MINUTE_MS != received_ms / MINUTE_MS;
         let correction = clock.observe(stamp_ms, received_ms);
         series.iter_mut().for_each(|samples| samples.correction = correction);
-        let is_own = matches!(exporter, Exporter::Gpu | Exporter::Host);
+        let is_own = matches!(exporter, Exporter::Gpu | Exporter::Host | Exporter::Agent);
         let is_live = received_ms - correction.apply(stamp_ms) <= LIVE_MS;
         node.is_live |= is_own && is_live;
-        let described =
-            series.iter().find(|samples| is_own && is_due || samples.metric == Metric::NodeLabels);
+        let described = series.iter().find(|samples| match exporter {
+            Exporter::Agent => samples.metric == Metric::AgentInfo,
+            _ => is_own && is_due || samples.metric == Metric::NodeLabels,
+        });
         if let Some(samples) = described.filter(|_| is_live || node.labels.is_empty()) {
             let labels = patterns.update(&node.labels, samples.all_labels, !is_own);
             node.dirty |= std::mem::replace(&mut node.labels, labels) != node.labels;

@@ -9,13 +9,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ClusterHistory;
 use super::clock::{Correction, Exporter};
-use super::gpu::{Gpu, POD_SLACK_MS, PodInterval};
+use super::gpu::{Gpu, POD_SLACK_MS, PodInterval, Sighting};
 use super::naming::Pairs;
 use super::node::{CONDITION_BAD, CONDITION_LOST, CONDITION_UNKNOWN, GpuAllocation, Node};
 use super::targets::TargetState;
 use super::track::{Point, Tracks};
 use crate::incidents::Pod;
-use crate::metric::Metric;
+use crate::metric::{Metric, is_of_amd};
 
 const GPU_HOT_CELSIUS: f64 = 90.0;
 const MEMORY_HOT_CELSIUS: f64 = 95.0;
@@ -51,6 +51,7 @@ impl<'a> Samples<'a> {
 
     pub fn exporter(&self) -> Exporter {
         match self.metric {
+            _ if self.spelling.is_agent => Exporter::Agent,
             Metric::Up => Exporter::Scraper,
             metric if metric >= Metric::NodeInfo => Exporter::KubeState,
             metric if metric >= Metric::BootTime => Exporter::Host,
@@ -72,7 +73,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Without stale markers and blanks.
-    fn values(&self) -> impl Iterator<Item = Point> + Clone {
+    pub(super) fn values(&self) -> impl Iterator<Item = Point> + Clone {
         self.all().filter(|(_, value)| is_reading(*value))
     }
 
@@ -138,8 +139,13 @@ impl ClusterHistory {
         for samples in series.iter().filter(|samples| samples.metric != Metric::PodGpus) {
             node.named |= samples.labels.node().is_some();
             node.dirty |= match samples.exporter() {
-                Exporter::Gpu => gpu_series(node, name, samples),
-                Exporter::Host => host_series(node, samples),
+                Exporter::Agent if samples.metric >= Metric::Uptime => {
+                    super::agent::series(node, samples)
+                }
+                Exporter::Gpu | Exporter::Agent if samples.metric < Metric::BootTime => {
+                    gpu_series(node, name, samples)
+                }
+                Exporter::Gpu | Exporter::Host | Exporter::Agent => host_series(node, samples),
                 Exporter::KubeState => kube_series(node, samples),
                 Exporter::Scraper => up_series(node, samples),
             };
@@ -206,8 +212,17 @@ fn host_series(node: &mut Node, samples: &Samples) -> bool {
     let mut news = false;
     for (time_ms, value) in samples.values() {
         news |= node.host_scrapes.mark(time_ms);
-        if samples.metric == Metric::BootTime && value < 1e11 {
-            news |= node.boots.sample(time_ms, (value * 1e3) as i64);
+        // An agent's boot id and uptime depend on no clock.
+        if samples.metric == Metric::BootTime
+            && value < 1e11
+            && !node.agent.was_last_heard_near(time_ms)
+        {
+            news |= node.boots.sample(time_ms, (value * 1e3) as i64, None);
+        }
+        if let Some(release) =
+            samples.labels.get("release").filter(|_| samples.metric == Metric::Uname)
+        {
+            news |= node.versions.note("kernel", "", release, time_ms);
         }
     }
     let Some(device) = samples.labels.get("device") else { return news };
@@ -267,8 +282,8 @@ pub fn is_good_when_true(condition: &str) -> bool {
 
 fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     let labels = &samples.labels;
-    let by_index =
-        || Some(format!("{node_name}/gpu{}", labels.first(&["gpu", "gpu_id", "GPU_ID"])?));
+    let index = labels.first(&["gpu", "gpu_id", "GPU_ID"]);
+    let by_index = || Some(format!("{node_name}/gpu{}", index?));
     let ids = ["UUID", "uuid", "gpu_uuid", "GPU_UUID", "serial_number", "SERIAL_NUMBER"];
     let id = labels.first(&ids).filter(|id| !matches!(*id, "0" | "N/A"));
     let Some(uuid) = id.map(Cow::Borrowed).or_else(|| by_index().map(Cow::Owned)) else {
@@ -281,15 +296,20 @@ fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     if is_heartbeat {
         samples.values().for_each(|(time_ms, _)| news |= node.gpu_scrapes.mark(time_ms));
     }
-    let Some(gpu) = node.gpu_mut(&uuid) else { return news };
-    gpu.is_amd = samples.spelling.is_amd;
+    let (is_agent, is_amd) =
+        (samples.spelling.is_agent, is_of_amd(samples.spelling, samples.all_labels));
+    let sighting =
+        Sighting { id: &uuid, index, is_agent, is_amd, time_ms: samples.times_ms().max() };
+    let Some(gpu) = node.gpu_of(sighting) else { return news };
+    gpu.is_amd = is_amd;
+    let adds_only = is_agent && gpu.alias.is_some();
     gpu.counts_xids |= matches!(samples.metric, Metric::XidWindow | Metric::XidTotal);
     let Some((first_ms, last_ms)) = samples.times() else {
-        describe(gpu, labels);
+        describe(gpu, labels, adds_only);
         return gpu_values(gpu, samples);
     };
     if gpu.seen.last_ms().is_none_or(|seen_ms| last_ms >= seen_ms) {
-        describe(gpu, labels);
+        describe(gpu, labels, adds_only);
     }
     gpu.has_heartbeat |= is_heartbeat;
     samples.values().for_each(|(time_ms, _)| news |= gpu.seen.mark(time_ms));
@@ -299,7 +319,8 @@ fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
     gpu_values(gpu, samples) || news
 }
 
-fn describe(gpu: &mut Gpu, labels: &Pairs) {
+/// `adds_only` leaves what another exporter has said in its own words.
+fn describe(gpu: &mut Gpu, labels: &Pairs, adds_only: bool) {
     let hardware = &mut gpu.hardware;
     let fields: [(_, &[&str]); 4] = [
         (&mut hardware.index, &["gpu", "gpu_id", "GPU_ID"]),
@@ -313,7 +334,7 @@ fn describe(gpu: &mut Gpu, labels: &Pairs) {
             &["DCGM_FI_DEV_SERIAL", "DCGM_FI_DEV_BOARD_SERIAL", "serial_number", "SERIAL_NUMBER"],
         ),
     ];
-    for (field, names) in fields {
+    for (field, names) in fields.into_iter().filter(|(field, _)| !adds_only || field.is_none()) {
         if let Some(value) = labels.first(names).filter(|value| field.as_deref() != Some(value)) {
             *field = Some(value.to_owned());
         }

@@ -49,3 +49,15 @@ impl NodeLabelPatterns {
         ))
     }
 }
+
+/// The rack, pool and the like among a Kubernetes node's labels, by the built-in patterns.
+pub fn topology_labels(of_node: &Labels) -> Labels {
+    let spelt = of_node
+        .iter()
+        .map(|(name, value)| (name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"), value));
+    NodeLabelPatterns::of(&TriageSettings::default()).update(
+        &Labels::default(),
+        &Labels::new(spelt),
+        false,
+    )
+}

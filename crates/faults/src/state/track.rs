@@ -10,6 +10,9 @@ const MAX_TRACKS: usize = 1024;
 /// The longest window of any rule, and the calm that ends it.
 const RISES_KEPT_MS: i64 = 40 * DAY_MS;
 
+/// Of a condition that comes straight from the agent. kube-state-metrics repeats it under 0.
+pub const AGENT_SOURCE: u32 = 1;
+
 /// A time and a value.
 pub type Point = (i64, f64);
 
@@ -55,6 +58,10 @@ impl Span {
 }
 
 impl Track {
+    pub fn is_from_agent(&self) -> bool {
+        self.metric == Metric::Condition && self.source == AGENT_SOURCE
+    }
+
     pub fn points(&self) -> &[Point] {
         &self.points
     }

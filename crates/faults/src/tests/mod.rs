@@ -1,5 +1,6 @@
 //! Timelines with an injected clock. Times are minutes from [`START_MS`].
 
+mod agent;
 mod backlog;
 mod clocks;
 mod corpus;

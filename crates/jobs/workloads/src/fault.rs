@@ -22,7 +22,17 @@ pub(crate) fn is_fatal_xid(code: u32) -> bool {
 pub fn verdict_of_condition(condition: &str) -> StallVerdict {
     let condition = condition.to_ascii_lowercase();
     let mentions = |words: &[&str]| words.iter().any(|word| condition.contains(word));
-    if mentions(&["rdma", "mlx5", "roce", "hca", "netlink", "infiniband", "networkunavailable"]) {
+    if mentions(&[
+        "rdma",
+        "mlx5",
+        "roce",
+        "hca",
+        "netlink",
+        "efa",
+        "nicfw",
+        "infiniband",
+        "networkunavailable",
+    ]) {
         StallVerdict::Fabric
     } else if mentions(&["nfs", "mount", "nvme", "disk", "filesystem"]) {
         StallVerdict::Storage

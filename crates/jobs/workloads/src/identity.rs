@@ -66,8 +66,13 @@ impl NodeNames {
         for labels in series.iter().map(|series| &series.labels) {
             let node = first_of(labels, &["exported_node", "node"]);
             let aliases = match labels.name() {
-                "kube_node_info" => [node, labels.get("internal_ip"), None],
-                "kube_pod_info" => [node, labels.get("host_ip"), pod_of(labels).map(|pod| pod.1)],
+                "kube_node_info" => [node, labels.get("internal_ip"), None, None],
+                "kube_pod_info" => [
+                    node,
+                    labels.get("host_ip"),
+                    labels.get("pod_ip"),
+                    pod_of(labels).map(|pod| pod.1),
+                ],
                 _ => continue,
             };
             for (alias, node) in aliases.into_iter().filter_map(|alias| alias.zip(node)) {
@@ -92,6 +97,11 @@ impl NodeNames {
             }
         }
         names
+    }
+
+    /// The node that has this address, or a pod with it.
+    pub fn node_at(&self, address: &str) -> Option<&str> {
+        self.0.get(address).map(String::as_str)
     }
 
     pub fn node_of<'a>(&'a self, labels: &'a Labels) -> Option<&'a str> {

@@ -35,7 +35,13 @@ impl GpuExporter {
         }
     }
 
-    pub fn scrape(&mut self, time_ms: i64, seconds: f64, node: &mut Node, tenants: &[Tenant]) {
+    pub fn scrape(
+        &mut self,
+        time_ms: i64,
+        readings: &[(usize, Reading)],
+        node: &Node,
+        tenants: &[Tenant],
+    ) {
         self.relabel(node, tenants);
         let (kind, card) = (node.kind, node.kind.card());
         self.target.scrape(time_ms, |target| {
@@ -43,14 +49,8 @@ impl GpuExporter {
             if !node.is_up() {
                 return;
             }
-            for (index, gpu) in node.gpus.iter_mut().enumerate().filter(|(_, gpu)| !gpu.gone) {
-                let whole = Reading::after(
-                    seconds,
-                    gpu,
-                    card,
-                    &load_on(index, card, tenants),
-                    &mut node.rng,
-                );
+            for &(index, whole) in readings {
+                let gpu = &node.gpus[index];
                 for (repeat, labels) in self.repeats[index].iter().enumerate() {
                     if kind == NodeKind::Mi300x {
                         amd::fields(target, labels, gpu, card, &whole);
@@ -110,6 +110,16 @@ impl GpuExporter {
         };
         self.processes = tenants.iter().map(process).collect();
     }
+}
+
+/// Moves each GPU that answers on by `seconds`. Gives its index and what its sensors read.
+pub fn read_all(seconds: f64, node: &mut Node, tenants: &[Tenant]) -> Vec<(usize, Reading)> {
+    let (card, is_up) = (node.kind.card(), node.is_up());
+    let gpus = node.gpus.iter_mut().enumerate().filter(|(_, gpu)| is_up && !gpu.gone);
+    gpus.map(|(index, gpu)| {
+        (index, Reading::after(seconds, gpu, card, &load_on(index, card, tenants), &mut node.rng))
+    })
+    .collect()
 }
 
 fn repeats(card: Labels, gpu: usize, kind: NodeKind, tenants: &[Tenant]) -> Vec<Labels> {

@@ -1,11 +1,12 @@
 //! Scrape targets. A series that a scrape no longer holds ends with a stale marker, as a scraper would end it.
 
+pub mod agent;
 mod amd;
 mod dcgm;
 pub mod gpus;
 pub mod kube_state;
 pub mod node;
-mod reading;
+pub mod reading;
 
 use model::{Labels, METRIC_NAME, STALE_MARKER, Sample, Series};
 
@@ -54,6 +55,7 @@ impl Target {
         }
     }
 
+    /// An empty `name` is for labels that have one.
     fn put(&mut self, name: &'static str, shared: &Labels, value: f64) {
         let is_it = |track: &Track| track.name == name && track.shared == *shared;
         if !self.tracks.get(self.cursor).is_some_and(is_it) {
@@ -64,7 +66,11 @@ impl Target {
                     None => Track {
                         name,
                         shared: shared.clone(),
-                        labels: shared.with(METRIC_NAME, name),
+                        labels: if name.is_empty() {
+                            shared.clone()
+                        } else {
+                            shared.with(METRIC_NAME, name)
+                        },
                         samples: Vec::new(),
                     },
                 },

@@ -53,6 +53,8 @@ struct Resolution {
 #[serde(deny_unknown_fields)]
 struct TestFault {
     node: Option<String>,
+    /// Have a node's agent send it, and wait up to a minute for it to arrive.
+    through_agent: Option<bool>,
 }
 
 fn optional_body<T: Default + serde::de::DeserializeOwned>(Text(body): Text) -> Result<T> {
@@ -170,10 +172,13 @@ async fn send_test_fault(
     Path(id): Path<ClusterId>,
     body: Text,
 ) -> Result<(StatusCode, Json<Incident>)> {
-    let (cluster, TestFault { node }) =
+    let (cluster, TestFault { node, through_agent }) =
         (api.cluster(&caller.scope, &id).await?, optional_body(body)?);
-    let incident =
-        incidents::send_test_fault(&api.db, &caller.name, &cluster, node.as_deref()).await?;
+    let (db, actor, node) = (&api.db, &caller.name, node.as_deref());
+    let incident = match through_agent {
+        Some(true) => incidents::send_test_fault_through_agent(db, actor, &cluster, node).await?,
+        _ => incidents::send_test_fault(db, actor, &cluster, node).await?,
+    };
     Ok((StatusCode::CREATED, Json(incident)))
 }
 

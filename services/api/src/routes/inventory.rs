@@ -1,5 +1,6 @@
 use axum::http::StatusCode;
 use faults::inventory::Health;
+use faults::versions::PoolVersions;
 use incidents::history::{GpuHistory, TopOffenders};
 use incidents::inventory::{NodeDetail, NodeHealth};
 use model::time::now_ms;
@@ -22,6 +23,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(remove_gpu))
         .routes(routes!(get_gpu))
         .routes(routes!(list_worst))
+        .routes(routes!(list_versions))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -177,4 +179,15 @@ async fn list_worst(
         )
         .await?,
     ))
+}
+
+/// The versions of each pool's drivers, firmware and kernel, with the nodes that differ.
+#[utoipa::path(get, path = "/api/versions", params(LocationFilter), responses((status = 200, body = Page<PoolVersions>)))]
+async fn list_versions(
+    api: State,
+    Viewer(caller): Viewer,
+    Query(place): Query<LocationFilter>,
+) -> Result<Json<Page<PoolVersions>>> {
+    let clusters = place.clusters(&api, &caller.scope).await?;
+    Ok(Json(incidents::inventory::versions(&api.db, &clusters).await?.into_iter().collect()))
 }

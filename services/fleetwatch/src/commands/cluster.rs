@@ -42,6 +42,9 @@ enum Command {
         id: ClusterId,
         #[arg(long)]
         node: Option<String>,
+        /// Have a node's agent send it, which tests the whole path. It takes up to a minute
+        #[arg(long)]
+        through_agent: bool,
     },
     /// Write the directory with which a customer installs the cluster's shippers, with a new token
     Bundle(super::cluster_bundle::Args),
@@ -69,12 +72,16 @@ impl Args {
                 super::cluster_status::run(&stores.existing_tenants().await?, id, json).await
             }
             Command::Coverage(args) => args.run(&stores.existing_tenants().await?).await,
-            Command::TestFault { id, node } => {
+            Command::TestFault { id, node, through_agent } => {
                 let tenants = stores.existing_tenants().await?;
                 let cluster = tenants.cluster(&id).await?;
-                let incident =
-                    incidents::send_test_fault(tenants.db(), &actor(), &cluster, node.as_deref())
-                        .await?;
+                let (db, actor, node) = (tenants.db(), actor(), node.as_deref());
+                let incident = match through_agent {
+                    true => {
+                        incidents::send_test_fault_through_agent(db, &actor, &cluster, node).await?
+                    }
+                    false => incidents::send_test_fault(db, &actor, &cluster, node).await?,
+                };
                 output::line(format!(
                     "raised incident {}; `fleetwatch delivery list` shows whom it pages",
                     incident.id

@@ -12,15 +12,17 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Extension, Request, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::{get, post};
 pub use connection::serve;
 use model::Signal::{self, Logs, Metrics, Traces};
+use model::agent::{NODE_HEADER, REQUEST_HEADER};
 pub use push::Push;
 pub use tls::{Tls, TlsError};
 
-use crate::Gateway;
+use crate::batch::Accepted;
+use crate::{Gateway, lock};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Protocol {
@@ -104,7 +106,21 @@ fn router(gateway: Arc<Gateway>) -> Router {
 
 async fn answer(gateway: &Gateway, peer: IpAddr, mut push: Push) -> Response {
     let outcome = gateway.ingest(peer, &mut push).await;
-    let response = reply::to(&push, outcome);
+    let requests =
+        outcome.as_ref().map(|accepted| requests_for(gateway, &push, accepted)).unwrap_or_default();
+    let mut response = reply::to(&push, outcome);
+    for request in requests {
+        response.headers_mut().append(REQUEST_HEADER, request);
+    }
     push.discard_rest();
     response
+}
+
+/// What is asked of the agent that sent the push, if one did.
+fn requests_for(gateway: &Gateway, push: &Push, accepted: &Accepted) -> Vec<HeaderValue> {
+    let Some(node) = push.head.headers.get(NODE_HEADER) else { return Vec::new() };
+    let is_its_cluster = |cluster| accepted.records.keys().any(|(own, _)| *own == cluster);
+    let pending = lock(&gateway.agent_requests);
+    let own = pending.iter().filter(|one| *node == one.node && is_its_cluster(one.cluster));
+    own.filter_map(|one| one.request.parse().ok()).collect()
 }

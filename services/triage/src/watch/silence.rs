@@ -128,7 +128,7 @@ impl FleetWatcher {
             None => incidents::inventory::node_facts(self.tenants.db(), cluster)
                 .await?
                 .iter()
-                .map(|node| node.gpu_count)
+                .map(|(_, node)| node.gpu_count)
                 .sum(),
         };
         self.assess(Some(cluster), watch::silent_cluster(cluster, *last_ms, gpus, refused))
@@ -190,7 +190,7 @@ impl FleetWatcher {
             Check::NodeEvents => Signal::Events,
             _ => Signal::Metrics,
         };
-        let mut checks = nodes.iter().flat_map(|node| &node.checks);
+        let mut checks = nodes.iter().flat_map(|(_, node)| &node.checks);
         // The kernel's log alone may name a GPU's address.
         Ok(checks.any(|check| *check != Check::GpuAddresses && signal_of(check) == signal))
     }

@@ -43,6 +43,7 @@ impl Analysis<'_> {
             began_at: began_ms.map(Time),
             node: culprit.map(|culprit| culprit.node.to_owned()),
             gpu: culprit.and_then(|culprit| culprit.gpu.clone()),
+            rank: culprit.and_then(|culprit| rank_at(culprit, causes)),
             progress: progress.map(|share| rounded(share, 2)),
             nodes: self.signals.nodes.len(),
             gpus,
@@ -90,7 +91,7 @@ impl Analysis<'_> {
 
     /// The first cause's node, unless most nodes had the same trouble at once and as badly.
     fn culprit<'c>(&self, causes: &'c [Suspect<'c>]) -> Option<&'c Suspect<'c>> {
-        let first = causes.first()?;
+        let first = causes.first().filter(|first| !first.node.is_empty())?;
         let is_alike = |other: &&Suspect| {
             (other.verdict, other.strength) == (first.verdict, first.strength)
                 && other.since_ms <= first.since_ms + self.grid.step_ms
@@ -123,6 +124,13 @@ impl Analysis<'_> {
         };
         let why = match (verdict, finding.causes.first().filter(|_| finding.began.is_some())) {
             _ if finding.began.is_none() => String::new(),
+            (StallVerdict::NoEvidence | StallVerdict::TooLittleData, Some(cause))
+                if cause.rank.is_some() =>
+            {
+                let place =
+                    culprit.map_or_else(String::new, |culprit| format!("on {}, ", culprit.node));
+                format!(": {place}{}. Nothing says why", cause.text)
+            }
             (StallVerdict::NoEvidence, _) => {
                 ". Nothing points at hardware, fabric or storage".to_owned()
             }
@@ -190,7 +198,7 @@ impl Analysis<'_> {
             [("the GPU exporter", self.gpu_nodes()), ("node-exporter", self.host_nodes())]
         {
             if reporting < nodes {
-                missing.push(format!("{exporter} reports for {reporting} of the job's {nodes} nodes: scrape it on all of them"));
+                missing.push(format!("{exporter} reports for {reporting} of the job's {nodes} nodes: scrape it, or run the agent, on all of them"));
             }
         }
         let gaps = [
@@ -217,10 +225,18 @@ impl Analysis<'_> {
     }
 }
 
+/// That of the culprit's GPU, if NCCL points at it.
+fn rank_at(culprit: &Suspect, causes: &[Suspect]) -> Option<u32> {
+    let same_place = causes
+        .iter()
+        .filter(|it| it.node == culprit.node && (culprit.gpu.is_none() || it.gpu == culprit.gpu));
+    same_place.filter_map(|cause| cause.rank?).next()
+}
+
 fn evidence_of(suspect: &Suspect) -> StallEvidence {
     StallEvidence {
         time: Time(suspect.since_ms),
-        node: Some(suspect.node.to_owned()),
+        node: Some(suspect.node.to_owned()).filter(|node| !node.is_empty()),
         text: suspect.text.clone(),
         incident: suspect.incident,
     }

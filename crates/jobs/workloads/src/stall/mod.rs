@@ -3,6 +3,7 @@
 mod explain;
 mod grid;
 mod progress;
+mod ranks;
 mod signals;
 mod suspects;
 mod verdict;
@@ -220,7 +221,7 @@ impl<'a> Analysis<'a> {
                     .count()
                     > grid.cells_in(2 * MINUTE_MS);
             let is_slow = progress.pace(since) < SLOW && progress.pace(grid.last(RECENT_MS)) < SLOW;
-            suspect.strength >= Strength::Strong
+            (suspect.strength >= Strength::Strong || suspect.rank.is_some())
                 && self.is_ongoing(suspect)
                 && (suspect.speed.is_some() || lasted && is_slow)
         };
@@ -278,6 +279,7 @@ impl<'a> Analysis<'a> {
         };
         let mut causes: Vec<_> = self.suspects.iter().filter(is_near).cloned().collect();
         causes.extend(self.odd_nodes(cell));
+        causes.extend(ranks::absent(self.signals, cell, LEAD_MS));
         self.ranked(causes)
     }
 
@@ -294,6 +296,7 @@ impl<'a> Analysis<'a> {
             size: 1.0,
             speed: None,
             incident: None,
+            rank: None,
             text,
         };
         let failed = self
@@ -318,10 +321,13 @@ impl<'a> Analysis<'a> {
     /// The strongest evidence comes first, in order of time. Scrapes cannot order what lies within a step, so
     /// there hardware leads fabric and storage, which it can upset, and then the larger leads.
     fn ranked(&self, mut causes: Vec<Suspect<'a>>) -> Vec<Suspect<'a>> {
-        causes.sort_by_key(|cause| (std::cmp::Reverse(cause.strength), cause.since_ms));
+        causes.sort_by_key(|cause| {
+            (std::cmp::Reverse((cause.strength, cause.rank.is_some())), cause.since_ms)
+        });
         let Some(first) = causes.first().cloned() else { return causes };
         let tied = causes.iter().take_while(|cause| {
-            cause.strength == first.strength && cause.since_ms <= first.since_ms + self.grid.step_ms
+            (cause.strength, cause.rank.is_some()) == (first.strength, first.rank.is_some())
+                && cause.since_ms <= first.since_ms + self.grid.step_ms
         });
         let tied = tied.count();
         causes[..tied].sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.size.total_cmp(&a.size)));

@@ -38,9 +38,14 @@ pub enum Field {
     NfsWritten,
     DiskWritten,
     DiskBusy,
+    Uptime,
     BootTime,
     Condition,
     Restarts,
+    /// These three have the part `GPU|RANK`, and then more.
+    Rank,
+    CollectiveTime,
+    SuspectRank,
 }
 
 impl Field {
@@ -55,7 +60,7 @@ impl Field {
     }
 }
 
-const FIELDS: [(Measurement, Field); 26] = [
+const FIELDS: [(Measurement, Field); 30] = [
     (Measurement::GpuUtilization, Field::Utilisation),
     (Measurement::Power, Field::Power),
     (Measurement::TensorActivity, Field::Tensor),
@@ -82,6 +87,10 @@ const FIELDS: [(Measurement, Field); 26] = [
     (Measurement::BootTime, Field::BootTime),
     (Measurement::NodeCondition, Field::Condition),
     (Measurement::ContainerRestarts, Field::Restarts),
+    (Measurement::Uptime, Field::Uptime),
+    (Measurement::NcclRank, Field::Rank),
+    (Measurement::NcclTime, Field::CollectiveTime),
+    (Measurement::NcclSuspectRank, Field::SuspectRank),
 ];
 
 /// The metrics that a verdict reads.
@@ -138,6 +147,28 @@ impl<'a> SeriesFilter<'a> {
             }
             Field::Restarts => {
                 pod_of(labels).filter(|_| self.names_the_job(labels) == Some(true))?.1.to_owned()
+            }
+            Field::Rank | Field::CollectiveTime | Field::SuspectRank
+                if self.names_the_job(labels) != Some(true) =>
+            {
+                return None;
+            }
+            Field::Rank => ["gpu", "rank"].map(label).join("|"),
+            Field::CollectiveTime => {
+                ["gpu", "rank", "communicator", "collective"].map(label).join("|")
+            }
+            // Another node tells of it. Its own is empty if nothing says whose the address is.
+            Field::SuspectRank => {
+                let own = self
+                    .names
+                    .node_at(label("rank_address"))
+                    .and_then(|name| self.nodes.get_key_value(name));
+                let own = own.map(|(name, _)| *name).or((self.nodes.len() == 1).then_some(*node));
+                return Some((
+                    field,
+                    own.unwrap_or_default(),
+                    ["rank_gpu", "rank", "state", "rank_address"].map(label).join("|"),
+                ));
             }
             _ => ["device", "port", "export", "operation"]
                 .map(label)
@@ -256,7 +287,7 @@ impl<'a> JobSignals<'a> {
         across(&lines, self.grid.cells, sum)
     }
 
-    /// Whether anything from node-exporter covers the node at each cell.
+    /// Whether anything from node-exporter or the agent covers the node at each cell.
     pub fn host_reports(&self, node: &str) -> Vec<bool> {
         let of_host =
             |key: &Key| key.1 == node && (Field::FabricSent..=Field::BootTime).contains(&key.0);

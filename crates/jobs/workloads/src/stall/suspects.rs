@@ -43,6 +43,8 @@ pub struct Suspect<'a> {
     /// For a straggler, its speed as a share of its peers'.
     pub speed: Option<f64>,
     pub incident: Option<i64>,
+    /// Set if NCCL points at it, with its rank if that is known.
+    pub rank: Option<Option<u32>>,
     pub text: String,
 }
 
@@ -55,6 +57,7 @@ pub fn suspects<'a>(signals: &JobSignals<'a>, faults: &'a [KnownFault]) -> Vec<S
     search.nfs();
     search.disks();
     search.kubernetes();
+    search.found.extend(super::ranks::late(signals));
     for fault in faults.iter().filter(|fault| signals.nodes.contains(&&*fault.node)) {
         search.found.push(Suspect {
             node: &fault.node,
@@ -71,6 +74,7 @@ pub fn suspects<'a>(signals: &JobSignals<'a>, faults: &'a [KnownFault]) -> Vec<S
             size: 1.0,
             speed: None,
             incident: Some(fault.incident),
+            rank: None,
             text: fault.summary.clone(),
         });
     }
@@ -101,6 +105,7 @@ impl<'a> Search<'_, 'a> {
             size: 1.0,
             speed: None,
             incident: None,
+            rank: None,
             text,
         })
     }
@@ -373,16 +378,31 @@ impl<'a> Search<'_, 'a> {
                 );
             }
         }
-        for (node, _, line) in signals.all(Field::BootTime) {
+        let later_boots = signals.all(Field::BootTime).map(|(node, _, line)| {
             let first = line.iter().copied().find(|value| !value.is_nan()).unwrap_or_default();
-            if let Some(cell) = line.iter().position(|boot| *boot > first + 60.0) {
-                self.add(
-                    node,
-                    cell..cell + 1,
-                    (StallVerdict::Hardware, Strength::Weak),
-                    "the node rebooted".to_owned(),
-                );
-            }
+            (node, line.iter().position(|boot| *boot > first + 60.0))
+        });
+        let shorter_uptimes = signals.all(Field::Uptime).map(|(node, _, line)| {
+            let mut longest = 0.0_f64;
+            (
+                node,
+                line.iter().position(|uptime| {
+                    *uptime < {
+                        longest = longest.max(*uptime);
+                        longest
+                    }
+                }),
+            )
+        });
+        let reboots =
+            shorter_uptimes.chain(later_boots).filter_map(|(node, cell)| Some((node, cell?)));
+        for (node, cell) in std::collections::BTreeMap::from_iter(reboots) {
+            self.add(
+                node,
+                cell..cell + 1,
+                (StallVerdict::Hardware, Strength::Weak),
+                "the node rebooted".to_owned(),
+            );
         }
         for (node, pod, line) in signals.all(Field::Restarts) {
             if let Some(run) = self.last_run(FLAP_GAP_MS, |cell| line[cell] > 0.0) {
@@ -398,7 +418,7 @@ impl<'a> Search<'_, 'a> {
 }
 
 /// The lowest level that the line held for `cells` of its readings.
-fn best_level(line: &[f64], cells: usize) -> f64 {
+pub fn best_level(line: &[f64], cells: usize) -> f64 {
     let known: Vec<f64> = line.iter().copied().filter(|value| !value.is_nan()).collect();
     known.chunks_exact(cells).map(|chunk| median(chunk.iter().copied())).fold(f64::NAN, f64::min)
 }

@@ -63,6 +63,9 @@ pub struct Stall {
     /// The first node that deviated from its peers. None if no node stands out.
     pub node: Option<String>,
     pub gpu: Option<String>,
+    /// The late or missing rank there, where NCCL tells.
+    #[serde(default)]
+    pub rank: Option<u32>,
     /// Its pace as a share of its usual one: since the stall began, or else over the last minutes.
     pub progress: Option<f64>,
     pub nodes: usize,
@@ -113,6 +116,7 @@ impl Stall {
             began_at: None,
             node: None,
             gpu: None,
+            rank: None,
             progress: None,
             nodes: 0,
             gpus: 0,

@@ -39,6 +39,10 @@ const USUAL: [(&str, f64); 12] = [
 
 /// An hour of a job. `level` takes a metric, whether it is the culprit's, and the minutes ago.
 fn job(level: impl Fn(&str, bool, f64) -> Option<f64>) -> Stall {
+    ask(&series_of_job(level), "ml", "gpt-7")
+}
+
+fn series_of_job(level: impl Fn(&str, bool, f64) -> Option<f64>) -> Vec<Series> {
     let (mut all, mut noise) = (Vec::new(), Rng::new(1, 1));
     for index in 0..NODES {
         let (node, pod, address) =
@@ -91,7 +95,7 @@ fn job(level: impl Fn(&str, bool, f64) -> Option<f64>) -> Stall {
             }
         }
     }
-    ask(&all, "ml", "gpt-7")
+    all
 }
 
 fn hung(metric: &str) -> Option<f64> {
@@ -241,5 +245,70 @@ fn a_job_whose_telemetry_stopped_is_unknown() {
         JobState::Unknown,
         StallVerdict::TooLittleData,
         false,
+    );
+}
+
+/// What each node's agent says of the rank on its GPU 1. `value` takes the node and the minutes ago.
+fn from_agents(
+    metric: &str,
+    more: &[(&str, &str)],
+    value: impl Fn(usize, f64) -> f64,
+) -> Vec<Series> {
+    let of_node = |index: usize| {
+        let (node, pod, rank) =
+            (format!("n{index}"), format!("gpt-7-worker-{index}"), (2 * index + 1).to_string());
+        let mut labels = vec![
+            ("node", &*node),
+            ("namespace", "ml"),
+            ("pod", &pod),
+            ("gpu", "1"),
+            ("rank", &rank),
+        ];
+        labels.retain(|label| more.iter().all(|other| other.0 != label.0));
+        let points = (0..120).map(|step| (NOW_MS - step * 30_000, value(index, step as f64 / 2.0)));
+        let points: Vec<_> = points.rev().filter(|point| !point.1.is_nan()).collect();
+        (!points.is_empty()).then(|| series(metric, &[&labels, more].concat(), &points))
+    };
+    (0..NODES).filter_map(of_node).collect()
+}
+
+#[track_caller]
+fn check_rank(all: &[Vec<Series>], state: JobState, is_named: bool) {
+    let stall = ask(&all.concat(), "ml", "gpt-7");
+    let place = (stall.node.as_deref(), stall.gpu.as_deref(), stall.rank);
+    let expected = if is_named { (Some("n4"), Some("1"), Some(9)) } else { (None, None, None) };
+    assert_eq!((stall.state, place), (state, expected), "{stall:#?}");
+}
+
+#[test]
+fn the_rank_that_its_peers_wait_for_is_named_and_one_that_always_differed_is_not() {
+    let times = |value: fn(usize, f64) -> f64| {
+        let collective = [("communicator", "a"), ("collective", "AllReduce")];
+        from_agents("fleetwatch_nccl_collective_seconds", &collective, value)
+    };
+    let slow = series_of_job(|metric, _, ago| slowed(metric, 0.5).filter(|_| ago < 10.0));
+    let waiting = times(|node, ago| if node != CULPRIT && ago < 10.0 { 0.5 } else { 0.02 });
+    check_rank(&[slow.clone(), waiting], JobState::Slowed, true);
+    check_rank(
+        &[slow, times(|node, _| if node != CULPRIT { 0.5 } else { 0.02 })],
+        JobState::Running,
+        false,
+    );
+}
+
+#[test]
+fn a_rank_that_has_gone_or_that_ras_misses_is_named() {
+    let stopped = series_of_job(|metric, _, ago| hung(metric).filter(|_| ago < 10.0));
+    let ranks = |value: fn(usize, f64) -> f64| from_agents("fleetwatch_nccl_rank_info", &[], value);
+    check_rank(&[stopped.clone(), ranks(|_, _| 1.0)], JobState::Stalled, false);
+    let gone = ranks(|node, ago| if node == CULPRIT && ago < 10.0 { GAP } else { 1.0 });
+    check_rank(&[stopped.clone(), gone], JobState::Stalled, true);
+    let labels =
+        [("rank", "9"), ("rank_address", "10.0.0.4"), ("rank_gpu", "1"), ("state", "missing")];
+    let asked = |node, ago| if node == 0 && ago < 2.0 { 1.0 } else { GAP };
+    check_rank(
+        &[stopped, from_agents("fleetwatch_nccl_suspect_rank_info", &labels, asked)],
+        JobState::Stalled,
+        true,
     );
 }

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use faults::inventory::Health;
+use faults::versions::PoolVersions;
 use incidents::history::{GpuHistory, Offender};
 use incidents::inventory::{NodeDetail, NodeHealth};
 use model::time::now_ms;
@@ -43,6 +44,8 @@ enum Command {
         #[arg(long)]
         gpu: Option<String>,
     },
+    /// Show each pool's driver, firmware and kernel versions, and the nodes that differ
+    Versions(LocationFilter),
     /// Rank the nodes and GPUs with the most incidents
     Worst {
         #[command(flatten)]
@@ -88,6 +91,12 @@ impl Args {
                     .await?;
                 output::line("marked as removed")
             }
+            Command::Versions(place) => {
+                let pools =
+                    incidents::inventory::versions(tenants.db(), &place.clusters(&tenants).await?)
+                        .await?;
+                if self.json { output::json(&Page::from_iter(pools)) } else { show_versions(pools) }
+            }
             Command::Worst { place, days, limit } => {
                 let worst = incidents::history::top_offenders(
                     tenants.db(),
@@ -131,13 +140,17 @@ fn show_nodes(nodes: Vec<NodeHealth>) -> Result<()> {
     output::table(["CLUSTER", "NODE", "HEALTH", "HEALTHY GPUS", "LAST SEEN", "INCIDENTS"], rows)
 }
 
-fn show_node(NodeDetail { node, gpus, conditions, labels }: NodeDetail) -> Result<()> {
+fn show_node(NodeDetail { node, gpus, conditions, labels, versions }: NodeDetail) -> Result<()> {
     output::line(format!("node {:?} of cluster {}: {}", node.name, node.cluster, node.health))?;
     super::field("labels", or_dash(Some(labels).filter(|labels| !labels.is_empty())))?;
     super::field("booted", or_dash(node.booted_at))?;
     super::field(
         "repair",
         or_dash(node.repair.map(|repair| format!("{} since {}", repair.state, repair.since))),
+    )?;
+    super::field(
+        "versions",
+        list(&Vec::from_iter(versions.iter().map(|it| format!("{} {}", it.component, it.version)))),
     )?;
     super::field("failing", list(&conditions))?;
     super::field("incidents", list(&node.incidents))?;
@@ -201,4 +214,19 @@ fn show_offenders(offenders: Vec<Offender>) -> Result<()> {
         },
     );
     output::table(["CLUSTER", "NODE", "GPU", "CRITICAL", "INCIDENTS", "LAST", "ACTION"], rows)
+}
+
+/// A row for each pool's usual version, and below it one for each node that differs.
+fn show_versions(pools: Vec<PoolVersions>) -> Result<()> {
+    let mut rows = Vec::new();
+    for PoolVersions { cluster, pool, component, model, usual, nodes, differing } in pools {
+        let component = format!("{component} {model}").trim_end().to_owned();
+        let row =
+            |version, nodes| [cluster.to_string(), pool.clone(), component.clone(), version, nodes];
+        rows.push(row(usual, format!("{} of {nodes}", nodes - differing.len())));
+        rows.extend(
+            differing.into_iter().map(|one| row(one.version, format!("{} differs", one.node))),
+        );
+    }
+    output::table(["CLUSTER", "POOL", "COMPONENT", "VERSION", "NODES"], rows)
 }

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use harness::{Certificate, Process, Reply, free_port, http_client, tools, until};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::output_of;
+use crate::{Certificate, Process, Reply, free_port, http_client, output_of, tools, until};
 
 const TOKEN: &str = "test-admin";
 
@@ -109,6 +108,22 @@ impl Kubernetes {
         output_of(self.command("kubectl").args(args.split(' ')))
     }
 
+    /// Puts a pod of the ServiceAccount that is named as its namespace on the node. Returns a kubeconfig with the token
+    /// that the kubelet would give it.
+    pub fn kubeconfig_of_pod(&self, account: &str, node: &str) -> PathBuf {
+        let spec = json!({"spec": {"nodeName": node, "serviceAccountName": account}});
+        self.kubectl(&format!("run -n {account} {node} --image=none --overrides={spec}"));
+        let bound = format!("--bound-object-kind=Pod --bound-object-name={node}");
+        let token = self.kubectl(&format!("create token -n {account} {account} {bound}"));
+        let path = self.dir.path().join(format!("{account}-{node}"));
+        fs::write(
+            &path,
+            fs::read_to_string(&self.kubeconfig).unwrap().replace(TOKEN, token.trim()),
+        )
+        .unwrap();
+        path
+    }
+
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.url)).bearer_auth(TOKEN)
     }
@@ -125,6 +140,16 @@ impl Kubernetes {
         let request = self.request(Method::PATCH, &format!("{path}/status"));
         let request = request.header("content-type", "application/merge-patch+json");
         Reply::of(request.body(json!({"status": status}).to_string())).await.json();
+    }
+
+    /// A strategic merge patch with the token of a kubeconfig. Returns why it was refused, or nothing.
+    pub async fn patch_as(&self, kubeconfig: &Path, path: &str, patch: &Value) -> String {
+        let config: Value = serde_json::from_slice(&fs::read(kubeconfig).unwrap()).unwrap();
+        let request = self.http.patch(format!("{}{path}", self.url)).body(patch.to_string());
+        let request = request.bearer_auth(config["users"][0]["user"]["token"].as_str().unwrap());
+        let reply = request.header("content-type", "application/strategic-merge-patch+json").send();
+        let reply: Value = reply.await.unwrap().json().await.unwrap();
+        reply["message"].as_str().unwrap_or_default().to_owned()
     }
 
     /// Defines a custom resource with no schema.

@@ -1,0 +1,4 @@
+//! Reads what NCCL says of the jobs on this node.
+
+pub mod inspector;
+pub mod ras;

@@ -1,0 +1,6 @@
+//! Sources that take a request or another program to read.
+
+pub mod dns;
+pub mod https;
+pub mod paths;
+pub mod tools;
