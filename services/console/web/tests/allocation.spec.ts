@@ -45,8 +45,9 @@ test("one whole card and two shares of 0.45 are 1.9 of 3 GPUs", async ({ page })
   await (await panel(page, "GPU Pod Details")).getByRole("link", { name: /^ocr-/ }).click();
   await expect(page).toHaveURL(new RegExp(`/pods/serving/ocr-.*${range}`));
   const [process] = await storedSamples('DCGM_CUSTOM_PROCESS_MEM_USED{PodName=~"ocr-.*"}', end);
+  const used = quantity((process?.value ?? 0) * MIB, "bytes");
   await expectRows(page, "GPU Process Details", [
-    [/^ocr-/, "serving", /-001$/, "GPU 0", "python3", quantity((process?.value ?? 0) * MIB, "bytes")],
+    ["python3", "-", /^ocr-/, "serving", "-", "-", /-001$/, "GPU 0", used, "-", "-"],
   ]);
   await checkPage(page, "pod");
 });
@@ -100,18 +101,18 @@ test("a card cut by MIG is as busy as its instances, weighted by their size", as
   await expectLegends(page, { "GPU Utilization": [`GPU 0 ${quantity(sum(shares), "ratio")}`] });
 });
 
-test("a node's charts end at what each card sent", async ({ page }) => {
+test("a node's charts end at what its agent sent for each card", async ({ page }) => {
   const [{ end, range }, node] = [fixedRange(), "sim-aurora-serve-gpu-000"];
   const legend = async (metric: string, format: (value: number) => string) =>
-    (await storedSamples(`${metric}{Hostname="${node}"}`, end))
+    (await storedSamples(`${metric}{node="${node}"}`, end))
       .map(({ labels, value }) => `GPU ${labels.gpu ?? ""} ${format(value)}`)
       .sort();
   await page.goto(`/clusters/sim-aurora-serve/nodes/${node}?${range}`);
   await expectLegends(page, {
-    "GPU Utilization": await legend("DCGM_FI_DEV_GPU_UTIL", (value) => `${value}%`),
-    "Memory Copy Utilization": await legend("DCGM_FI_DEV_MEM_COPY_UTIL", (value) => `${value}%`),
-    "Memory Used": await legend("DCGM_FI_DEV_FB_USED", (value) => quantity(value * MIB, "bytes")),
-    Temperature: await legend("DCGM_FI_DEV_GPU_TEMP", (value) => `${value} °C`),
+    "GPU Utilization": await legend("fleetwatch_gpu_utilization_percent", (value) => `${value}%`),
+    "Memory Copy Utilization": await legend("fleetwatch_gpu_memory_activity_percent", (value) => `${value}%`),
+    "Memory Used": await legend("fleetwatch_gpu_memory_used_bytes", (value) => quantity(value, "bytes")),
+    Temperature: await legend("fleetwatch_gpu_temperature_celsius", (value) => `${value} °C`),
   });
   await checkPage(page, "node");
 

@@ -77,6 +77,20 @@ const newNames = (gpu: number) =>
     },
   );
 
+const agentNames = (gpu: number) =>
+  gauges(
+    { ...card(gpu), node: "a", vendor: "nvidia", driver_version: "580.1" },
+    {
+      fleetwatch_gpu_utilization_percent: gpu ? 25 : 75,
+      fleetwatch_gpu_memory_used_bytes: 20_480 * MIB,
+      fleetwatch_gpu_memory_free_bytes: 60_416 * MIB,
+      fleetwatch_gpu_memory_reserved_bytes: 1024 * MIB,
+      fleetwatch_gpu_temperature_celsius: 61,
+      fleetwatch_gpu_power_watts: 300,
+      fleetwatch_gpu_tensor_activity_ratio: 0.25,
+    },
+  );
+
 const POD = { namespace: "ml", pod: "train-0", node: "a" };
 const KUBE: Gauge[] = [
   ["kube_node_status_capacity", { node: "a", resource: "nvidia_com_gpu" }, 2],
@@ -86,12 +100,18 @@ const KUBE: Gauge[] = [
   ["kube_pod_container_resource_limits", { ...POD, container: "main", resource: "nvidia_com_gpu" }, 2],
 ];
 
-const EXPORTERS = { old: [oldNames], new: [newNames], "old and new": [oldNames, newNames] };
+const SENDERS = {
+  "dcgm-exporter's old": [oldNames],
+  "dcgm-exporter's new": [newNames],
+  "dcgm-exporter's old and new": [oldNames, newNames],
+  "the agent's": [agentNames],
+  "dcgm-exporter's and the agent's": [oldNames, agentNames],
+};
 
-for (const [title, exporters] of Object.entries(EXPORTERS)) {
-  test(`dcgm-exporter's ${title} names give the same figures`, async ({ page }) => {
+for (const [title, senders] of Object.entries(SENDERS)) {
+  test(`${title} names give the same figures`, async ({ page }) => {
     const [cluster, { end, range }] = [await newCluster("names"), fixedRange(5)];
-    const cards = exporters.flatMap((exporter) => [0, 1].flatMap(exporter));
+    const cards = senders.flatMap((sender) => [0, 1].flatMap(sender));
     await cluster.metrics([...KUBE, ...cards], [end - 60_000, end - 30_000, end]);
 
     await page.goto(`/clusters/${cluster.id}/nodes/a?${range}`);

@@ -186,7 +186,7 @@ test("only scheduled, unfinished pods are allocated, and every card is on its ow
 
 test("a job's panels count its own cards and nodes, and no others", async ({ page }) => {
   await page.goto(`/jobs/${cluster}/ml/train?${range}`);
-  await expect(page.locator(".panel")).toHaveCount(34);
+  await expect(page.locator(".panel")).toHaveCount(38);
   await expectFigures(page, {
     Kind: "JobSet",
     Name: "train",

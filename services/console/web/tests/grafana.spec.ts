@@ -9,12 +9,14 @@ import { grafanaFiles } from "../src/panels/grafana";
 import { env, type Labels } from "./support/server";
 
 const FOLDER = join(import.meta.dirname, "../../../../deploy/grafana/dashboards");
-const CHOICES: Record<string, Labels> = {
-  "cluster.json": { cluster: "sim-dune-shared", pool: "v100-shared" },
-  "node.json": { cluster: "sim-dune-shared", node: "sim-dune-shared-gpu-002" },
-  "gpu.json": { cluster: "sim-ember-amd", node: "sim-ember-amd-gpu-000", gpu: "3" },
-  "pod.json": { cluster: "sim-aurora-train", namespace: "research", pod: "llm-pretrain-master-0" },
-  "job.json": { cluster: "sim-aurora-train", namespace: "research", workload: "llm-pretrain" },
+const AGENT_ONLY = { cluster: "sim-aurora-serve", node: "sim-aurora-serve-gpu-000", gpu: "3" };
+/** Each query must find data under one of its dashboard's choices of variables. */
+const CHOICES: Record<string, Labels[]> = {
+  "cluster.json": [{ cluster: "sim-dune-shared", pool: "v100-shared" }],
+  "node.json": [{ cluster: "sim-dune-shared", node: "sim-dune-shared-gpu-002" }, AGENT_ONLY],
+  "gpu.json": [{ cluster: "sim-ember-amd", node: "sim-ember-amd-gpu-000", gpu: "3" }, AGENT_ONLY],
+  "pod.json": [{ cluster: "sim-aurora-train", namespace: "research", pod: "llm-pretrain-master-0" }],
+  "job.json": [{ cluster: "sim-aurora-train", namespace: "research", workload: "llm-pretrain" }],
 };
 /** These may rightly be empty. */
 const MAY_BE_EMPTY = /^(BAR1|Latest Xids|Node conditions|NFS Avg Write|GPU Pod Details|Alerts)/;
@@ -36,36 +38,49 @@ async function run(api: "prometheus" | "loki", query: string): Promise<Labels[]>
   return data.result.map(({ metric }) => metric);
 }
 
-for (const [name, text] of grafanaFiles()) {
+/** The titles of the panels with a query that finds nothing. */
+async function emptyPanels(text: string, choices: Labels): Promise<string[]> {
+  const { templating, panels } = JSON.parse(text) as Model;
+  const values: Labels = { __range: "600s", __interval: "60s" };
+  const filled = (query: string) =>
+    query.replace(/\$([a-z_]+)/g, (_, variable: string) => {
+      const value = values[variable];
+      if (value === undefined) throw new Error(`$${variable} is used before it is defined`);
+      return value;
+    });
+  for (const variable of templating.list) {
+    if (variable.type === "constant") {
+      values[variable.name] = variable.query;
+      continue;
+    }
+    const found = await run("prometheus", filled(variable.query.replace(/^query_result/, "")));
+    const [options, choice] = [found.map((labels) => labels[variable.name]), choices[variable.name]];
+    expect(options, variable.name).toContain(choice ?? options[0] ?? "an option");
+    values[variable.name] = choice ?? `(${options.join("|")})`;
+  }
+  const empty = new Set<string>();
+  for (const { title, type, targets = [] } of panels) {
+    for (const { expr } of targets) {
+      const found = await run(type === "logs" ? "loki" : "prometheus", filled(expr));
+      if (found.length === 0 && !MAY_BE_EMPTY.test(title)) empty.add(title);
+    }
+  }
+  return [...empty];
+}
+
+const FILES = new Map(grafanaFiles());
+
+for (const [name, text] of FILES) {
   test(`${name} is up to date, and its variables and queries find the demo's data`, async () => {
     expect(readFileSync(join(FOLDER, name), "utf8") === text, "run `npm run grafana`").toBe(true);
-
-    const { templating, panels } = JSON.parse(text) as Model;
-    const values: Labels = { __range: "600s", __interval: "60s" };
-    const filled = (query: string) =>
-      query.replace(/\$([a-z_]+)/g, (_, variable: string) => {
-        const value = values[variable];
-        if (value === undefined) throw new Error(`$${variable} is used before it is defined`);
-        return value;
-      });
-    for (const variable of templating.list) {
-      if (variable.type === "constant") {
-        values[variable.name] = variable.query;
-        continue;
-      }
-      const found = await run("prometheus", filled(variable.query.replace(/^query_result/, "")));
-      const [options, choice] = [
-        found.map((labels) => labels[variable.name]),
-        CHOICES[name]?.[variable.name],
-      ];
-      expect(options, variable.name).toContain(choice ?? options[0] ?? "an option");
-      values[variable.name] = choice ?? `(${options.join("|")})`;
-    }
-    for (const { title, type, targets = [] } of panels) {
-      for (const { expr } of targets) {
-        const found = await run(type === "logs" ? "loki" : "prometheus", filled(expr));
-        if (!MAY_BE_EMPTY.test(title)) expect.soft(found.length, title).toBeGreaterThan(0);
-      }
-    }
+    const each = await Promise.all((CHOICES[name] ?? [{}]).map((choices) => emptyPanels(text, choices)));
+    expect(each.reduce((empty, other) => empty.filter((title) => other.includes(title)))).toEqual([]);
   });
 }
+
+test("a cluster with the agent and no exporter fills the cluster, node and GPU dashboards", async () => {
+  const empty = (name: string, choices: Labels) => emptyPanels(FILES.get(name) ?? "", choices);
+  expect(await empty("cluster.json", { cluster: AGENT_ONLY.cluster })).toEqual([]);
+  expect(await empty("node.json", AGENT_ONLY)).toEqual(["Allocated Computing Power"]);
+  expect(await empty("gpu.json", AGENT_ONLY)).toEqual([]);
+});

@@ -598,7 +598,9 @@ export interface paths {
         head?: never;
         patch: {
             parameters: {
-                query?: never;
+                query?: {
+                    confirm?: boolean;
+                };
                 header?: never;
                 path: {
                     id: components["schemas"]["CustomerId"];
@@ -618,6 +620,12 @@ export interface paths {
                     content: {
                         "application/json": components["schemas"]["Customer"];
                     };
+                };
+                409: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
                 };
             };
         };
@@ -2493,6 +2501,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/versions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_PoolVersions"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/worst": {
         parameters: {
             query?: never;
@@ -2610,6 +2655,11 @@ export interface components {
             coverage: components["schemas"]["Coverage"];
         };
         Code: number | string;
+        ComponentVersion: {
+            component: string;
+            model: string;
+            version: string;
+        };
         Coverage: {
             checks: components["schemas"]["CheckCoverage"][];
             dcgm_counters?: string | null;
@@ -2956,6 +3006,7 @@ export interface components {
             conditions: string[];
             gpus: components["schemas"]["GpuDetail"][];
             labels: components["schemas"]["Labels"];
+            versions: components["schemas"]["ComponentVersion"][];
         };
         NodeHealth: components["schemas"]["NodeState"] & {
             gpus: components["schemas"]["GpuHealth"][];
@@ -2969,6 +3020,10 @@ export interface components {
             last_seen_at?: components["schemas"]["Time"] | null;
             name: string;
             repair?: components["schemas"]["Repair"] | null;
+        };
+        NodeVersion: {
+            node: string;
+            version: string;
         };
         NotificationReason: "heartbeat" | "acknowledged" | "resolved" | "repeat" | "firing" | "escalated";
         Offboarding: {
@@ -3214,6 +3269,18 @@ export interface components {
             }[];
             next?: string | null;
         };
+        Page_PoolVersions: {
+            items: {
+                cluster: components["schemas"]["ClusterId"];
+                component: string;
+                differing: components["schemas"]["NodeVersion"][];
+                model: string;
+                nodes: number;
+                pool: string;
+                usual: string;
+            }[];
+            next?: string | null;
+        };
         Page_ReceiverView: {
             items: {
                 customer?: components["schemas"]["CustomerId"] | null;
@@ -3285,6 +3352,7 @@ export interface components {
                 expires_at?: components["schemas"]["Time"] | null;
                 id: string;
                 name: string;
+                parent?: string | null;
                 revoked_at?: components["schemas"]["Time"] | null;
             })[];
             next?: string | null;
@@ -3313,6 +3381,15 @@ export interface components {
         PodName: {
             name: string;
             namespace: string;
+        };
+        PoolVersions: {
+            cluster: components["schemas"]["ClusterId"];
+            component: string;
+            differing: components["schemas"]["NodeVersion"][];
+            model: string;
+            nodes: number;
+            pool: string;
+            usual: string;
         };
         Preview: {
             alerts: components["schemas"]["PreviewedAlert"][];
@@ -3371,7 +3448,7 @@ export interface components {
             requests: number;
             signal: components["schemas"]["Signal"];
         };
-        RefusalReason: "unlisted_address" | "address_changed" | "false_claim" | "ambiguous_cluster" | "token_required" | "invalid_token" | "paused" | "retired" | "overloaded" | "rate_limited" | "unavailable" | "incomplete" | "too_large" | "unsupported_format" | "malformed" | "record_too_large" | "too_deep" | "too_many_series" | "too_many_labels" | "label_too_long" | "invalid_labels" | "too_old" | "too_new" | "invalid_utf8";
+        RefusalReason: "unlisted_address" | "address_changed" | "false_claim" | "ambiguous_cluster" | "token_required" | "invalid_token" | "paused" | "retired" | "overloaded" | "rate_limited" | "queue_full" | "unavailable" | "incomplete" | "too_large" | "unsupported_format" | "malformed" | "record_too_large" | "too_deep" | "too_many_series" | "too_many_labels" | "label_too_long" | "invalid_labels" | "too_old" | "too_new" | "invalid_utf8";
         Repair: {
             overdue: boolean;
             since: components["schemas"]["Time"];
@@ -3504,6 +3581,7 @@ export interface components {
             node?: string | null;
             nodes: number;
             progress?: number | null;
+            rank?: number | null;
             source?: components["schemas"]["Source"] | null;
             stalled: boolean;
             state: components["schemas"]["JobState"];
@@ -3541,6 +3619,7 @@ export interface components {
         };
         TestFault: {
             node?: string | null;
+            through_agent?: boolean | null;
         };
         Time: string;
         TimelineEntry: {
@@ -3555,6 +3634,7 @@ export interface components {
             expires_at?: components["schemas"]["Time"] | null;
             id: string;
             name: string;
+            parent?: string | null;
             revoked_at?: components["schemas"]["Time"] | null;
         };
         TokenParam: {

@@ -21,6 +21,7 @@ export type FleetNode = Item<"/api/nodes">;
 export type Health = FleetNode["health"];
 export type MapNode = Item<"/api/health-map">;
 export type NodeDetail = GetResponse<"/api/clusters/{id}/nodes/{node}">;
+export type PoolVersions = Item<"/api/versions">;
 export type GpuHistory = GetResponse<"/api/gpus/{uuid}">;
 
 export type Incident = Item<"/api/incidents">;

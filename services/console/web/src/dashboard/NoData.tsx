@@ -1,3 +1,4 @@
+import type { Labels } from "../api/datasources";
 import { queryInstant } from "../api/prometheus";
 import { useApiQuery } from "../api/query";
 import { interpolate, type MetricSource, type Panel } from "../panels/panel";
@@ -21,11 +22,11 @@ async function hasOnlyAmd(
   { scope, span, at = span.end }: DashboardView,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const query = `count by (__name__) (${onNodes(MEMORY_USED, { keep: ["__name__"] })})`;
+  const query = `count by (__name__, vendor) (${onNodes(MEMORY_USED, { keep: ["__name__", "vendor"] })})`;
   const found = await queryInstant(interpolate(query, scope, 0, 0), at, signal);
-  const isAmds = (metric?: string) =>
-    MEMORY_USED.spellings.some(({ name, isAmd }) => isAmd && name === metric);
-  return found.length > 0 && found.every(({ labels }) => isAmds(labels.__name__));
+  const isAmds = ({ __name__: metric, vendor }: Labels) =>
+    vendor === "amd" || MEMORY_USED.spellings.some(({ name, sender }) => sender === "amd" && name === metric);
+  return found.length > 0 && found.every(({ labels }) => isAmds(labels));
 }
 
 /** Says why a panel is empty: which metric the cluster does not send, and how to turn it on. */

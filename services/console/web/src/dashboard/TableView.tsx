@@ -4,6 +4,7 @@ import { byName, quantity } from "../format";
 import type { Scope, TablePanel } from "../panels/panel";
 import { Link } from "../router/Link";
 import { links } from "../router/links";
+import { Badge } from "../ui/Badge";
 import { QueryBoundary } from "../ui/QueryBoundary";
 import { type Column, Table } from "../ui/Table";
 import { NoData } from "./NoData";
@@ -27,11 +28,20 @@ export function TableView({ panel, view, visible }: PanelProps<TablePanel>) {
     visible,
   );
   const keyOf = (labels: Labels) => panel.key.map((label) => labels[label]).join("/");
+  const { label: statusLabel = "", states = [] } = panel.status ?? {};
+  const stateOf = (row: Labels) => states.find(({ value }) => value === row[statusLabel]);
+  const urgency = (row: Labels) => {
+    const state = stateOf(row);
+    return state ? states.indexOf(state) : states.length;
+  };
+  const inOrder = (a: Labels, b: Labels) => urgency(a) - urgency(b) || byName(keyOf(a), keyOf(b));
   const named = Object.entries(panel.labels).map(([label, title], index): Column<Labels> => ({
     title,
-    minor: index > 0 && label !== "gpu",
+    minor: index > 0 && !["gpu", "pod", statusLabel].includes(label),
     value: (row) => row[label],
     cell: (row) => {
+      const state = label === statusLabel && stateOf(row);
+      if (state) return <Badge tone={state.tone}>{state.text}</Badge>;
       const [page, text] = [pageOf(label, row, view.scope), row[label] ?? "-"];
       return page ? <Link to={page}>{label === "gpu" ? `GPU ${text}` : text}</Link> : text;
     },
@@ -47,7 +57,7 @@ export function TableView({ panel, view, visible }: PanelProps<TablePanel>) {
         return (
           <Table
             label={panel.title}
-            rows={series.map(({ labels }) => labels).sort((a, b) => byName(keyOf(a), keyOf(b)))}
+            rows={series.map(({ labels }) => labels).sort(inOrder)}
             rowKey={(row) => JSON.stringify(row)}
             columns={[...named, ...measured]}
             limit={16}

@@ -1,4 +1,4 @@
-/** Each exporter's names for a measurement, read from the metric catalog as the server reads them. */
+/** Each exporter's and the agent's names for a measurement, read from the metric catalog as the server reads them. */
 
 import { CATALOG } from "./catalog.generated";
 
@@ -10,7 +10,8 @@ export interface Spelling {
   name: string;
   /** Turns a value into the unit of the measurement's entry. */
   scale: number;
-  isAmd: boolean;
+  /** `exporter` is any but AMD's. */
+  sender: "exporter" | "amd" | "agent";
 }
 
 interface Entry {
@@ -18,31 +19,34 @@ interface Entry {
   counter?: boolean;
   names?: Record<string, number>;
   amd?: Record<string, number>;
+  agent?: Record<string, number>;
 }
 
 /** OpenTelemetry adds it to a counter's name. */
 const COUNTER_SUFFIX = "_total";
 const AMD_PREFIXES = ["", "amd_"];
 
-/** In the catalog's order, with AMD's last. A name with a wildcard cannot be selected, and is left out. */
+/** In the catalog's order, then AMD's, then the agent's. A name with a wildcard cannot be selected, and is left out. */
 export function spellings(measurement: Measurement): Spelling[] {
-  const { counter, names = {}, amd = {} }: Entry = CATALOG[measurement];
+  const { counter, names = {}, amd = {}, agent = {} }: Entry = CATALOG[measurement];
   const suffixed = (name: string) =>
     counter && !name.endsWith(COUNTER_SUFFIX) ? [name, name + COUNTER_SUFFIX] : [name];
-  const expand = (scales: Record<string, number>, isAmd: boolean) =>
+  const expand = (scales: Record<string, number>, sender: Spelling["sender"]) =>
     Object.entries(scales)
       .filter(([field]) => !field.endsWith("*"))
       .flatMap(([field, scale]) =>
-        (isAmd ? AMD_PREFIXES : [""])
+        (sender === "amd" ? AMD_PREFIXES : [""])
           .flatMap((prefix) => suffixed(prefix + field))
-          .map((name) => ({ measurement, name, scale, isAmd })),
+          .map((name) => ({ measurement, name, scale, sender })),
       );
-  return [...expand(names, false), ...expand(amd, true)];
+  return [...expand(names, "exporter"), ...expand(amd, "amd"), ...expand(agent, "agent")];
 }
 
-/** Short PromQL for a person to edit: the measurement in its entry's unit, under any of NVIDIA's names. */
-export const underAnyName = (measurement: Measurement): string =>
-  spellings(measurement)
-    .filter(({ isAmd }) => !isAmd)
-    .map(({ name, scale }) => (scale === 1 ? name : `${name} * ${scale}`))
-    .join(" or ");
+/** Short PromQL for a person to edit: a card's measurement in its entry's unit, from dcgm-exporter or else the agent. */
+export function underAnyName(measurement: Measurement): string {
+  const from = (wanted: Spelling["sender"]) =>
+    spellings(measurement)
+      .filter(({ sender }) => sender === wanted)
+      .map(({ name, scale }) => (scale === 1 ? name : `${name} * ${scale}`));
+  return [from("exporter").join(" or "), ...from("agent")].join(" or on (cluster, UUID) ");
+}

@@ -4,8 +4,15 @@ import type { Unit } from "../format";
 import { cluster } from "./dashboards/cluster";
 import { job, owners } from "./dashboards/job";
 import { gpu, node, pod } from "./dashboards/node";
-import { type Dashboard, type Panel, type TablePanel, widthOf, type XidsPanel } from "./panel";
-import { CLUSTER, firstOf, GPU_RESOURCES, OF_POD, onNodes, where, withPool } from "./selectors";
+import {
+  type Dashboard,
+  type Panel,
+  type StateMapping,
+  type TablePanel,
+  widthOf,
+  type XidsPanel,
+} from "./panel";
+import { agentCards, CLUSTER, firstOf, GPU_RESOURCES, OF_POD, onNodes, where, withPool } from "./selectors";
 import * as sources from "./sources";
 
 export const DASHBOARDS = [cluster, node, gpu, pod, job];
@@ -52,14 +59,11 @@ const unrestricted = (...names: string[]) =>
 const seen = (selector: string) => `last_over_time(${selector}[$__range])`;
 
 function variables({ id }: Dashboard) {
-  const nodes = seen(`kube_node_status_capacity{${CLUSTER}, resource=~"${GPU_RESOURCES}"}`);
+  const offering = seen(`kube_node_status_capacity{${CLUSTER}, resource=~"${GPU_RESOURCES}"}`);
+  const nodes = `${offering} or ${seen(agentCards())}`;
   const holders = (matchers: string) =>
     seen(`kube_pod_container_resource_limits{${CLUSTER}, resource=~"${GPU_RESOURCES}"${matchers}}`);
-  const clusters = variable(
-    "cluster",
-    "one",
-    seen(`kube_node_status_capacity{resource=~"${GPU_RESOURCES}"}`),
-  );
+  const clusters = variable("cluster", "one", nodes.replaceAll("$cluster", ".+"));
   const namespaces = variable("namespace", "one", holders(""));
   const inNamespace = holders(', namespace=~"$namespace"');
   const theirNodes = variable("node", "hidden", seen(`kube_pod_info{${CLUSTER}, ${OF_POD}}`));
@@ -101,12 +105,27 @@ const refId = (index: number) => String.fromCharCode(65 + index);
 const targets = (queries: { expr: string; legendFormat?: string; format?: string }[], instant: boolean) =>
   queries.map((query, index) => ({ refId: refId(index), ...query, instant, range: !instant }));
 
+function mappings(states: StateMapping<number | string>[]) {
+  const options = states.map(({ value, text, tone }) => [value, { text, color: COLOURS[tone] }] as const);
+  return [{ type: "value", options: Object.fromEntries(options) }];
+}
+
+const override = (field: string | undefined, properties: Record<string, unknown>) => ({
+  matcher: { id: "byName", options: field },
+  properties: Object.entries(properties).map(([id, value]) => ({ id, value })),
+});
+
 /** Grafana merges the queries' rows on the labels that they share, and names their values after the queries. */
-function table({ rows, labels, key, columns }: TablePanel) {
+function table({ rows, labels, status, key, columns }: TablePanel) {
   const queries = [rows, ...columns.map(({ query }) => `(${query}) and on (${key.join(", ")}) (${rows})`)];
   const values = columns.map(({ title }, index) => [`Value #${refId(index + 1)}`, title] as const);
   const names = Object.fromEntries([...Object.entries(labels), ...values]);
   const order = Object.fromEntries(Object.keys(names).map((name, index) => [name, index]));
+  const overrides = columns.map(({ title, unit }) => override(title, { unit: UNITS[unit] }));
+  if (status) {
+    const coloured = { mappings: mappings(status.states), "custom.cellOptions": { type: "color-text" } };
+    overrides.push(override(labels[status.label], coloured));
+  }
   return {
     type: "table",
     targets: targets(
@@ -119,10 +138,7 @@ function table({ rows, labels, key, columns }: TablePanel) {
       { id: "organize", options: { renameByName: names, indexByName: order } },
     ],
     defaults: { noValue: "-" },
-    overrides: columns.map(({ title, unit }) => ({
-      matcher: { id: "byName", options: title },
-      properties: [{ id: "unit", value: UNITS[unit] }],
-    })),
+    overrides,
   };
 }
 
@@ -163,16 +179,12 @@ function body(panel: Exclude<Panel, XidsPanel>): {
         defaults: { unit: UNITS[panel.unit] },
       };
     }
-    case "states": {
-      const states = panel.states.map(
-        ({ value, text, tone }) => [value, { text, color: COLOURS[tone] }] as const,
-      );
+    case "states":
       return {
         type: "state-timeline",
         targets: targets([{ expr: panel.query, legendFormat: panel.legend }], false),
-        defaults: { mappings: [{ type: "value", options: Object.fromEntries(states) }] },
+        defaults: { mappings: mappings(panel.states) },
       };
-    }
     case "table":
       return table(panel);
     case "incidents":

@@ -10,11 +10,14 @@ import type { Spelling } from "./catalog";
 export interface MetricSource {
   /** Any one of them is enough. */
   metrics: string[];
-  /** The same names with their units, if they are from the catalog. */
-  spellings?: Spelling[];
   fix: string;
   /** AMD's exporter has nothing like it, so the fix is of no use there. */
   nvidiaOnly?: boolean;
+}
+
+export interface CataloguedSource extends MetricSource {
+  /** The same names with their units and senders. */
+  spellings: Spelling[];
 }
 
 interface BasePanel {
@@ -47,8 +50,8 @@ export interface ChartPanel extends BasePanel {
   ranked?: boolean;
 }
 
-export interface StateMapping {
-  value: number;
+export interface StateMapping<Value = number> {
+  value: Value;
   text: string;
   tone: "good" | "warning" | "critical" | "unknown";
 }
@@ -66,6 +69,8 @@ export interface TablePanel extends BasePanel {
   rows: string;
   /** The labels of `rows` to show, with their headings. */
   labels: Record<string, string>;
+  /** Draws one of those labels as a state. Rows come in the order of these states. */
+  status?: { label: string; states: StateMapping<string>[] };
   /** The labels that match a column's series to a row. */
   key: string[];
   columns: { title: string; query: string; unit: Unit }[];

@@ -1,6 +1,7 @@
-/** PromQL that reads any exporter's series under one set of labels: `node`, `gpu`, `part`, `namespace` and `pod`. */
+/** PromQL that reads any exporter's series, and the agent's, under one set of labels: `node`, `gpu`, `part`, `namespace` and `pod`. */
 
-import type { MetricSource } from "./panel";
+import type { Spelling } from "./catalog";
+import type { CataloguedSource, MetricSource } from "./panel";
 import * as sources from "./sources";
 
 export const MIB = 2 ** 20;
@@ -8,6 +9,7 @@ export const CLUSTER = 'cluster=~"$cluster"';
 export const ON_NODE = 'node=~"$node"';
 export const OF_POD = 'namespace=~"$namespace", pod=~"$pod"';
 export const GPU_RESOURCES = "(nvidia|amd)_com_gpu(_shared)?|nvidia_com_mig_.+|aliyun_com_gpu_mem";
+export const POD = "node, namespace, pod";
 /** A MIG instance, or a partition of an AMD card. */
 export const PART = "node, gpu, part";
 
@@ -55,19 +57,29 @@ const ON_GPU = 'gpu=~"$gpu|", gpu_id=~"$gpu|"';
 const unlessExporter = (series: string, label: string) =>
   relabel(series, label, "", label, ".*(dcgm|metrics)-exporter.*");
 
+const ofAgent = ({ spellings }: CataloguedSource) => spellings.filter(({ sender }) => sender === "agent");
+const ofExporters = ({ spellings }: CataloguedSource) => spellings.filter(({ sender }) => sender !== "agent");
+const selectNames = (spellings: Spelling[], ...matchers: string[]) =>
+  select({ metrics: spellings.map(({ name }) => name) }, ...matchers);
+
+/** The agent's series, in the catalog's unit. Its labels need no renaming. */
+export const fromAgent = (source: CataloguedSource, ...matchers: string[]) =>
+  `(${values(ofAgent(source), [ON_NODE, ...matchers])})`;
+
 /**
  * A source's values in the catalog's unit, with one selector for all names of the same scale. If the source is several
  * measurements, the label `measurement` tells them apart.
  */
-function values(source: MetricSource, matchers: string[]): string {
-  const { spellings } = source;
-  if (!spellings) return `${select(source, ...matchers)} < ${BLANK}`;
+function values(spellings: Spelling[], matchers: string[]): string {
   const measurements = [...new Set(spellings.map(({ measurement }) => measurement))];
   const scales = [...new Set(spellings.map(({ scale }) => scale))];
   const ofScale = (scale: number) => {
     const own = spellings.filter((spelling) => spelling.scale === scale);
     const metrics = own.map(({ name }) => name);
-    let series = `(${select({ metrics }, ...matchers)} < ${scale < 1 ? FLOAT_BLANK : BLANK})`;
+    let series = select({ metrics }, ...matchers);
+    // The agent sends no blanks, and a bandwidth of its own would pass for one.
+    if (own.some(({ sender }) => sender !== "agent"))
+      series = `(${series} < ${scale < 1 ? FLOAT_BLANK : BLANK})`;
     for (const measurement of measurements.length > 1 ? measurements : []) {
       const names = own.filter((spelling) => spelling.measurement === measurement).map(({ name }) => name);
       if (names.length > 0) series = relabel(series, "measurement", measurement, "__name__", names.join("|"));
@@ -80,13 +92,20 @@ function values(source: MetricSource, matchers: string[]): string {
 }
 
 /** `Hostname` can hold the name of the exporter's pod. A second scrape that has only that must not add a node. */
-function readings(source: MetricSource, matchers: string[]): string {
-  const named = firstOf(values(source, [NEAR_NODE, ON_GPU, ...matchers]), {
+function exporterReadings(source: CataloguedSource, matchers: string[]): string {
+  const named = firstOf(values(ofExporters(source), [NEAR_NODE, ON_GPU, ...matchers]), {
     node: [...NODE_LABELS, "Hostname", "hostname"],
     gpu: ["gpu", "gpu_id"],
     part: ["GPU_I_ID", "gpu_partition_id"],
   });
   return where(unlessExporter(named, "node"), ["node", ".+"], ["node", "$node"]);
+}
+
+/** Adds the agent's readings of the cards that `exported` lacks. */
+function orAgent(exported: string, source: CataloguedSource, matchers: string[]): string {
+  if (ofAgent(source).length === 0) return exported;
+  const own = relabel(fromAgent(source, 'gpu=~"$gpu"', ...matchers), "part", "$1", "GPU_I_ID", "(.+)");
+  return `${exported} or on (node, gpu) ${own}`;
 }
 
 export interface SelectorOptions {
@@ -95,29 +114,31 @@ export interface SelectorOptions {
   matchers?: string[];
 }
 
-export type GpuSelector = (source: MetricSource, reading?: SelectorOptions) => string;
+export type GpuSelector = (source: CataloguedSource, reading?: SelectorOptions) => string;
 
 /** A card's series repeat under each name and for each pod with a time slice of it, so this never takes the sum. */
 const once = (series: string, keep: string[]) => `max by (${[PART, ...keep].join(", ")}) (${series})`;
 
 /** One series for each card, or part of a card, on the scope's nodes. */
 export const onNodes: GpuSelector = (source, { keep = [], matchers = [] } = {}) =>
-  once(readings(source, matchers), keep);
+  once(orAgent(exporterReadings(source, matchers), source, matchers), keep);
 
-/** One series for each card and pod that the exporter ties together. A plain `pod` may be the exporter itself. */
-export const byPod: GpuSelector = (source, { keep = [], matchers = [] } = {}) => {
-  const named = firstOf(readings(source, matchers), {
+/** An exporter's readings of the scope's pods. A plain `pod` may be the exporter itself. */
+export function exportedByPod(source: CataloguedSource, matchers: string[] = []): string {
+  const named = firstOf(exporterReadings(source, matchers), {
     namespace: ["NamespaceName", "exported_namespace", "pod_namespace", "namespace"],
     pod: ["PodName", "exported_pod", "pod_name", "pod"],
   });
-  const chosen = where(
-    unlessExporter(named, "pod"),
-    ["pod", ".+"],
-    ["pod", "$pod"],
-    ["namespace", "$namespace"],
-  );
-  return once(chosen, ["namespace", "pod", ...keep]);
-};
+  return where(unlessExporter(named, "pod"), ["pod", ".+"], ["pod", "$pod"], ["namespace", "$namespace"]);
+}
+
+/** One series for each card and pod that an exporter or the agent ties together. */
+export const byPod: GpuSelector = (source, { keep = [], matchers = [] } = {}) =>
+  once(orAgent(exportedByPod(source, matchers), source, [OF_POD, 'pod!=""', ...matchers]), [
+    "namespace",
+    "pod",
+    ...keep,
+  ]);
 
 /** Leaves out pods that have finished, whose series stay until they are deleted. */
 export const unfinished = (series: string) =>
@@ -130,21 +151,48 @@ export function limits(resources = GPU_RESOURCES): string {
   return unfinished(`sum by (node, namespace, pod, resource) (${containers})`);
 }
 
-/** The cards of the scope's pods. Where the exporter names none of them, all the cards of their nodes. */
+/** The cards of the scope's pods. Where nothing names any of them, all the cards of their nodes. */
 export const ofPods: GpuSelector = (source, reading = {}) =>
   `(${once(byPod(source, reading), reading.keep ?? [])} or on (node) (${onNodes(source, reading)} and on (node) ${limits()}))`;
 
 export const podsOnNodes = `max by (node, namespace, pod) (${select(sources.POD_INFO, OF_POD, ON_NODE, 'node!=""')})`;
 
-/** A node-exporter counter's change over two minutes, on the nodes that the scope's pods ran on at that time. */
-export function hostChange(change: "rate" | "increase", metric: string, ...matchers: string[]): string {
+/** node-exporter's series name their node only by `instance`. */
+function hosts(): string {
   const named = firstOf(select(sources.UNAME, NEAR_NODE), { node: [...NODE_LABELS, "nodename"] });
-  const hosts = `topk by (instance) (1, max by (instance, node) (${named}))`;
-  const selector = `${metric}{${[CLUSTER, NEAR_NODE, ...matchers].join(", ")}}`;
-  return `(${change}(${selector}[2m]) * on (instance) group_left (node) (${hosts} and on (node) ${unfinished(podsOnNodes)}))`;
+  return `topk by (instance) (1, max by (instance, node) (${named}))`;
 }
 
-export const pools = `max by (cluster, node, pool) (${firstOf(`kube_node_labels{${CLUSTER}}`, { pool: POOL_LABELS })})`;
+/** A node-exporter counter's change over two minutes, on the nodes that the scope's pods ran on at that time. */
+export function hostChange(change: "rate" | "increase", metric: string, ...matchers: string[]): string {
+  const selector = `${metric}{${[CLUSTER, NEAR_NODE, ...matchers].join(", ")}}`;
+  return `(${change}(${selector}[2m]) * on (instance) group_left (node) (${hosts()} and on (node) ${unfinished(podsOnNodes)}))`;
+}
+
+/** The same for the rate of each fabric port, from node-exporter or else the agent. */
+export function portRate(source: CataloguedSource): string {
+  const exported = ofExporters(source).map(({ name }) => hostChange("rate", name));
+  const own = `rate(${selectNames(ofAgent(source), ON_NODE)}[2m]) and on (node) ${unfinished(podsOnNodes)}`;
+  return `max by (node, device, port) (${exported.join(" or ")} or on (node, device, port) (${own}))`;
+}
+
+const PORT_ACTIVE = 4;
+
+/** One series for each node. */
+export function activePorts(): string {
+  const exported = selectNames(ofExporters(sources.PORT_STATE));
+  const own = `sum by (node) (${fromAgent(sources.PORT_STATE)} == bool ${PORT_ACTIVE})`;
+  const covered = `(${hosts()} and on (instance) ${exported})`;
+  return `sum by (instance) (${exported} == bool ${PORT_ACTIVE}) or (${own} unless on (node) ${covered})`;
+}
+
+/** The agent's series of the cards that it reads, which show a GPU node where Kubernetes does not. */
+export const agentCards = (...matchers: string[]) => selectNames(ofAgent(sources.MEMORY_USED), ...matchers);
+
+const labelledPools = firstOf(`kube_node_labels{${CLUSTER}}`, { pool: POOL_LABELS });
+const agentPools = select(sources.AGENT_INFO, 'pool!=""');
+
+export const pools = `max by (cluster, node, pool) (${labelledPools} or on (cluster, node) ${agentPools})`;
 
 /** Gives each series the `pool` of its node, if that is known. */
 export const withPool = (series: string) =>

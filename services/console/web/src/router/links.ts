@@ -16,6 +16,7 @@ export const links = {
   pod: (cluster: string, namespace: string, pod: string) =>
     path`/clusters/${cluster}/pods/${namespace}/${pod}`,
   job: (cluster: string, namespace: string, name: string) => path`/jobs/${cluster}/${namespace}/${name}`,
+  versions: (cluster: string) => url("/versions", { cluster }),
   onboarding: (cluster: string) => path`/onboarding/${cluster}`,
   logs: ({ cluster, node, namespace, pod }: Resource, span?: TimeSpan) =>
     url("/explore/logs", { cluster, node, namespace, pod, ...spanParams(span) }),

@@ -17,6 +17,7 @@ export const NAV_ITEMS: NavItem[] = [
   { group: "Watch", title: "Incidents", path: "/incidents", icon: "warning", key: "i" },
   { group: "Watch", title: "Clusters", path: "/clusters", icon: "server", key: "c" },
   { group: "Watch", title: "Jobs", path: "/jobs", icon: "layers", key: "j" },
+  { group: "Watch", title: "Versions", path: "/versions", icon: "chip", key: "v" },
   { group: "Explore", title: "Metrics", path: "/explore/metrics", icon: "chart", key: "m" },
   { group: "Explore", title: "Logs", path: "/explore/logs", icon: "lines", key: "l" },
   { group: "Explore", title: "Events", path: "/explore/events", icon: "info", key: "e" },

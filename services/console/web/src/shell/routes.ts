@@ -18,6 +18,7 @@ export const ROUTES: PageRoute[] = [
   route("/clusters/:cluster/nodes/:node", () => import("../pages/cluster/NodePage")),
   route("/clusters/:cluster/nodes/:node/gpus/:gpu", () => import("../pages/cluster/GpuPage")),
   route("/clusters/:cluster/pods/:namespace/:pod", () => import("../pages/cluster/PodPage")),
+  route("/versions", () => import("../pages/cluster/VersionsPage")),
   route("/jobs", () => import("../pages/job/JobsPage")),
   route("/jobs/:cluster/:namespace/:name", () => import("../pages/job/JobPage")),
   route("/explore/metrics", () => import("../pages/explore/MetricsPage")),

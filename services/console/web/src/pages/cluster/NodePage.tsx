@@ -15,6 +15,7 @@ import { labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Table } from "../../ui/Table";
+import { NodeVersions } from "./NodeVersions";
 import { RemoveButton } from "./RemoveButton";
 
 export default function NodePage({ params: { cluster, node } }: PageProps<"cluster" | "node">) {
@@ -74,6 +75,7 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
           </QueryBoundary>
         </Card>
       </div>
+      {detail.data && <NodeVersions node={detail.data} />}
       <Dashboard sections={dashboard.sections} view={view} />
     </Page>
   );
@@ -110,7 +112,7 @@ function Gpus({ node }: { node: NodeDetail }) {
       label="GPUs"
       rows={gpus}
       rowKey={({ uuid }) => uuid}
-      empty="No GPU exporter reports on this node."
+      empty="No agent or GPU exporter reports a GPU on this node."
       columns={[
         {
           title: "GPU",

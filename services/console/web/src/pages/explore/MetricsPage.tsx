@@ -10,6 +10,7 @@ import type { Line } from "../../chart/plot";
 import { TimeChart } from "../../chart/TimeChart";
 import { number } from "../../format";
 import { underAnyName } from "../../panels/catalog";
+import { PORT_RECEIVED } from "../../panels/sources";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { setSearchParams, useSearchParam } from "../../router/searchParams";
@@ -26,7 +27,9 @@ const EXAMPLES = {
   "GPU utilisation by cluster": `avg by (cluster) (${underAnyName("gpu_utilization")})`,
   "The five hottest GPUs": `topk(5, ${underAnyName("gpu_temperature")})`,
   "Power by customer, in kW": `sum by (customer) (${underAnyName("power")}) / 1000`,
-  "Fabric traffic by cluster": "sum by (cluster) (rate(node_infiniband_port_data_received_bytes_total[5m]))",
+  "Fabric traffic by cluster": PORT_RECEIVED.metrics
+    .map((name) => `sum by (cluster) (rate(${name}[5m]))`)
+    .join(" or "),
 };
 
 export default function MetricsPage() {

@@ -28,9 +28,15 @@ function headline({ stalled, state, verdict }: Stall): [string, Tone] {
 }
 
 export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall }) {
-  const { node, gpu, began_at, progress, evidence, stragglers, missing } = stall;
+  const { node, gpu, rank, began_at, progress, evidence, stragglers, missing } = stall;
   const [title, tone] = headline(stall);
   const nodeLink = (name: string) => <Link to={links.node(cluster, name)}>{name}</Link>;
+  const place = node && (
+    <>
+      {nodeLink(node)}
+      {gpu != null && ` GPU ${gpu}`}
+    </>
+  );
   return (
     <div className={stall.stalled ? "split" : undefined}>
       <section className="card verdict" aria-label="Stall verdict" data-tone={tone}>
@@ -69,13 +75,13 @@ export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall
           <div className="stack">
             <DescriptionList
               items={[
+                ["First to deviate", place && <p>{place}</p>],
                 [
-                  "First to deviate",
-                  node && (
-                    <>
-                      {nodeLink(node)}
-                      {gpu != null && ` GPU ${gpu}`}
-                    </>
+                  "Late or missing rank",
+                  rank != null && (
+                    <p>
+                      Rank {rank} on {place}
+                    </p>
                   ),
                 ],
                 ["Began", began_at && <Time at={began_at} />],

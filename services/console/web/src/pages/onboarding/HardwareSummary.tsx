@@ -1,22 +1,24 @@
 import { queryInstant, quoted, valueOf } from "../../api/prometheus";
 import { useApiQuery, useGet } from "../../api/query";
 import { duration, number, plural } from "../../format";
-import { MEMORY_USED } from "../../panels/sources";
+import { identities } from "../../panels/gpuQueries";
+import { interpolate } from "../../panels/panel";
+import { activePorts, onNodes } from "../../panels/selectors";
 import { Badge } from "../../ui/Badge";
 import { Card, DescriptionList } from "../../ui/Card";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 
 const EVERY_MS = 15_000;
 const MAX_SKEW_S = 5;
+const GPU_SOURCE = "the agent or a GPU exporter";
 
 function queries(cluster: string): string[] {
   const own = `cluster=${quoted(cluster)}`;
   const clock = `node_time_seconds{${own}}`;
   return [
     `sum(max by (node, resource) (kube_node_status_capacity{${own}, resource=~"(nvidia|amd)_com_gpu"}))`,
-    `count by (modelName, card_model) ({__name__=~"${MEMORY_USED.metrics.join("|")}", ${own}})`,
-    // State 4 is active.
-    `sum by (instance) (node_infiniband_state_id{${own}} == bool 4)`,
+    interpolate(`group by (model) (${identities(onNodes)})`, { cluster }, 0, 0),
+    interpolate(activePorts(), { cluster }, 0, 0),
     `max(abs(${clock} - timestamp(${clock})) or abs(node_timex_offset_seconds{${own}}))`,
   ];
 }
@@ -42,16 +44,17 @@ export function HardwareSummary({ cluster }: { cluster: string }) {
       <QueryBoundary query={measured}>
         {([capacity = [], models = [], ports = [], skews = []]) => {
           const [offered, skew] = [valueOf(capacity[0]), valueOf(skews[0])];
-          const names = models.map(({ labels }) => labels.modelName ?? labels.card_model ?? "Not named");
+          const names = models.map(({ labels }) => labels.model ?? "Not named");
           return (
             <DescriptionList
               items={[
-                ["GPUs reporting", total ? `${number(total)}: ${tally(gpus)}` : needs("the GPU exporter")],
+                ["GPUs reporting", total ? `${number(total)}: ${tally(gpus)}` : needs(GPU_SOURCE)],
                 ["Kubernetes offers", offered === undefined ? needs("kube-state-metrics") : number(offered)],
-                ["Models", names.join(", ") || needs("the GPU exporter")],
+                ["Models", names.join(", ") || needs(GPU_SOURCE)],
                 [
                   "Active fabric ports",
-                  tally(ports.map((node) => valueOf(node) ?? 0)) || needs("node_infiniband_state_id"),
+                  tally(ports.map((node) => valueOf(node) ?? 0)) ||
+                    needs("the agent or node_infiniband_state_id"),
                 ],
                 [
                   "Worst clock skew",

@@ -1,3 +1,5 @@
+import { useState } from "react";
+
 import { client, dataOf } from "../../api/client";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
@@ -7,7 +9,7 @@ import { links } from "../../router/links";
 import { useSearchParam } from "../../router/searchParams";
 import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
-import { ActionButton } from "../../ui/Form";
+import { ActionButton, Checkbox } from "../../ui/Form";
 import { DeliveryBadge, outcome } from "../alerts/DeliveryTable";
 
 export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
@@ -17,6 +19,7 @@ export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
     useHasAccess("admin"),
   ];
   const [incident, setIncident] = useSearchParam("test");
+  const [throughAgent, setThroughAgent] = useState(false);
   const params = { path: { id } };
   const deliveries = useGet(
     "/api/deliveries",
@@ -24,8 +27,11 @@ export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
     { enabled: Boolean(incident) && isStaff, pollMs: POLL_MS },
   );
   const pages = deliveries.data?.items.filter(({ reason }) => reason === "firing") ?? [];
-  const test = async () =>
-    setIncident(String((await dataOf(client.POST("/api/clusters/{id}/test-fault", { params }))).id));
+  const test = async () => {
+    setIncident("");
+    const body = { through_agent: throughAgent };
+    setIncident(String((await dataOf(client.POST("/api/clusters/{id}/test-fault", { params, body }))).id));
+  };
   return (
     <Card title="6. Rehearse">
       <div className="stack">
@@ -35,6 +41,16 @@ export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
         </p>
         {state === "observing" && (
           <Notice tone="info">While it is observing, this cluster pages nobody, not even for a test.</Notice>
+        )}
+        {isOperator && (
+          <div className="stack tight">
+            <Checkbox
+              label="Through a node's agent"
+              checked={throughAgent}
+              onChange={(event) => setThroughAgent(event.target.checked)}
+            />
+            <small>This also tests the agent, the gateway and triage, and takes up to a minute.</small>
+          </div>
         )}
         <div className="row">
           {isOperator && <ActionButton action={test}>Send test fault</ActionButton>}

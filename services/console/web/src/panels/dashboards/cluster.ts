@@ -1,6 +1,6 @@
 import * as gpuQueries from "../gpuQueries";
 import type { Dashboard } from "../panel";
-import { onNodes } from "../selectors";
+import { agentCards, ON_NODE, onNodes } from "../selectors";
 import * as sources from "../sources";
 import * as shared from "./shared";
 
@@ -14,8 +14,8 @@ export const cluster: Dashboard = {
         {
           kind: "stat",
           title: "Total GPU Nodes",
-          about: "The nodes that offer a GPU resource.",
-          query: `count(group by (node) (${gpuQueries.capacity()}))`,
+          about: "The nodes that offer a GPU resource, or whose agent reports a card.",
+          query: `count(group by (node) (${gpuQueries.capacity()} or ${agentCards(ON_NODE)}))`,
           needs: [sources.CAPACITY],
           none: "No node offers a GPU resource. Is the device plugin running?",
         },

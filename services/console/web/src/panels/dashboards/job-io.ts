@@ -1,7 +1,7 @@
-/** The fabric and storage of a job's nodes, from node-exporter. */
+/** The fabric and storage of a job's nodes, from node-exporter. The agent also gives the fabric. */
 
 import type { MetricSource, Panel, Section } from "../panel";
-import { hostChange } from "../selectors";
+import { hostChange, portRate } from "../selectors";
 import * as sources from "../sources";
 
 /** Partitions and mapped devices would count their disks' bytes again. */
@@ -17,10 +17,6 @@ const DISK = {
 const NFS = {
   Read: ["node_mountstats_nfs_total_read_bytes_total"],
   Written: ["node_mountstats_nfs_total_write_bytes_total"],
-} satisfies Counters;
-const FABRIC = {
-  Received: ["node_infiniband_port_data_received_bytes_total"],
-  Transmitted: ["node_infiniband_port_data_transmitted_bytes_total"],
 } satisfies Counters;
 
 const lines = (counters: Counters, aggregate: "sum" | "avg", change: "rate" | "increase") =>
@@ -97,8 +93,11 @@ export const fabricAndStorage: Section[] = [
         title: "InfiniBand Aggregate Bandwidth",
         about: "All ports of all its nodes. It falls when collectives stop.",
         unit: "bytes_per_second",
-        lines: lines(FABRIC, "sum", "rate"),
-        needs: [sources.FABRIC, sources.UNAME, sources.POD_INFO],
+        lines: [
+          { query: `sum(${portRate(sources.PORT_RECEIVED)})`, legend: "Received" },
+          { query: `sum(${portRate(sources.PORT_SENT)})`, legend: "Transmitted" },
+        ],
+        needs: [sources.PORT_RECEIVED, sources.NODE_NAME, sources.POD_INFO],
       },
       {
         kind: "chart",

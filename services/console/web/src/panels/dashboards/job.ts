@@ -5,6 +5,7 @@ import type { Dashboard, Panel } from "../panel";
 import { CLUSTER, OF_POD, ofPods, ON_NODE, podsOnNodes, relabel, select, unfinished } from "../selectors";
 import * as sources from "../sources";
 import { fabricAndStorage } from "./job-io";
+import { collectives } from "./job-nccl";
 import { perGpu } from "./shared";
 
 /** Each pod's owner, or that owner's own where it is a Job or a ReplicaSet that has one. */
@@ -229,6 +230,7 @@ export const job: Dashboard = {
   sections: [
     { title: "Summary", panels: summary },
     { title: "GPUs", panels: gpus },
+    collectives,
     { title: "Pods and nodes", panels: health },
     ...fabricAndStorage,
   ],

@@ -1,10 +1,11 @@
 /** A node, one of its cards, and a pod. */
 
 import * as gpuQueries from "../gpuQueries";
-import type { Dashboard, MetricSource, Panel } from "../panel";
+import type { CataloguedSource, Dashboard, Panel } from "../panel";
 import { type GpuSelector, limits, MIB, ofPods, onNodes, where } from "../selectors";
 import * as sources from "../sources";
 import { DRIVER_LABELS } from "../uncatalogued";
+import { outsideAllocation, processDetails } from "./processes";
 import * as shared from "./shared";
 
 const perGpu: typeof shared.perGpu = (panel) => shared.perGpu({ width: 4, ...panel }, "GPU {{gpu}}");
@@ -50,7 +51,7 @@ export const gpuCharts = (read: GpuSelector): Panel[] => [
   }),
 ];
 
-const bar1 = (title: string, needs: MetricSource) =>
+const bar1 = (title: string, needs: CataloguedSource) =>
   perGpu({
     title,
     about: "BAR1 maps a card's memory for the CPU and for other devices.",
@@ -116,7 +117,7 @@ export const node: Dashboard = {
           kind: "stat",
           title: "GPU Mode",
           about: "How pods get this node's cards.",
-          width: 4,
+          width: 3,
           query: gpuQueries.modes(),
           label: "mode",
           needs: [sources.CAPACITY],
@@ -125,8 +126,8 @@ export const node: Dashboard = {
         {
           kind: "stat",
           title: "NVIDIA Driver Version",
-          about: "As the GPU exporter reports it. On AMD nodes, AMD's driver.",
-          width: 4,
+          about: "As the GPU exporter or the agent reports it. On AMD nodes, AMD's driver.",
+          width: 3,
           query: `group by (driver) (${where(gpuQueries.identities(onNodes), ["driver", ".+"])})`,
           label: "driver",
           needs: [sources.MEMORY_USED],
@@ -136,7 +137,7 @@ export const node: Dashboard = {
           kind: "stat",
           title: "Allocated Computing Power",
           about: "The aliyun.com/gpu-core.percentage that pods hold. Each card offers 100%.",
-          width: 4,
+          width: 3,
           query: `sum(${limits(gpuQueries.COMPUTE)}) or 0 * sum(${gpuQueries.capacity(gpuQueries.COMPUTE)})`,
           of: `sum(${gpuQueries.capacity(gpuQueries.COMPUTE)})`,
           unit: "percent",
@@ -144,6 +145,7 @@ export const node: Dashboard = {
           none: "This node does not share compute.",
         },
         ...[
+          outsideAllocation,
           shared.allocatedGpus,
           shared.allocatedMemory,
           shared.usedMemory,
@@ -154,7 +156,7 @@ export const node: Dashboard = {
     { title: "Cards", panels: [...gpuCharts(onNodes), ...bar1Charts] },
     {
       title: "Details",
-      panels: [memoryDetails, utilisationDetails, shared.podDetails, shared.processDetails],
+      panels: [memoryDetails, utilisationDetails, shared.podDetails, processDetails],
     },
   ],
 };
@@ -164,7 +166,7 @@ export const gpu: Dashboard = {
   title: "GPU",
   sections: [
     { title: "Card", panels: [...gpuCharts(onNodes), ...bar1Charts] },
-    { title: "Details", panels: [memoryDetails, utilisationDetails, shared.processDetails] },
+    { title: "Details", panels: [memoryDetails, utilisationDetails, processDetails] },
   ],
 };
 
@@ -172,8 +174,7 @@ export const pod: Dashboard = {
   id: "pod",
   title: "GPU pod",
   sections: [
-    { title: "Summary", panels: [shared.podDetails] },
+    { title: "Summary", panels: [shared.podDetails, processDetails] },
     { title: "Its cards", panels: gpuCharts(ofPods) },
-    { title: "Details", panels: [shared.processDetails] },
   ],
 };

@@ -2,7 +2,8 @@
 
 import * as gpuQueries from "../gpuQueries";
 import type { ChartPanel, MetricSource, Panel, TablePanel, XidsPanel } from "../panel";
-import { byPod, limits, MIB, onNodes, podsOnNodes, withPool } from "../selectors";
+import * as processQueries from "../processQueries";
+import { limits, onNodes, POD, podsOnNodes, withPool } from "../selectors";
 import * as sources from "../sources";
 
 export const GPU_LEGEND = "{{node}} GPU {{gpu}}";
@@ -63,26 +64,6 @@ export const meanUtilisation = (title: string): Panel => ({
   needs: [sources.UTILISATION],
 });
 
-const processes = byPod(sources.PROCESS_MEMORY, { keep: ["ProcessName", "ProcessId"] });
-// Each pod on a time slice is given the whole card's figure, which says nothing about that pod.
-const ownMemory = byPod(sources.MEMORY_USED, { matchers: ['vgpu=""'] });
-const usedBy = (labels: string) =>
-  `(sum by (${labels}) (${processes}) or on (namespace, pod) sum by (${labels}) (${ownMemory})) * ${MIB}`;
-const POD = "node, namespace, pod";
-const PROCESS = `${POD}, gpu, ProcessName`;
-
-export const processDetails: Panel = {
-  kind: "table",
-  title: "GPU Process Details",
-  about: "Processes, from Alibaba's exporter. Otherwise the pods that the GPU exporter names.",
-  rows: `group by (${PROCESS}) (${processes} or on (namespace, pod) ${byPod(sources.MEMORY_USED)})`,
-  labels: { pod: "Pod", namespace: "Namespace", node: "Node", gpu: "GPU", ProcessName: "Process" },
-  key: PROCESS.split(", "),
-  columns: [{ title: "Used memory", query: usedBy(PROCESS), unit: "bytes" }],
-  needs: [sources.MEMORY_USED],
-  none: "The GPU exporter names no pod here. dcgm-exporter names them with DCGM_EXPORTER_KUBERNETES=true.",
-};
-
 export const podDetails: Panel = {
   kind: "table",
   title: "GPU Pod Details",
@@ -93,7 +74,7 @@ export const podDetails: Panel = {
   columns: [
     { title: "Allocated GPUs", query: gpuQueries.allocatedGpus, unit: "count" },
     { title: "Allocated memory", query: gpuQueries.allocatedMemory, unit: "bytes" },
-    { title: "Used memory", query: usedBy(POD), unit: "bytes" },
+    { title: "Used memory", query: processQueries.podMemory, unit: "bytes" },
     { title: "Allocated compute", query: `sum by (${POD}) (${limits(gpuQueries.COMPUTE)})`, unit: "percent" },
   ],
   needs: [sources.POD_INFO, sources.LIMITS],
@@ -107,7 +88,7 @@ const latestXids: TablePanel = {
   kind: "table",
   title: "Latest Xids by Cluster and Pool",
   about:
-    "The GPUs whose latest Xid had each code at some time in the range. A code stays until the GPU is reset.",
+    "The GPUs whose latest Xid had each code at some time in the range. A code stays until the GPU is reset. The agent sends Xids as kernel lines, which only the console counts.",
   rows: xidGpus,
   labels: { cluster: "Cluster", pool: "Node pool", xid: "Xid" },
   key: ["cluster", "pool", "xid"],
