@@ -14,6 +14,7 @@ mod logs;
 mod long_panel;
 mod memory;
 mod paging;
+mod remediator;
 mod rule_load;
 mod samples;
 mod scaling;
@@ -51,6 +52,8 @@ enum Benchmark {
     Fairness,
     /// The node agent's memory and CPU beside node-exporter's, and the time from a kernel line to a condition and a page
     Agent,
+    /// The remediation controller's memory, writes and time to a cordon, with 5,000 nodes
+    Remediator,
     /// Memory with millions of active series under churn
     Memory,
     /// CPU for each sample with ten times the series, clusters or history
@@ -99,6 +102,8 @@ struct Args {
     fairness: fairness::Args,
     #[command(flatten)]
     agent: agent::Args,
+    #[command(flatten)]
+    remediator: remediator::Args,
 }
 
 impl Args {
@@ -115,6 +120,7 @@ impl Args {
             Benchmark::Storm => storm::run(&self.storm).await,
             Benchmark::Fairness => fairness::run(&self.fairness, fleet).await,
             Benchmark::Agent => agent::run(&self.agent).await,
+            Benchmark::Remediator => remediator::run(&self.remediator).await,
             Benchmark::Memory => memory::run(&self.memory, fleet).await,
             Benchmark::Scaling => scaling::run(&self.scaling, fleet).await,
         }

@@ -109,7 +109,9 @@ async fn an_agents_token_changes_nothing_but_its_own_conditions() {
             cluster.command("kubectl").env("KUBECONFIG", credentials).args(args).output().unwrap();
         String::from_utf8(output.stderr).unwrap()
     };
-    let patch = async |credentials: &Path, patch: Value| cluster.patch_as(credentials, "/api/v1/nodes/a/status", &patch).await;
+    let patch = async |credentials: &Path, patch: Value| {
+        cluster.patch_as(credentials, "/api/v1/nodes/a/status", &patch).await
+    };
     let set = |name: &str| json!({"status": {"conditions": [{"type": name, "status": "False"}]}});
     until("the policy", async || {
         patch(&other, set("trainy.ai/GpuXid")).await.contains("only the node that its pod")

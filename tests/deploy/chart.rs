@@ -33,7 +33,14 @@ async fn the_chart_installs_under_restricted_pod_security_and_upgrades_with_ever
     assert_eq!(ingest["spec"]["externalTrafficPolicy"], "Local");
 
     for kind in ["PodMonitor", "PrometheusRule"] {
-        kubernetes.define("monitoring.coreos.com", kind).await;
+        kubernetes
+            .define(
+                "monitoring.coreos.com",
+                kind,
+                &format!("{}s", kind.to_lowercase()),
+                "Namespaced",
+            )
+            .await;
     }
     let everything = in_repository("tests/deploy/chart-values.yaml");
     let (upgraded, errors) = helm(&["--set", REQUIRED, "--values", everything.to_str().unwrap()]);

@@ -263,6 +263,15 @@ impl Chaos {
         }
     }
 
+    async fn with_broker_supervised(&mut self, wait: impl AsyncFnOnce(&Server)) {
+        let Some(mut stores) = self.server.stores.take() else { return wait(&self.server).await };
+        tokio::select! {
+            () = wait(&self.server) => {}
+            () = stores.kafka.restart_when_broken() => {}
+        }
+        self.server.stores = Some(stores);
+    }
+
     async fn replace_kafka(&mut self) {
         const TRIAGE: &str = "fleetwatch_triage_watermark_seconds";
         let gateways = self.server.running("gateway");
@@ -274,8 +283,11 @@ impl Chaos {
         .await;
         self.server.wait_for_watermark(TRIAGE).await;
         self.server.stores.as_mut().unwrap().kafka.empty().await;
-        self.server.catch_up().await;
-        self.server.wait_for_watermark(TRIAGE).await;
+        self.with_broker_supervised(async |server| {
+            server.catch_up().await;
+            server.wait_for_watermark(TRIAGE).await;
+        })
+        .await;
         for index in gateways {
             self.server.restart_replica(index).await;
         }
@@ -346,7 +358,7 @@ async fn nothing_acknowledged_is_lost_or_doubled_and_every_fault_pages() {
         sleep(Duration::from_millis(chaos.random.random_range(0..600))).await;
         eprintln!("round {round}: {failure:?}");
         chaos.inject(*failure, round).await;
-        load.wait_for_batches(2).await;
+        chaos.with_broker_supervised(async |_| load.wait_for_batches(2).await).await;
     }
 
     let api = &chaos.server.api;

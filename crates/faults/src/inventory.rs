@@ -50,6 +50,8 @@ pub struct NodeFacts {
     #[serde(default)]
     pub agent_seen_at: Option<Time>,
     #[serde(default)]
+    pub boot_id: Option<String>,
+    #[serde(default)]
     pub versions: BTreeSet<ComponentVersion>,
 }
 
@@ -107,6 +109,7 @@ impl NodeFacts {
             has_left: node.has_left,
             labels: node.labels.clone(),
             agent_seen_at: node.agent.scrapes.last_ms().map(Time),
+            boot_id: node.agent.boot_id.clone(),
             versions: versions(node),
         }
     }
@@ -155,7 +158,7 @@ impl Node {
             .hash(&mut hasher);
         (current_repair(self, settings, 0), &self.labels, self.has_left, self.removed_ms())
             .hash(&mut hasher);
-        (self.agent.scrapes.resumed_ms(), versions(self)).hash(&mut hasher);
+        (self.agent.scrapes.resumed_ms(), &self.agent.boot_id, versions(self)).hash(&mut hasher);
         Check::of_node(self).keys().for_each(|check| check.hash(&mut hasher));
         std::mem::replace(&mut self.inventory_digest, hasher.finish()) != hasher.finish()
     }

@@ -25,7 +25,7 @@ mod verdict;
 pub mod versions;
 pub mod watch;
 
-pub use catalog::{CATALOG_VERSION, RuleView, check_override, condition, rules};
+pub use catalog::{CATALOG_VERSION, RuleView, bare_condition, check_override, condition, rules};
 pub use correlate::{ManualResolution, SavedNode, Triage};
 pub use in_memory::InMemoryTriage;
 pub use incidents::*;
@@ -34,6 +34,7 @@ pub use model::Severity;
 pub use policy::TriagePolicy;
 pub use state::NodeNames;
 pub use state::clock::IMPORTED_MS;
+pub use state::node::ReportedRepair;
 pub use state::topology::topology_labels;
 pub use state::versions::ComponentVersion;
 pub use verdict::{Action, Blame, Code, Kind, Pci};

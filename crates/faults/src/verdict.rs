@@ -44,6 +44,8 @@ words!(Kind {
     Event,
     Silent,
     Clock,
+    Repair,
+    Manual,
 });
 
 words!(Blame { Hardware, Software, Application, Informational, Configuration, Unknown });

@@ -150,7 +150,7 @@ pub fn waves(incidents: &[Incident]) -> Vec<Vec<&Incident>> {
         let verdict = &incident.verdict;
         if verdict.severity > Severity::Info
             && !verdict.test
-            && !matches!(verdict.kind, Kind::Silent | Kind::Clock)
+            && !matches!(verdict.kind, Kind::Silent | Kind::Clock | Kind::Repair | Kind::Manual)
         {
             alike.entry((&verdict.rule, &verdict.code)).or_default().push(incident);
         }
@@ -202,6 +202,12 @@ pub fn fleet_incident(case: String, wave: &[&Incident]) -> Option<Assessment> {
         (worst.severity, worst.blame, SHARED_CAUSE.into());
     verdict.blocks.gpus = wave.iter().map(|incident| incident.verdict.blocks.gpus).sum();
     Some(Assessment { fresh_ms: last_ms, ..Assessment::new(case, verdict) })
+}
+
+/// An incident of one node that no signal has raised. `rule` is in the catalogue.
+pub fn of_node(rule: &str, case: String, node: &str, summary: String, since_ms: i64) -> Assessment {
+    let verdict = Verdict::of(&Cause::new(rule), summary, since_ms, since_ms);
+    Assessment::new(case, Verdict { node: Some(node.to_owned()), ..verdict })
 }
 
 /// The case of the test fault that an agent was asked for under this id.

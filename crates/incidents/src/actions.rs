@@ -52,7 +52,7 @@ pub async fn apply_action(
     incident_tx.save(&mut record).await?;
     if matches!(step, OperatorAction::Resolve(_) | OperatorAction::Reopen) {
         incident_tx.release_members().await?;
-        tx.next_id(crate::overrides::REVISION).await?;
+        crate::overrides::announce(&mut tx).await?;
     }
     let detail = serde_json::json!({"cluster": record.incident.cluster});
     tx.audit(actor, action, &id.to_string(), &detail).await?;
@@ -81,7 +81,7 @@ async fn apply_to_members(
                 .edit(*id, |record| drop(record.apply(step.clone(), actor, now_ms())))
                 .await?;
         }
-        tx.next_id(crate::overrides::REVISION).await?;
+        crate::overrides::announce(&mut tx).await?;
         tx.commit().await?;
     }
     Ok(())

@@ -53,6 +53,8 @@ pub struct NodeDetail {
     /// Its rack, switch and the like.
     pub labels: Labels,
     pub versions: Vec<ComponentVersion>,
+    /// Null if it has never had an agent.
+    pub agent_seen_at: Option<Time>,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -161,6 +163,7 @@ pub async fn node(
             conditions: facts.conditions,
             labels: facts.labels,
             versions: facts.versions.into_iter().collect(),
+            agent_seen_at: facts.agent_seen_at,
         })
     };
     let clusters = clusters.filter(|other| other.id() == cluster);
@@ -217,6 +220,15 @@ pub async fn node_facts(db: &Db, cluster: &Cluster) -> Result<Vec<(String, NodeF
     let rows: Vec<(String, String)> =
         query.bind(i64::from(cluster.key)).fetch_all(db.pool()).await?;
     rows.into_iter().map(|(name, document)| Ok((name, serde_json::from_str(&document)?))).collect()
+}
+
+pub async fn facts_of(db: &Db, cluster: &Cluster, node: &str) -> Result<Option<NodeFacts>> {
+    let query =
+        sqlx::query_scalar("SELECT document FROM inventory WHERE cluster_key = $1 AND node = $2");
+    Ok(parse_all(
+        query.bind(i64::from(cluster.key)).bind(plain_text(node)).fetch_all(db.pool()).await?,
+    )?
+    .pop())
 }
 
 /// In order of cluster, pool and component.

@@ -3,6 +3,7 @@
 mod actions;
 pub mod history;
 pub mod inventory;
+mod manual;
 pub mod overrides;
 mod read;
 mod retirement;
@@ -14,9 +15,11 @@ pub mod triage_state;
 mod write;
 
 pub use actions::apply_action;
+pub use manual::{NewIncident, check_node_name, open_by_hand};
 pub use read::{
     IncidentDetail, IncidentFilter, Order, StateFilter, detail, get, list, revision, unresolved,
 };
 pub use retirement::follow_retirements;
+pub use sql::key_list;
 pub use test_fault::{send_test_fault, send_test_fault_through_agent};
 pub use write::{IncidentTx, prune};

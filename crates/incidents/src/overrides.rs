@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use db::{Db, Error, Result, plain_text};
+use db::{Db, Error, Result, Tx, plain_text};
 use faults::{IncidentRecord, ManualResolution};
 use model::time::{DAY_MS, MINUTE_MS};
 use model::{ClusterId, ClusterKey, ClusterSet};
 
-pub(crate) const REVISION: &str = "incident_overrulings";
+const REVISION: &str = "incident_overrulings";
 /// Triage hears of a decision even after an outage this long.
 const RECENT_MS: i64 = 7 * DAY_MS;
 /// What has reported this lately is still there.
@@ -24,6 +24,11 @@ pub struct Removal {
 /// Changes with each decision.
 pub async fn revision(db: &Db) -> Result<i64> {
     db.counter(REVISION).await
+}
+
+/// Makes triage read the decisions, and the repairs, again.
+pub async fn announce(tx: &mut Tx) -> Result<()> {
+    tx.next_id(REVISION).await.map(drop)
 }
 
 /// What people have lately resolved or reopened, among the incidents written after that [`crate::revision`].
@@ -95,7 +100,7 @@ pub async fn remove(
     let sql = "INSERT INTO removals VALUES ($1, $2, $3, $4) ON CONFLICT (cluster_key, node, gpu) DO UPDATE SET at_ms = $4";
     let insert = sqlx::query(sql).bind(key).bind(plain_text(name)).bind(plain_text(uuid));
     insert.bind(now_ms).execute(&mut *tx).await?;
-    tx.next_id(REVISION).await?;
+    announce(&mut tx).await?;
     let action = if gpu.is_some() { "gpu.remove" } else { "node.remove" };
     let detail = serde_json::json!({"cluster": cluster, "node": name, "gpu": gpu.and(Some(uuid))});
     tx.audit(actor, action, cluster.as_str(), &detail).await?;

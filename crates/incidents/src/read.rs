@@ -162,6 +162,8 @@ pub async fn detail(db: &Db, clusters: &ClusterSet, id: i64) -> Result<IncidentD
         "SELECT document FROM incident_timeline WHERE incident = $1 ORDER BY id",
     );
     let mut timeline: Vec<TimelineEntry> = parse_all(query.bind(id).fetch_all(db.pool()).await?)?;
+    // The steps of a repair come a little after they were taken.
+    timeline.sort_by_key(|entry| (entry.event != TimelineEvent::Opened, entry.at));
     if !clusters.scope().is_staff() {
         timeline
             .retain(|entry| !matches!(entry.event, TimelineEvent::Note | TimelineEvent::Assigned));

@@ -9,7 +9,6 @@ use model::Cluster;
 use model::agent::Action;
 use model::time::{MINUTE_MS, SECOND_MS, now_ms};
 
-use crate::actions::MAX_NAME_BYTES;
 use crate::write::IncidentTx;
 
 /// An agent pushes every 30 s, and load balancers wait for a minute.
@@ -24,11 +23,7 @@ pub async fn send_test_fault(
     node: Option<&str>,
 ) -> Result<Incident> {
     let node = node.unwrap_or("test-node");
-    if node.trim().is_empty() || node.len() > MAX_NAME_BYTES {
-        return Err(Error::Invalid(format!(
-            "the node's name must not be blank or longer than {MAX_NAME_BYTES} bytes"
-        )));
-    }
+    crate::check_node_name(node)?;
     let assessment = faults::watch::test_fault(node, now_ms());
     let assessment = assessment.ok_or_else(|| Error::Invalid("the test raised no fault".into()))?;
     let mut tx = db.begin().await?;
@@ -47,6 +42,12 @@ pub async fn send_test_fault_through_agent(
     cluster: &Cluster,
     node: Option<&str>,
 ) -> Result<Incident> {
+    if cluster.spec.simulated {
+        return Err(Error::Conflict(format!(
+            "cluster {} is simulated, so no agent of it can answer",
+            cluster.id()
+        )));
+    }
     let nodes = crate::inventory::node_facts(db, cluster).await?;
     let chosen = nodes.iter().filter(|(name, _)| node.is_none_or(|node| node == name));
     let heard = chosen.filter_map(|(name, facts)| Some((facts.agent_seen_at?.0, name))).max();

@@ -76,6 +76,11 @@ impl Checker {
         self.state.conditions.insert(name.to_owned(), condition);
     }
 
+    /// The GPUs were reset at that uptime, which ends the earlier faults that a reset mends.
+    pub fn note_reset(&mut self, time_ms: i64) {
+        kernel::end_by_reset(&mut self.state.boot, |event| event.time_ms <= time_ms);
+    }
+
     /// Gives each GPU the index that it first had in this boot.
     pub fn keep_indexes(&mut self, gpus: &mut Reading<Vec<Gpu>>) {
         let Reading::Read(gpus) = gpus else { return };

@@ -105,7 +105,9 @@ pub(crate) async fn tokens_of(plan: &Offboarding, tx: &mut Tx) -> Result<Vec<Str
     for document in documents {
         let token: Token = serde_json::from_str(&document)?;
         let is_theirs = match &token.grant {
-            Grant::Ingest { cluster } => plan.clusters.iter().any(|leaving| leaving.id == *cluster),
+            Grant::Ingest { cluster } | Grant::Remediation { cluster } => {
+                plan.clusters.iter().any(|leaving| leaving.id == *cluster)
+            }
             Grant::Api { customer, .. }
             | Grant::Session { customer, .. }
             | Grant::SignIn { customer, .. } => {

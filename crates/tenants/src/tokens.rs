@@ -12,6 +12,7 @@ use crate::signing_key::BadToken;
 
 const API_AUDIENCE: &str = "fleetwatch-api";
 const INGEST_AUDIENCE: &str = "fleetwatch-ingest";
+const REMEDIATION_AUDIENCE: &str = "fleetwatch-remediation";
 const SIGN_IN_AUDIENCE: &str = "fleetwatch-sign-in";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -23,6 +24,10 @@ pub enum Grant {
         customer: Option<CustomerId>,
     },
     Ingest {
+        cluster: ClusterId,
+    },
+    /// For the cluster's remediation controller.
+    Remediation {
         cluster: ClusterId,
     },
     /// An API token in a browser's cookie, revoked at sign-out.
@@ -42,6 +47,7 @@ impl Grant {
         match self {
             Self::Api { .. } | Self::Session { .. } => API_AUDIENCE,
             Self::Ingest { .. } => INGEST_AUDIENCE,
+            Self::Remediation { .. } => REMEDIATION_AUDIENCE,
             Self::SignIn { .. } => SIGN_IN_AUDIENCE,
         }
     }
@@ -99,7 +105,9 @@ impl Tenants {
         parent: Option<String>,
     ) -> Result<IssuedToken> {
         let cluster_key = match &grant {
-            Grant::Ingest { cluster } => Some(i64::from(self.cluster(cluster).await?.key)),
+            Grant::Ingest { cluster } | Grant::Remediation { cluster } => {
+                Some(i64::from(self.cluster(cluster).await?.key))
+            }
             Grant::Api { role, customer }
             | Grant::Session { role, customer }
             | Grant::SignIn { role, customer } => {
@@ -193,6 +201,11 @@ impl Tenants {
         self.signing_key.token_id(jwt, INGEST_AUDIENCE)
     }
 
+    /// The same for a controller's token.
+    pub fn remediation_token_id(&self, jwt: &str) -> std::result::Result<String, BadToken> {
+        self.signing_key.token_id(jwt, REMEDIATION_AUDIENCE)
+    }
+
     pub async fn authenticate(&self, jwt: &str) -> std::result::Result<Caller, AuthError> {
         Ok(self.valid_token(jwt).await?.1)
     }
@@ -266,10 +279,10 @@ impl Tenants {
     }
 }
 
-/// Makes a change of tokens and an offboarding take turns. Only ingest tokens are part of the fleet that every process
+/// Makes a change of tokens and an offboarding take turns. Only clusters' tokens are part of the fleet that every process
 /// loads again at each revision.
 async fn lock_fleet(tx: &mut Tx, grant: &Grant) -> Result<()> {
-    if matches!(grant, Grant::Ingest { .. }) {
+    if matches!(grant, Grant::Ingest { .. } | Grant::Remediation { .. }) {
         return tx.next_id(FLEET_REVISION).await.map(drop);
     }
     let lock =

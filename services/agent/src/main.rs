@@ -17,15 +17,12 @@ mod probes;
 mod ship;
 mod state_dir;
 
-use std::io::{IsTerminal, stderr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 use node_checks::Variables;
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::filter::LevelFilter;
 
 use crate::config::{Config, HostArgs};
 use crate::state_dir::StateDir;
@@ -90,12 +87,7 @@ impl Child {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn run(command: Command) -> Result<ExitCode> {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let variables: Variables =
-        std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
-    #[allow(deprecated, reason = "ring is the one provider that the workspace builds")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+async fn run(command: Command, variables: Variables) -> Result<ExitCode> {
     match command {
         Command::Check { json, host } => {
             return check::run(Config::new(host, &variables)?, json).await;
@@ -114,18 +106,7 @@ async fn run(command: Command) -> Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    let filter = EnvFilter::builder()
-        .with_env_var("FLEETWATCH_LOG")
-        .with_default_directive(LevelFilter::INFO.into());
-    let logs =
-        tracing_subscriber::fmt().with_env_filter(filter.from_env_lossy()).with_writer(stderr);
-    let logs = logs.log_internal_errors(false);
-    if stderr().is_terminal() {
-        logs.init()
-    } else {
-        logs.json().flatten_event(true).init()
-    }
-    run(Command::parse()).unwrap_or_else(|error| {
+    run(Command::parse(), in_cluster::start()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(COULD_NOT_RUN)
     })

@@ -4,13 +4,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use alert_routing::{Receiver, ReceiverKind, Secret, payload};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use alert_routing::{Receiver, ReceiverKind, payload};
 use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response};
-use ring::hmac;
 use serde_json::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,11 +60,9 @@ pub(crate) async fn send(
         request = request.bearer_auth(&token.0);
     }
     if let Some(secret) = &receiver.secret {
-        let seconds = now_ms / SECOND_MS;
-        request = request
-            .header("webhook-id", key)
-            .header("webhook-timestamp", seconds)
-            .header("webhook-signature", sign(secret, key, seconds, &body));
+        for (name, value) in standard_webhooks::headers(&secret.0, key, now_ms / SECOND_MS, &body) {
+            request = request.header(name, value);
+        }
     }
     match request.body(body).send().await {
         Ok(response) => classify(response, receiver, now_ms).await,
@@ -78,17 +73,6 @@ pub(crate) async fn send(
             Outcome::failed(format!("no answer: {cause}"))
         }
     }
-}
-
-/// As Standard Webhooks specifies, so that its libraries can verify it.
-fn sign(secret: &Secret, key: &str, seconds: i64, body: &str) -> String {
-    let decoded = secret.0.strip_prefix("whsec_").and_then(|encoded| STANDARD.decode(encoded).ok());
-    let secret =
-        hmac::Key::new(hmac::HMAC_SHA256, decoded.as_deref().unwrap_or(secret.0.as_bytes()));
-    format!(
-        "v1,{}",
-        STANDARD.encode(hmac::sign(&secret, format!("{key}.{seconds}.{body}").as_bytes()))
-    )
 }
 
 async fn classify(mut response: Response, receiver: &Receiver, now_ms: i64) -> Outcome {
@@ -147,14 +131,6 @@ fn retry_after_ms(value: &str, now_ms: i64) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_signature_is_that_of_the_standard_webhooks_example() {
-        let secret = Secret(concat!("whsec_", "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").into());
-        let signature =
-            sign(&secret, "msg_p5jXN8AQM9LWM0D4loKWxJek", 1_614_265_330, r#"{"test": 2432232314}"#);
-        assert_eq!(signature, "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
-    }
 
     #[test]
     fn an_answer_explains_a_refusal_unless_it_may_quote_a_secret() {

@@ -61,6 +61,9 @@ pub struct Gateway {
     memory: Arc<memory::Budget>,
     tenant_quotas: tenant_quotas::TenantQuotas,
     agent_requests: Mutex<Vec<ingest_status::agent_requests::PendingRequest>>,
+    /// Each open call of a cluster's controller holds a clone.
+    controller_calls: Mutex<HashMap<ClusterKey, Arc<()>>>,
+    stopping: CancellationToken,
 }
 
 impl Gateway {
@@ -74,6 +77,8 @@ impl Gateway {
             stats: Default::default(),
             caches: Default::default(),
             agent_requests: Default::default(),
+            controller_calls: Default::default(),
+            stopping: CancellationToken::new(),
             memory: memory::Budget::new(settings.memory_bytes),
             tenant_quotas: tenant_quotas::TenantQuotas::new(cores),
             settings,
@@ -91,6 +96,10 @@ impl Gateway {
                 }
             },
             watch("gateway's reports", self.keep_up(&stop)),
+            async {
+                stop.cancelled().await;
+                self.stopping.cancel();
+            },
         );
         self.report().await;
         self.tenant_quotas.exchange(&self.tenants).await;

@@ -28,6 +28,8 @@ struct Reader {
     clusters: BTreeMap<ClusterKey, ClusterTriage>,
     /// Of the operators' decisions that the clusters have heard of, and of the incidents at that time.
     overrides_revision: Option<(i64, i64)>,
+    /// Those that triage has yet to hear of, since it may not know their nodes.
+    repairs: Vec<(ClusterKey, String, i64, faults::ReportedRepair)>,
     read_offset: Option<i64>,
     trimmed: (Option<i64>, i64),
 }
@@ -43,6 +45,7 @@ pub async fn run(bus: Bus, partitions: u32, tenants: Tenants, shard: Shard) -> R
         consumer,
         clusters,
         overrides_revision: None,
+        repairs: Vec::new(),
         read_offset: None,
         trimmed: (None, 0),
     };
@@ -102,6 +105,7 @@ impl Reader {
         if known == revision {
             return Ok(());
         }
+        self.repairs = repairs::for_triage(db, now_ms()).await?;
         self.overrides_revision = Some((revision, incidents::revision(db).await?));
         for (key, resolutions) in incidents::overrides::resolutions(db, written, now_ms()).await? {
             if let Some(cluster_triage) = self.clusters.get_mut(&key) {
@@ -161,6 +165,11 @@ impl Reader {
     }
 
     async fn evaluate(&mut self) -> Result<(), Error> {
+        self.repairs.retain(|(key, node, id, repair)| {
+            self.clusters
+                .get_mut(key)
+                .is_some_and(|it| !it.triage.report_repair(node, *id, *repair))
+        });
         // One at a time, so that no page waits for more than a slice of one cluster's checkpoint.
         let is_saving =
             self.clusters.values().any(|cluster_triage| cluster_triage.triage.is_saving());

@@ -1,4 +1,5 @@
 use std::process::Command;
+use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -17,6 +18,8 @@ pub struct Broker {
     port: u16,
     command: Command,
     dir: TempDir,
+    /// Of the output of earlier processes.
+    seen_bytes: usize,
 }
 
 impl Broker {
@@ -38,7 +41,7 @@ impl Broker {
         command.arg(format!("--advertised-listener-url=tcp://127.0.0.1:{}", proxy.port));
         let mut process = Process::spawn(&mut command);
         process.listening_on(port).await;
-        Self { process, proxy, port, command, dir }
+        Self { process, proxy, port, command, dir, seen_bytes: 0 }
     }
 
     /// From now on it takes only this user, by SCRAM-SHA-512 over TLS.
@@ -60,7 +63,20 @@ impl Broker {
     /// After SIGKILL.
     pub async fn restart(&mut self) {
         self.process.put(0, &mut self.command);
+        self.seen_bytes = self.process.output().len();
         self.process.listening_on(self.port).await;
+    }
+
+    /// Tansu's storage stops for good at its first error, and the process stays up. Never returns.
+    pub async fn restart_when_broken(&mut self) {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            let output = self.process.output();
+            if output[self.seen_bytes..].contains("UnableToSend") {
+                eprintln!("the broker's storage has failed; restarting it");
+                self.restart().await;
+            }
+        }
     }
 
     /// Starts again as on a new disk.

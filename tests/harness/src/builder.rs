@@ -44,7 +44,8 @@ impl Replica {
     }
 }
 
-pub(crate) fn built_program(name: &str) -> PathBuf {
+/// The one that was built with the running test or benchmark.
+pub fn built_program(name: &str) -> PathBuf {
     let own = std::env::current_exe().unwrap();
     let mut beside = own.ancestors().skip(1).take(2).map(|dir| dir.join(name));
     beside

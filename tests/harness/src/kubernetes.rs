@@ -1,4 +1,4 @@
-//! A real kube-apiserver and etcd on loopback. There are no nodes and no controllers, so no container ever starts and
+//! A real kube-apiserver and etcd on loopback. There are no kubelets, and no controllers unless asked for, so no container ever starts and
 //! a deleted namespace stays `Terminating`.
 
 use std::fs;
@@ -116,11 +116,11 @@ impl Kubernetes {
         let bound = format!("--bound-object-kind=Pod --bound-object-name={node}");
         let token = self.kubectl(&format!("create token -n {account} {account} {bound}"));
         let path = self.dir.path().join(format!("{account}-{node}"));
-        fs::write(
-            &path,
-            fs::read_to_string(&self.kubeconfig).unwrap().replace(TOKEN, token.trim()),
-        )
-        .unwrap();
+        let mut config: Value =
+            serde_json::from_slice(&fs::read(&self.kubeconfig).unwrap()).unwrap();
+        config["users"][0]["user"]["token"] = json!(token.trim());
+        config["contexts"][0]["context"]["namespace"] = json!(account);
+        fs::write(&path, config.to_string()).unwrap();
         path
     }
 
@@ -136,6 +136,29 @@ impl Kubernetes {
         Reply::of(self.request(Method::POST, path).json(&object)).await.json();
     }
 
+    /// It may be gone already.
+    pub async fn delete(&self, path: &str) {
+        self.request(Method::DELETE, path).send().await.unwrap();
+    }
+
+    /// YAML or JSON.
+    pub fn apply(&self, manifests: &str) {
+        let path = self.dir.path().join("manifests");
+        fs::write(&path, manifests).unwrap();
+        output_of(self.command("kubectl").args(["apply", "-f"]).arg(path));
+    }
+
+    /// Those of kube-controller-manager that are listed.
+    pub fn run_controllers(&self, names: &str) -> Process {
+        let mut command = self.command("kube-controller-manager");
+        command.args([
+            "--leader-elect=false",
+            "--secure-port=0",
+            &format!("--controllers={names}"),
+        ]);
+        Process::spawn(command.arg("--kubeconfig").arg(&self.kubeconfig))
+    }
+
     pub async fn set_status(&self, path: &str, status: Value) {
         let request = self.request(Method::PATCH, &format!("{path}/status"));
         let request = request.header("content-type", "application/merge-patch+json");
@@ -147,20 +170,21 @@ impl Kubernetes {
         let config: Value = serde_json::from_slice(&fs::read(kubeconfig).unwrap()).unwrap();
         let request = self.http.patch(format!("{}{path}", self.url)).body(patch.to_string());
         let request = request.bearer_auth(config["users"][0]["user"]["token"].as_str().unwrap());
-        let reply = request.header("content-type", "application/strategic-merge-patch+json").send();
+        // Custom resources take only the plain kind.
+        let kind = if path.starts_with("/api/") { "strategic-merge" } else { "merge" };
+        let reply = request.header("content-type", format!("application/{kind}-patch+json")).send();
         let reply: Value = reply.await.unwrap().json().await.unwrap();
         reply["message"].as_str().unwrap_or_default().to_owned()
     }
 
     /// Defines a custom resource with no schema.
-    pub async fn define(&self, group: &str, kind: &str) {
-        let plural = format!("{}s", kind.to_lowercase());
+    pub async fn define(&self, group: &str, kind: &str, plural: &str, scope: &str) {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let definition = json!({
             "metadata": {"name": format!("{plural}.{group}")},
             "spec": {
                 "group": group,
-                "scope": "Namespaced",
+                "scope": scope,
                 "names": {"kind": kind, "plural": plural},
                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
             },

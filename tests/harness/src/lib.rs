@@ -21,7 +21,7 @@ mod webhook;
 use std::time::{Duration, Instant};
 
 pub use broker::Broker;
-pub use builder::{Replica, ServerBuilder};
+pub use builder::{Replica, ServerBuilder, built_program};
 pub use client::{ApiClient, Reply, http_client};
 pub use fixtures::{PgBouncer, Postgres, free_port, shared, tools};
 pub use gpu_node::GpuNode;

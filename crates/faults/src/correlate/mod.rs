@@ -24,9 +24,11 @@ use crate::incidents::{Assessment, Change};
 use crate::policy::TriagePolicy;
 use crate::state::ClusterHistory;
 use crate::state::case::Case;
-use crate::state::node::Node;
+use crate::state::node::{Node, ReportedRepair};
 use crate::watch;
 
+/// Of one node.
+const MAX_REPAIRS: usize = 32;
 /// One call judges no more nodes than this, and stops once this many must be saved. In a storm, other clusters' pages
 /// then wait for a slice of it and not for all.
 const MAX_JUDGED: usize = 1_000;
@@ -106,6 +108,16 @@ impl Triage {
         if let Some(removed_ms) = removed_ms.filter(|known| **known < Some(at_ms)) {
             (*removed_ms, node.dirty) = (Some(at_ms), true);
         }
+    }
+
+    /// Returns whether the node is known.
+    pub fn report_repair(&mut self, node: &str, id: i64, repair: ReportedRepair) -> bool {
+        let Some(node) = self.state.nodes.get_mut(node) else { return false };
+        node.dirty |= node.repairs.insert(id, repair) != Some(repair);
+        if node.repairs.len() > MAX_REPAIRS {
+            node.repairs.pop_first();
+        }
+        true
     }
 
     /// Whether there are nodes still to be judged or saved, so that the next call should come at once.

@@ -7,7 +7,7 @@ use model::Severity;
 use model::time::MINUTE_MS;
 
 use crate::catalog::{Area, Cause, Recovery};
-use crate::findings::repairs::RepairPeriod;
+use crate::findings::repairs::{RepairPeriod, validated_after};
 use crate::findings::{BURST_MS, Finding, removal};
 use crate::incidents::{Assessment, Blocked, EvidenceSource, Proof, RepairState, Verdict};
 use crate::policy::TriagePolicy;
@@ -137,6 +137,8 @@ pub fn title(cause: &Cause) -> String {
         Kind::Event => "Event",
         Kind::Silent => "No data",
         Kind::Clock => "Clock skew",
+        Kind::Repair => "Repair",
+        Kind::Manual => "Reported fault",
     };
     cause.code.as_ref().map_or_else(|| name.to_owned(), |code| format!("{name} {code}"))
 }
@@ -290,7 +292,7 @@ fn follow_repair(
     group: &[&Finding],
     context: &NodeContext,
 ) {
-    let Assessment { verdict, proof, escalations, .. } = assessment;
+    let Assessment { verdict, proof, escalations, fresh_ms, .. } = assessment;
     // A cordon during the weeks of a warning was no repair of the fault that it grew into.
     let first_ms = group
         .iter()
@@ -317,6 +319,11 @@ fn follow_repair(
     if was_out && !back_broken {
         verdict.severity = Severity::Warning;
         verdict.reasons.push("The node was already out of service.".into());
+        return;
+    }
+    // A validated node may stay cordoned, in standby or by a person's earlier cordon.
+    if let Some((passed_ms, proof)) = validated_after(context.node, *fresh_ms).zip(proof.as_mut()) {
+        *proof = Proof::validation(passed_ms.max(proof.at_ms));
         return;
     }
     match (last.ended_ms, proof.as_mut()) {

@@ -3,8 +3,8 @@
 use model::time::HOUR_MS;
 
 use super::Finding;
-use super::repairs::RepairPeriod;
-use crate::catalog::Recovery;
+use super::repairs::{RepairPeriod, validated_after};
+use crate::catalog::{Area, Recovery};
 use crate::incidents::{EvidenceSource, Proof};
 use crate::metric::Metric;
 use crate::state::boots::Timeline;
@@ -38,9 +38,19 @@ pub fn find_proofs(
             Recovery::Reboot => [rebooted, None],
             Recovery::Repair => [rebooted.and_then(|boot| repaired(&boot, repairs)), None],
         };
+        // It tests the GPUs, and outweighs no reading that still shows the fault.
+        let is_tested =
+            !matches!(finding.area, Area::Network | Area::Storage | Area::HostMemory | Area::Other);
+        let validated = validated_after(node, finding.fresh_ms)
+            .filter(|_| is_tested && finding.cause.rule.recovery != Recovery::Ends);
         let proofs = proofs
             .into_iter()
-            .chain([replaced, removed.map(removal), finding.proof.take()])
+            .chain([
+                validated.map(Proof::validation),
+                replaced,
+                removed.map(removal),
+                finding.proof.take(),
+            ])
             .flatten();
         finding.proof = proofs.min_by_key(|proof| proof.at_ms);
     }

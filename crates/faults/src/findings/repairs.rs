@@ -1,4 +1,4 @@
-//! When a node was out of service, by its cordons, taints and conditions. Somebody else does the repair.
+//! When a node was out of service, by its cordons, taints and conditions, and by the repairs that we were told of.
 
 use model::TriageSettings;
 use model::time::{HOUR_MS, MINUTE_MS, Time};
@@ -61,20 +61,25 @@ pub fn periods(node: &Node, settings: &TriageSettings) -> Vec<RepairPeriod> {
             _ => None,
         };
         let Some(stage) = stage else { continue };
-        marks.extend(node.listed_spans(track).into_iter().map(|span| (span, stage)));
+        marks.extend(
+            node.listed_spans(track).into_iter().map(|span| (span.first_ms, span.ended_ms, stage)),
+        );
     }
-    marks.sort_by_key(|(span, stage)| (span.first_ms, *stage));
+    marks.extend(
+        node.repairs.values().map(|repair| (repair.since_ms, repair.ended_ms, repair.state)),
+    );
+    marks.sort_by_key(|(first_ms, _, stage)| (*first_ms, *stage));
     let mut periods: Vec<RepairPeriod> = Vec::new();
-    for (span, stage) in marks {
+    for (first_ms, ended_ms, stage) in marks {
         let goes_on = |period: &&mut RepairPeriod| {
-            period.contains((span.first_ms - HANDOVER_MS).max(period.since_ms))
+            period.contains((first_ms - HANDOVER_MS).max(period.since_ms))
         };
-        let state = if span.ended_ms.is_some() { RepairState::Restored } else { stage };
+        let state = if ended_ms.is_some() { RepairState::Restored } else { stage };
         let Some(period) = periods.last_mut().filter(goes_on) else {
-            periods.push(RepairPeriod { since_ms: span.first_ms, ended_ms: span.ended_ms, state });
+            periods.push(RepairPeriod { since_ms: first_ms, ended_ms, state });
             continue;
         };
-        period.ended_ms = period.ended_ms.zip(span.ended_ms).map(|(a, b)| a.max(b));
+        period.ended_ms = period.ended_ms.zip(ended_ms).map(|(a, b)| a.max(b));
         // The latest mark that is still on tells the stage. A plain cordon goes with all of them.
         let says_more = state != RepairState::Cordoned && state != RepairState::Restored;
         if says_more || period.state == RepairState::Restored {
@@ -82,4 +87,10 @@ pub fn periods(node: &Node, settings: &TriageSettings) -> Vec<RepairPeriod> {
         }
     }
     periods
+}
+
+/// When the first validation passed that began after `time_ms`.
+pub fn validated_after(node: &Node, time_ms: i64) -> Option<i64> {
+    let validations = node.repairs.values().filter_map(|repair| repair.validation_ms);
+    validations.filter(|(began_ms, _)| *began_ms > time_ms).map(|(_, passed_ms)| passed_ms).min()
 }

@@ -219,6 +219,10 @@ impl Proof {
     pub fn new(at_ms: i64, text: impl Into<String>) -> Self {
         Self { at_ms, text: text.into() }
     }
+
+    pub fn validation(at_ms: i64) -> Self {
+        Self::new(at_ms, "The node passed its validation.")
+    }
 }
 
 /// A fault as it now stands. Applying one twice changes nothing.

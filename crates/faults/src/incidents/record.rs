@@ -320,6 +320,11 @@ impl IncidentRecord {
         Ok(())
     }
 
+    /// A step of a repair, at its own time.
+    pub fn log_repair(&mut self, at: Time, text: String) {
+        self.log(at.0, None, TimelineEvent::Repair, text);
+    }
+
     fn log(&mut self, now_ms: i64, actor: Option<&str>, event: TimelineEvent, text: String) {
         let actor = actor.map(str::to_owned);
         self.timeline.push(TimelineEntry { at: Time(now_ms), actor, event, text });

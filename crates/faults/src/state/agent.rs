@@ -17,6 +17,8 @@ const MAX_MESSAGES: usize = 256;
 #[serde(default)]
 pub struct AgentReports {
     pub scrapes: Presence,
+    /// The latest.
+    pub boot_id: Option<String>,
     /// The latest of each condition, by its status and name.
     messages: BTreeMap<String, String>,
 }
@@ -42,6 +44,11 @@ pub(super) fn series(node: &mut Node, samples: &Samples) -> bool {
         match samples.metric {
             Metric::Uptime if value < 1e10 => {
                 let id = labels.get("boot_id").map(|id| xxh3_64(id.as_bytes()));
+                if node.agent.scrapes.last_ms() <= Some(time_ms)
+                    && node.agent.boot_id.as_deref() != labels.get("boot_id")
+                {
+                    node.agent.boot_id = labels.get("boot_id").map(str::to_owned);
+                }
                 news |= node.agent.scrapes.mark(time_ms) | node.host_scrapes.mark(time_ms);
                 news |= node.boots.sample(time_ms, time_ms - (value * 1e3) as i64, id);
             }

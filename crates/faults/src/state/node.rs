@@ -16,7 +16,7 @@ use super::presence::{Gap, Lag, Presence};
 use super::targets::Targets;
 use super::track::{Span, Track, Tracks};
 use super::versions::Versions;
-use crate::incidents::EvidenceSource;
+use crate::incidents::{EvidenceSource, RepairState};
 use crate::kernel::prefix::{self, LineTime};
 use crate::kernel::{self, Message, Observation};
 use crate::metric::Metric;
@@ -40,6 +40,16 @@ pub struct GpuAllocation {
     pub gpus: u32,
     /// The first and last time that it was listed as finished.
     pub finished_ms: Option<(i64, i64)>,
+}
+
+/// A repair that a controller or an operator has told us of.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ReportedRepair {
+    pub since_ms: i64,
+    pub ended_ms: Option<i64>,
+    pub state: RepairState,
+    /// When the validation that the node passed began, and ended.
+    pub validation_ms: Option<(i64, i64)>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -75,6 +85,9 @@ pub struct Node {
     pub deleted_ms: Option<i64>,
     /// When an operator said that it is gone for good.
     pub removed_ms: Option<i64>,
+    /// By id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub repairs: BTreeMap<i64, ReportedRepair>,
     /// It was scaled down, as of when it was last judged.
     pub has_left: bool,
     pub cases: Vec<Case>,

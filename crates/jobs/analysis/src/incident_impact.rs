@@ -76,6 +76,7 @@ impl ClusterReader<'_> {
                 pod.node == node && (found.blocks.whole_node || gpu.as_ref().is_none_or(holds))
             };
             let is_harmless = found.severity == Severity::Info
+                || found.kind == Kind::Repair
                 || matches!(found.blame, Blame::Application | Blame::Informational);
             if is_harmless || !run.iter().any(suffers) {
                 return None;

@@ -168,7 +168,11 @@ pub fn fabric_manager(context: &mut Context) {
     let readings = context.readings;
     let is_own =
         |device: &&PciDevice| !device.driver.as_ref().is_some_and(|name| name.contains("vfio"));
-    let has_switches = context.list(&readings.pci, "the PCI bus").iter().filter(is_own).any(PciDevice::is_nvswitch);
+    let has_switches = context
+        .list(&readings.pci, "the PCI bus")
+        .iter()
+        .filter(is_own)
+        .any(PciDevice::is_nvswitch);
     fault_on_lines(context, has_switches, DAY_MS);
     if has_switches
         && context.read(&readings.tasks, "the processes").is_some_and(|it| !it.has_fabric_manager)

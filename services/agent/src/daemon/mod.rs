@@ -116,7 +116,7 @@ pub async fn run(args: Args, variables: &Variables) -> Result<()> {
     let options = Options::new(args.node_name, &config, variables)?;
     let url = args.ingest_url.as_deref().or(variables.text("INGEST_URL"));
     let backend = url.map(|url| Backend::new(url, &options.node, variables)).transpose()?;
-    let client = kubernetes::client(args.kubeconfig.as_deref(), variables).await?;
+    let client = in_cluster::kube_client(args.kubeconfig.as_deref(), variables).await?;
     let address = variables.text("METRICS_ADDR").map(str::parse).transpose();
     let address =
         args.metrics_addr.or(address
@@ -230,6 +230,9 @@ impl Daemon<'_> {
 
     /// Judges the latest readings. Returns whether a condition has changed.
     fn evaluate(&self) -> bool {
+        if let Some(reset_ms) = self.node.borrow().as_ref().and_then(|node| node.gpus_reset_ms) {
+            self.checker.borrow_mut().note_reset(reset_ms - self.clock.boot_ms());
+        }
         let conditions = self
             .checker
             .borrow_mut()

@@ -20,6 +20,8 @@ pub struct NodeView {
     pub allocatable_amd_gpus: u64,
     /// An operator is resetting the GPUs or replacing their driver.
     pub wants_driver_released: bool,
+    /// When the remediation controller began a reset that has succeeded.
+    pub gpus_reset_ms: Option<i64>,
     /// Those with our prefix, by type.
     conditions: BTreeMap<String, NodeCondition>,
 }
@@ -45,6 +47,9 @@ impl NodeView {
                 .unwrap_or(0),
             wants_driver_released: labels.iter().any(is_paused)
                 || annotations.contains_key(&format!("{prefix}release-gpus")),
+            gpus_reset_ms: annotations
+                .get(&format!("{prefix}gpus-reset-at"))
+                .and_then(|time| model::time::parse(time).ok()),
             conditions: ours.map(|condition| (condition.type_.clone(), condition)).collect(),
         }
     }

@@ -1,16 +1,15 @@
 //! Sends a queue's requests in order, each until the backend has taken or refused it.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use in_cluster::IngestClient;
 use model::agent::{NODE_HEADER, REQUEST_HEADER, Request};
 use model::time::SECOND_MS;
 use node_checks::Variables;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, DATE, HeaderValue};
 use reqwest::{RequestBuilder, Response};
 use tokio::sync::mpsc;
-use url::Url;
 
 use super::queue::{Entry, Queue};
 use super::wire::Format;
@@ -22,74 +21,36 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// A smaller error of the node's clock is left as it is.
 const NOTABLE_SHIFT_MS: i64 = 5 * SECOND_MS;
 
-enum Token {
-    Text(String),
-    /// It is read for each request, so that a new token needs no restart.
-    File(PathBuf),
-}
-
 pub struct Backend {
-    client: reqwest::Client,
-    url: Url,
+    client: IngestClient,
     cluster: Option<String>,
-    token: Option<Token>,
     pub node: String,
 }
 
 impl Backend {
     pub fn new(url: &str, node: &str, variables: &Variables) -> Result<Self> {
-        let parsed = Url::parse(&format!("{}/", url.trim_end_matches('/'))).ok();
-        let parsed = parsed.filter(|url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.username().is_empty()
-                && url.query().is_none()
-        });
-        let url = parsed.context(
-            "the ingest URL must be one such as https://ingest.example.com, with no user or query",
+        let client = IngestClient::new(
+            url,
+            "TOKEN",
+            concat!("fleetwatch-agent/", env!("CARGO_PKG_VERSION")),
+            variables,
         )?;
-        let from_file = variables.text("TOKEN_FILE").map(|path| Token::File(path.into()));
-        let token = from_file.or(variables.text("TOKEN").map(|text| Token::Text(text.into())));
-        ensure!(
-            token.is_none()
-                || url.scheme() == "https"
-                || model::network::is_private_host(url.host_str().unwrap_or_default()),
-            "the token would cross the internet without TLS: use an https:// ingest URL"
-        );
         let name = if variables.text("CLUSTER").is_some() { "CLUSTER" } else { "CUSTOMER" };
         let cluster = variables.text(name).map(str::to_owned);
         ensure!(
             cluster.iter().all(|id| HeaderValue::from_str(id).is_ok()),
             variables.invalid(name, "give the cluster's id")
         );
-        let mut client = reqwest::Client::builder()
-            .timeout(TIMEOUT)
-            .connect_timeout(TIMEOUT / 4)
-            .redirect(reqwest::redirect::Policy::none());
-        if let Some(path) = variables.text("CA_FILE") {
-            let roots = std::fs::read(path)
-                .ok()
-                .and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).ok());
-            let roots = roots.filter(|roots| !roots.is_empty());
-            client = client.tls_certs_merge(roots.ok_or_else(|| {
-                variables.invalid("CA_FILE", "give a file of certificates in PEM")
-            })?);
-        } else if url.scheme() == "http" {
-            client = client.tls_certs_only([]);
-        }
-        let client =
-            client.user_agent(concat!("fleetwatch-agent/", env!("CARGO_PKG_VERSION"))).build()?;
-        let backend = Self { client, url, cluster, token, node: node.to_owned() };
-        backend.request(Format::RemoteWrite)?.build().context("the token is not valid")?;
-        Ok(backend)
+        Ok(Self { client, cluster, node: node.to_owned() })
     }
 
     /// Unless it is an address.
     pub fn host_name(&self) -> Option<&str> {
-        self.url.domain()
+        self.client.url.domain()
     }
 
     fn request(&self, format: Format) -> Result<RequestBuilder> {
-        let mut request = (self.client.post(self.url.join(format.path())?))
+        let mut request = (self.client.post(format.path())?.timeout(TIMEOUT))
             .header(CONTENT_TYPE, "application/x-protobuf")
             .header(NODE_HEADER, &self.node);
         if let Format::RemoteWrite = format {
@@ -100,18 +61,7 @@ impl Backend {
         if let Some(cluster) = &self.cluster {
             request = request.header("X-Scope-OrgID", cluster);
         }
-        Ok(match &self.token {
-            None => request,
-            Some(Token::Text(token)) => request.bearer_auth(token),
-            Some(Token::File(path)) => {
-                let token = std::fs::read_to_string(path);
-                request.bearer_auth(
-                    token
-                        .with_context(|| format!("cannot read TOKEN_FILE {}", path.display()))?
-                        .trim(),
-                )
-            }
-        })
+        Ok(request)
     }
 
     async fn send(&self, request: RequestBuilder, clock: &Clock) -> Result<Response> {
@@ -170,7 +120,7 @@ impl Backend {
         clock: &Clock,
     ) -> Result<Vec<Request>> {
         if !clock.is_confirmed() {
-            self.send(self.client.get(self.url.join("healthz")?), clock).await?;
+            self.send(self.client.get("healthz")?.timeout(TIMEOUT), clock).await?;
         }
         // It has never been sent. Its new times are saved first, so that every try is the same.
         if let Some(assumed_ms) =

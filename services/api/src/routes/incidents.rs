@@ -2,7 +2,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use faults::{Incident, OperatorAction, RuleView};
 use incidents::history::Export;
-use incidents::{IncidentDetail, IncidentFilter};
+use incidents::{IncidentDetail, IncidentFilter, NewIncident};
 use model::time::now_ms;
 use model::{Caller, ClusterId, Page, PageRequest};
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use crate::extract::{Json, Path, Query, Text};
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(list_incidents))
+        .routes(routes!(list_incidents, open_incident))
         .routes(routes!(get_incident))
         .routes(routes!(export_incident))
         .routes(routes!(acknowledge_incident))
@@ -74,6 +74,20 @@ async fn list_incidents(
 ) -> Result<Json<Page<Incident>>> {
     let clusters = api.clusters(&caller.scope, filter.cluster.as_ref()).await?;
     Ok(Json(incidents::list(&api.db, &clusters, &filter, &page).await?))
+}
+
+/// Opens an incident for a fault that no signal has shown.
+#[utoipa::path(post, path = "/api/incidents", request_body = NewIncident, responses((status = 201, body = Incident)))]
+async fn open_incident(
+    api: State,
+    Operator(caller): Operator,
+    Json(new): Json<NewIncident>,
+) -> Result<(StatusCode, Json<Incident>)> {
+    let cluster = api.cluster(&caller.scope, &new.cluster).await?;
+    Ok((
+        StatusCode::CREATED,
+        Json(incidents::open_by_hand(&api.db, &caller.name, &cluster, new).await?),
+    ))
 }
 
 /// One incident, with its timeline.

@@ -27,13 +27,13 @@ pub(super) fn routes() -> Routes {
 }
 
 #[derive(Deserialize, IntoParams)]
-struct LocationFilter {
+pub(super) struct LocationFilter {
     cluster: Option<ClusterId>,
     customer: Option<CustomerId>,
 }
 
 impl LocationFilter {
-    async fn clusters(&self, api: &Api, scope: &Scope) -> Result<ClusterSet> {
+    pub(super) async fn clusters(&self, api: &Api, scope: &Scope) -> Result<ClusterSet> {
         let clusters = api.clusters(scope, self.cluster.as_ref()).await?;
         Ok(clusters
             .filter(|cluster| self.customer.as_ref().is_none_or(|id| *id == cluster.customer.id)))

@@ -13,6 +13,7 @@ mod logs;
 mod loki;
 mod offboarding;
 mod prometheus;
+mod repairs;
 mod reports;
 mod session;
 mod status;
@@ -57,6 +58,7 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
         offboarding::routes(),
         jobs::routes(),
         prometheus::routes(),
+        repairs::routes(),
         reports::routes(),
         session::routes(),
         status::routes(),

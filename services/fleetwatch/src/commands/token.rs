@@ -28,6 +28,9 @@ enum Command {
         /// The cluster whose shippers will send it
         #[arg(long, conflicts_with_all = ["role", "customer"])]
         cluster: Option<ClusterId>,
+        /// For that cluster's remediation controller instead
+        #[arg(long, requires = "cluster")]
+        remediation: bool,
         /// Whose it is, for the audit log
         #[arg(long)]
         name: Option<String>,
@@ -54,8 +57,9 @@ enum Command {
 impl Args {
     pub async fn run(self) -> Result<()> {
         match self.command {
-            Command::Create { role, customer, cluster, name, days } => {
+            Command::Create { role, customer, cluster, remediation, name, days } => {
                 let grant = match cluster {
+                    Some(cluster) if remediation => Grant::Remediation { cluster },
                     Some(cluster) => Grant::Ingest { cluster },
                     None => Grant::Api { role: role.unwrap_or(Role::Viewer), customer },
                 };
@@ -91,6 +95,7 @@ fn row(token: Token) -> [String; 6] {
         Grant::Api { role, customer: Some(customer) } => format!("{role} of {customer}"),
         Grant::Session { role, .. } => format!("a browser session as {role}"),
         Grant::Ingest { cluster } => format!("ingest for {cluster}"),
+        Grant::Remediation { cluster } => format!("remediation for {cluster}"),
         Grant::SignIn { role, .. } => format!("one sign-in as {role}"),
     };
     let (expires, revoked) = (output::or_dash(token.expires_at), output::or_dash(token.revoked_at));

@@ -10,7 +10,7 @@ use model::time::{MINUTE_MS, now_ms};
 use model::{ClusterId, ClusterSpec, ClusterState};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use simulator::{DemoFleet, Shipper};
+use simulator::{ClusterPlan, DemoFleet, Shipper};
 use tenants::{FleetFile, Grant, Tenants};
 use tokio_util::sync::CancellationToken;
 
@@ -20,9 +20,9 @@ use crate::serve::Server;
 
 /// An address of its own leaves 127.0.0.1 free for the user's clusters. Only Linux has one without set-up.
 const SOURCE: Ipv4Addr = Ipv4Addr::new(127, 0, 0, if cfg!(target_os = "linux") { 77 } else { 1 });
-const TOKEN_NAME: &str = "simulated shipper";
+pub const TOKEN_NAME: &str = "simulated shipper";
 const HISTORY_STEP_MS: i64 = 10 * MINUTE_MS;
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 const LIVE_STEP: Duration = Duration::from_secs(5);
 
 /// How far the story has come, so that the next run carries it on.
@@ -80,11 +80,6 @@ impl Fleet {
             simulated.skip_to(checkpoint.shipped_until_ms);
         }
 
-        let port = server
-            .ingest_addr
-            .as_ref()
-            .map(SocketAddr::port)
-            .context("the gateway is not running")?;
         for token in tenants.tokens().await? {
             if token.name == TOKEN_NAME && token.revoked_at.is_none() {
                 tenants.revoke_token(ACTOR, &token.id).await?;
@@ -92,21 +87,7 @@ impl Fleet {
         }
         let mut shippers = Vec::new();
         for plan in simulated.plans() {
-            // Customers may share an address only if their clusters require tokens.
-            let spec: ClusterSpec = serde_json::from_value(json!({
-                "id": plan.id, "customer": plan.customer, "allow": [SOURCE], "require_token": true, "simulated": true,
-            }))?;
-            let grant = Grant::Ingest { cluster: spec.id.clone() };
-            tenants
-                .apply_fleet(
-                    ACTOR,
-                    FleetFile { clusters: vec![spec], ..FleetFile::default() },
-                    false,
-                )
-                .await?;
-            let issued = tenants.issue_token(ACTOR, Some(TOKEN_NAME), grant, None).await?;
-            let shipper = Shipper::new(&format!("http://127.0.0.1:{port}"), &plan.id)?;
-            shippers.push(shipper.with_source(SOURCE.into())?.with_token(&issued.token));
+            shippers.push(register_cluster(server, plan).await?);
         }
         Ok(Self { simulated, shippers, checkpoint, bookmark_path })
     }
@@ -150,6 +131,23 @@ impl Fleet {
         }
         Ok(())
     }
+}
+
+pub async fn register_cluster(server: &Server, plan: &ClusterPlan) -> Result<Shipper> {
+    let tenants = &server.tenants;
+    let port =
+        server.ingest_addr.as_ref().map(SocketAddr::port).context("the gateway is not running")?;
+    // Customers may share an address only if their clusters require tokens.
+    let spec: ClusterSpec = serde_json::from_value(json!({
+        "id": plan.id, "customer": plan.customer, "allow": [SOURCE], "require_token": true, "simulated": true,
+    }))?;
+    let grant = Grant::Ingest { cluster: spec.id.clone() };
+    tenants
+        .apply_fleet(ACTOR, FleetFile { clusters: vec![spec], ..FleetFile::default() }, false)
+        .await?;
+    let issued = tenants.issue_token(ACTOR, Some(TOKEN_NAME), grant, None).await?;
+    let shipper = Shipper::new(&format!("http://127.0.0.1:{port}"), &plan.id)?;
+    Ok(shipper.with_source(SOURCE.into())?.with_token(&issued.token))
 }
 
 pub async fn pause(tenants: &Tenants, clusters: &[ClusterId]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod fleet;
 mod pager;
+mod repairs;
 
 use anyhow::{Result, ensure};
 use simulator::DemoFleet;
@@ -47,7 +48,9 @@ impl Args {
         let fleet = fleet::Fleet::register(&server, data_dir, history_minutes, self.small).await?;
         let pager = pager::Pager::register(tenants.db()).await?;
         output::line(hints(&server, &settings).await?)?;
-        let clusters = fleet.cluster_ids();
+        let repaired = repairs::RepairedCluster::register(&server).await?;
+        let clusters = [fleet.cluster_ids(), vec![repaired.id()?]].concat();
+        server.spawn("simulated controller", |stop| repaired.play(stop));
         server.spawn("simulated fleet", |stop| fleet.play(stop));
         server.spawn("demo's pager", |stop| pager.print_pages(stop));
         let outcome = server.run_until_signal().await;
@@ -70,6 +73,7 @@ Sign in (once, within a day): {link}
 Pages appear below. In another terminal, try:
   export FLEETWATCH_DATA_DIR={dir:?}
   fleetwatch incident list
+  fleetwatch repair list --all
   fleetwatch cluster status sim-cinder
   fleetwatch job stall {cluster} {namespace}/{job}
   fleetwatch report sim-aurora

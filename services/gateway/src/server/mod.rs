@@ -4,6 +4,7 @@ mod checks;
 mod connection;
 mod proxy_protocol;
 mod push;
+mod remediation;
 mod reply;
 mod tls;
 
@@ -99,6 +100,7 @@ fn router(gateway: Arc<Gateway>) -> Router {
     router
         .route("/preflight", get(checks::preflight))
         .route("/verify", get(checks::verify))
+        .route(::remediation::sync::PATH, post(remediation::sync))
         .route("/healthz", get(async || "ok\n"))
         .fallback(async move || (StatusCode::NOT_FOUND, hint))
         .with_state(gateway)

@@ -1,5 +1,6 @@
-//! Watches the whole fleet: for silent and retired clusters, for one fault in several, and for tests to end.
+//! Watches the whole fleet: for silent and retired clusters, for one fault in several, for repairs, and for tests to end.
 
+mod repairs;
 mod silence;
 mod waves;
 
@@ -24,6 +25,8 @@ struct FleetWatcher {
     /// Silence counts only from here.
     listening_ms: i64,
     revision: Option<i64>,
+    /// When repairs were last followed.
+    repairs_ms: i64,
     fleet: Arc<Fleet>,
     /// When each cluster was last paused or retired. Its silence counts only from then.
     refused_ms: BTreeMap<ClusterKey, i64>,
@@ -41,6 +44,7 @@ pub async fn run(tenants: Tenants, shard: Shard) -> Result<()> {
         lease: shard.lease,
         listening_ms: round_ms,
         revision: None,
+        repairs_ms: 0,
         fleet: Arc::default(),
         refused_ms: BTreeMap::new(),
         open: Vec::new(),
@@ -55,16 +59,19 @@ pub async fn run(tenants: Tenants, shard: Shard) -> Result<()> {
         let revision = Some(incidents::revision(watch.tenants.db()).await?);
         let is_new_fleet =
             !Arc::ptr_eq(&std::mem::replace(&mut watch.fleet, fleet.clone()), &fleet);
-        if std::mem::replace(&mut watch.revision, revision) != revision || is_new_fleet {
+        let has_news = std::mem::replace(&mut watch.revision, revision) != revision || is_new_fleet;
+        if has_news {
             incidents::follow_retirements(watch.tenants.db(), &watch.lease, &fleet).await?;
             watch.open = incidents::unresolved(watch.tenants.db()).await?;
             watch.group_across_clusters(&fleet).await?;
         }
         watch.find_silence(&fleet, round_ms).await?;
+        watch.follow_repairs(&fleet, has_news, round_ms).await?;
         watch.end_tests(&fleet, round_ms).await?;
         if round_ms - pruned_ms > HOUR_MS {
             pruned_ms = round_ms;
             incidents::prune(watch.tenants.db(), round_ms).await?;
+            ::repairs::prune(watch.tenants.db(), round_ms).await?;
             watch.written.clear();
         }
     }

@@ -34,6 +34,19 @@ enum Stored {
     List(Box<List>),
     /// Show one incident with its evidence and timeline
     Show { id: i64 },
+    /// Open an incident for a fault that no signal has shown
+    Open {
+        cluster: model::ClusterId,
+        node: String,
+        /// The customer sees it
+        summary: String,
+        /// critical, which pages, warning or info [default: warning]
+        #[arg(long)]
+        severity: Option<Severity>,
+        /// Such as reboot_node or rma [default: inspect]
+        #[arg(long)]
+        action: Option<faults::Action>,
+    },
     /// Stop its page's repeats and escalations
     #[command(alias = "ack")]
     Acknowledge { id: i64 },
@@ -107,6 +120,14 @@ impl Args {
                 );
             }
             Stored::Show { id } => incidents::detail(tenants.db(), &clusters, id).await?,
+            Stored::Open { cluster, node, summary, severity, action } => {
+                let (owner, new) = (
+                    tenants.cluster(&cluster).await?,
+                    incidents::NewIncident { cluster, node, summary, severity, action },
+                );
+                let id = incidents::open_by_hand(tenants.db(), &actor(), &owner, new).await?.id;
+                incidents::detail(tenants.db(), &clusters, id).await?
+            }
             Stored::Acknowledge { id } => take(id, OperatorAction::Acknowledge).await?,
             Stored::Assign { id, assignee } => take(id, OperatorAction::Assign(assignee)).await?,
             Stored::Note { id, text } => take(id, OperatorAction::Note(text)).await?,

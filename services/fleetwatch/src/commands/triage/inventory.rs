@@ -140,9 +140,12 @@ fn show_nodes(nodes: Vec<NodeHealth>) -> Result<()> {
     output::table(["CLUSTER", "NODE", "HEALTH", "HEALTHY GPUS", "LAST SEEN", "INCIDENTS"], rows)
 }
 
-fn show_node(NodeDetail { node, gpus, conditions, labels, versions }: NodeDetail) -> Result<()> {
+fn show_node(
+    NodeDetail { node, gpus, conditions, labels, versions, agent_seen_at }: NodeDetail,
+) -> Result<()> {
     output::line(format!("node {:?} of cluster {}: {}", node.name, node.cluster, node.health))?;
     super::field("labels", or_dash(Some(labels).filter(|labels| !labels.is_empty())))?;
+    super::field("agent", or_dash(agent_seen_at.map(|at| format!("last reported at {at}"))))?;
     super::field("booted", or_dash(node.booted_at))?;
     super::field(
         "repair",

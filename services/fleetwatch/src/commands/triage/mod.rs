@@ -1,9 +1,10 @@
-//! The commands about faults: incidents, the inventory and saved logs.
+//! The commands about faults: incidents, the inventory, repairs and saved logs.
 
 pub mod coverage;
 mod explain;
 mod incident;
 mod inventory;
+mod repair;
 
 use anyhow::Result;
 use faults::Verdict;
@@ -18,6 +19,8 @@ pub enum Command {
     Incident(Box<incident::Args>),
     /// See the health of nodes, the history of a GPU and the worst of both
     Inventory(inventory::Args),
+    /// See and steer the repairs of nodes, and preview what the controller would do
+    Repair(Box<repair::Args>),
     /// Say what the faults in a kernel log mean. Needs no server
     Explain(explain::Args),
 }
@@ -27,6 +30,7 @@ impl Command {
         match self {
             Self::Incident(args) => args.run().await,
             Self::Inventory(args) => args.run().await,
+            Self::Repair(args) => args.run().await,
             Self::Explain(args) => args.run(),
         }
     }
