@@ -182,7 +182,9 @@ test("from the fleet's versions to the node with the old VBIOS, and its unalloca
 
   await differing.getByRole("link").click();
   const versions = page.getByRole("region", { name: "Versions" });
-  await expect(versions).toContainText(/Has an agent.*96.00.74.00.01 Differs from its pool's 96.00.99.00.01/);
+  await expect(versions).toContainText(
+    /Agent last heard.*96.00.74.00.01 Differs from its pool's 96.00.99.00.01/,
+  );
   await expectFigures(page, { "Processes outside Allocation": "1" });
   const processes = (await panel(page, "GPU Process Details")).locator("tbody tr");
   await expect(processes.first()).toContainText(/^gpu_burnUnallocated.*GPU 0512 MiB/);

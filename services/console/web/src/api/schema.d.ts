@@ -437,6 +437,127 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/clusters/{id}/repair-preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    days?: number | null;
+                    drain_policy?: string | null;
+                    max_unavailable?: string | null;
+                    mode?: string | null;
+                };
+                header?: never;
+                path: {
+                    id: components["schemas"]["ClusterId"];
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["RepairPreview"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/repair-proposals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: components["schemas"]["ClusterId"];
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["RepairProposal"];
+                };
+            };
+            responses: {
+                202: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SentRepairCommand"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/clusters/{id}/repairs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: components["schemas"]["ClusterId"];
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["ManualRepair"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["NodeRepair"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/clusters/{id}/snippets": {
         parameters: {
             query?: never;
@@ -981,7 +1102,29 @@ export interface paths {
             };
         };
         put?: never;
-        post?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["NewIncident"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Incident"];
+                    };
+                };
+            };
+        };
         delete?: never;
         options?: never;
         head?: never;
@@ -1918,6 +2061,230 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/repair-commands": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_SentRepairCommand"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/repair-controllers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_RepairController"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/repairs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    all?: boolean | null;
+                    cluster?: components["schemas"]["ClusterId"] | null;
+                    customer?: components["schemas"]["CustomerId"] | null;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_NodeRepair"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/repairs/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["NodeRepair"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/repairs/{id}/commands": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["NewRepairCommand"];
+                };
+            };
+            responses: {
+                202: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SentRepairCommand"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/repairs/{id}/end": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["NodeRepair"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/routes": {
         parameters: {
             query?: never;
@@ -2660,6 +3027,13 @@ export interface components {
             model: string;
             version: string;
         };
+        ControllerSettings: {
+            drain_policy: string;
+            mode: string;
+            takes_approvals: boolean;
+            takes_proposals: boolean;
+            warnings: string[];
+        };
         Coverage: {
             checks: components["schemas"]["CheckCoverage"][];
             dcgm_counters?: string | null;
@@ -2826,6 +3200,9 @@ export interface components {
             cluster: components["schemas"]["ClusterId"];
             kind: "ingest";
         } | {
+            cluster: components["schemas"]["ClusterId"];
+            kind: "remediation";
+        } | {
             customer?: components["schemas"]["CustomerId"] | null;
             kind: "session";
             role: components["schemas"]["Role"];
@@ -2951,7 +3328,7 @@ export interface components {
             namespace: string;
         };
         JobState: "starting" | "running" | "checkpointing" | "paused" | "idle" | "slowed" | "stalled" | "finished" | "failed" | "unknown";
-        Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "storage" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "dcgm_health" | "condition" | "event" | "silent" | "clock";
+        Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "storage" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "dcgm_health" | "condition" | "event" | "silent" | "clock" | "repair" | "manual";
         Labels: {
             [key: string]: string;
         };
@@ -2978,6 +3355,10 @@ export interface components {
             time_zone?: string | null;
             weekdays?: components["schemas"]["Weekday"][];
         };
+        ManualRepair: {
+            node: string;
+            ticket: string;
+        };
         MapNode: {
             cluster: components["schemas"]["ClusterId"];
             gpus: [
@@ -2990,6 +3371,17 @@ export interface components {
         };
         Matchers: string[];
         Month: string;
+        NewIncident: {
+            action?: components["schemas"]["Action"] | null;
+            cluster: components["schemas"]["ClusterId"];
+            node: string;
+            severity?: components["schemas"]["Severity"] | null;
+            summary: string;
+        };
+        NewRepairCommand: {
+            attempt?: number | null;
+            kind: components["schemas"]["RepairInstruction"];
+        };
         NewSilence: {
             comment?: string;
             duration?: components["schemas"]["Period"] | null;
@@ -3003,6 +3395,7 @@ export interface components {
             name?: string | null;
         };
         NodeDetail: components["schemas"]["NodeState"] & {
+            agent_seen_at?: components["schemas"]["Time"] | null;
             conditions: string[];
             gpus: components["schemas"]["GpuDetail"][];
             labels: components["schemas"]["Labels"];
@@ -3010,6 +3403,15 @@ export interface components {
         };
         NodeHealth: components["schemas"]["NodeState"] & {
             gpus: components["schemas"]["GpuHealth"][];
+        };
+        NodeRepair: components["schemas"]["RepairReport"] & {
+            attention?: components["schemas"]["RepairAttention"] | null;
+            cluster: components["schemas"]["ClusterId"];
+            customer: components["schemas"]["CustomerId"];
+            id: number;
+            incident?: number | null;
+            status: components["schemas"]["RepairStatus"];
+            ticket?: string | null;
         };
         NodeState: {
             booted_at?: components["schemas"]["Time"] | null;
@@ -3246,6 +3648,18 @@ export interface components {
             })[];
             next?: string | null;
         };
+        Page_NodeRepair: {
+            items: (components["schemas"]["RepairReport"] & {
+                attention?: components["schemas"]["RepairAttention"] | null;
+                cluster: components["schemas"]["ClusterId"];
+                customer: components["schemas"]["CustomerId"];
+                id: number;
+                incident?: number | null;
+                status: components["schemas"]["RepairStatus"];
+                ticket?: string | null;
+            })[];
+            next?: string | null;
+        };
         Page_Offboarding: {
             items: {
                 clusters: components["schemas"]["LeavingCluster"][];
@@ -3310,10 +3724,26 @@ export interface components {
             }[];
             next?: string | null;
         };
+        Page_RepairController: {
+            items: (components["schemas"]["ControllerSettings"] & {
+                cluster: components["schemas"]["ClusterId"];
+                is_silent: boolean;
+                seen_at: components["schemas"]["Time"];
+            })[];
+            next?: string | null;
+        };
         Page_RuleFileView: {
             items: (components["schemas"]["RuleFileInfo"] & {
                 groups: components["schemas"]["GroupReport"][];
                 skipped: string[];
+            })[];
+            next?: string | null;
+        };
+        Page_SentRepairCommand: {
+            items: (components["schemas"]["RepairCommand"] & {
+                cluster: components["schemas"]["ClusterId"];
+                refusal?: string | null;
+                state: components["schemas"]["RepairCommandState"];
             })[];
             next?: string | null;
         };
@@ -3411,6 +3841,14 @@ export interface components {
             receiver: string;
             title: string;
         };
+        PreviewedRepair: {
+            actions: components["schemas"]["RepairAction"][];
+            incident: number;
+            node: string;
+            phase: components["schemas"]["RepairPhase"];
+            resolved_at?: components["schemas"]["Time"] | null;
+            steps: components["schemas"]["RepairStep"][];
+        };
         Receiver: {
             bearer_token?: components["schemas"]["Secret"] | null;
             customer?: components["schemas"]["CustomerId"] | null;
@@ -3454,7 +3892,80 @@ export interface components {
             since: components["schemas"]["Time"];
             state: components["schemas"]["RepairState"];
         };
+        RepairAction: "Cool" | "ResetGpu" | "Reboot" | "PowerCycle" | "Provider" | "Person";
+        RepairAttention: "escalated" | "needs_approval" | "not_started" | "overdue" | "controller_silent";
+        RepairCommand: components["schemas"]["RepairCommandKind"] & {
+            by: string;
+            expires_at: components["schemas"]["Time"];
+            id: number;
+            node: string;
+        };
+        RepairCommandKind: {
+            action: components["schemas"]["RepairAction"];
+            boot_id?: string | null;
+            gpu?: components["schemas"]["RepairGpu"] | null;
+            incident?: number | null;
+            kind: "propose";
+        } | {
+            action: components["schemas"]["RepairAction"];
+            attempt: number;
+            kind: "approve";
+            uid: string;
+        } | {
+            attempt: number;
+            kind: "reject";
+            uid: string;
+        } | {
+            kind: "pause";
+            uid: string;
+        } | {
+            kind: "resume";
+            uid: string;
+        };
+        RepairCommandState: "sent" | "accepted" | "refused" | "expired";
+        RepairController: components["schemas"]["ControllerSettings"] & {
+            cluster: components["schemas"]["ClusterId"];
+            is_silent: boolean;
+            seen_at: components["schemas"]["Time"];
+        };
+        RepairGpu: {
+            serial?: string | null;
+            uuid: string;
+        };
+        RepairInstruction: "approve" | "reject" | "pause" | "resume";
+        RepairPhase: "Pending" | "Cordoned" | "AwaitingApproval" | "Draining" | "Repairing" | "WithProvider" | "Cooling" | "Holding" | "Validating" | "Standby" | "Escalated" | "Restored" | "Released" | "Cancelled";
+        RepairPreview: {
+            most_out: number;
+            repairs: components["schemas"]["PreviewedRepair"][];
+            untouched: number[];
+        };
+        RepairProposal: {
+            action: components["schemas"]["RepairAction"];
+            node: string;
+        };
+        RepairReport: {
+            action?: components["schemas"]["RepairAction"] | null;
+            attempt: number;
+            cordoned_at?: components["schemas"]["Time"] | null;
+            deadline?: components["schemas"]["Time"] | null;
+            faults: string[];
+            is_paused: boolean;
+            message: string;
+            node: string;
+            phase: components["schemas"]["RepairPhase"];
+            since?: components["schemas"]["Time"] | null;
+            steps: components["schemas"]["RepairStep"][];
+            uid: string;
+            validated_at?: components["schemas"]["Time"] | null;
+        };
         RepairState: "cordoned" | "with_provider" | "validating" | "restored";
+        RepairStatus: "stuck" | "waiting" | "running" | "done";
+        RepairStep: {
+            at: components["schemas"]["Time"];
+            number: number;
+            phase: components["schemas"]["RepairPhase"];
+            text: string;
+        };
         Report: {
             clusters: {
                 [key: string]: components["schemas"]["Figures"];
@@ -3537,6 +4048,11 @@ export interface components {
             signing_key?: components["schemas"]["Secret"] | null;
         };
         Secret: string;
+        SentRepairCommand: components["schemas"]["RepairCommand"] & {
+            cluster: components["schemas"]["ClusterId"];
+            refusal?: string | null;
+            state: components["schemas"]["RepairCommandState"];
+        };
         Session: {
             customer?: components["schemas"]["CustomerId"] | null;
             name: string;

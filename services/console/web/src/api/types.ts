@@ -29,6 +29,13 @@ export type IncidentDetail = GetResponse<"/api/incidents/{id}">;
 export type Severity = Incident["severity"];
 export type Trend = NonNullable<Incident["trend"]>;
 
+export type NodeRepair = Item<"/api/repairs">;
+export type RepairPhase = NodeRepair["phase"];
+export type RepairAction = NonNullable<NodeRepair["action"]>;
+export type RepairCommand = Item<"/api/repair-commands">;
+export type RepairController = Item<"/api/repair-controllers">;
+export type RepairPreview = GetResponse<"/api/clusters/{id}/repair-preview">;
+
 export type Job = Item<"/api/jobs">;
 export type JobName = Pick<Job, "cluster" | "namespace" | "name">;
 export type Phase = Job["phase"];

@@ -1,4 +1,7 @@
-import type { Tone } from "../../ui/Badge";
+import "./fleet.css";
+
+import { Badge, type Tone } from "../ui/Badge";
+import { Time } from "../ui/Time";
 
 export interface TimelineEntry {
   time: number;
@@ -7,4 +10,18 @@ export interface TimelineEntry {
   text: string;
   /** As a machine wrote it. */
   raw?: boolean;
+}
+
+export function TimelineList({ entries }: { entries: TimelineEntry[] }) {
+  return (
+    <ol className="timeline">
+      {entries.map(({ time, source, tone, text, raw }, index) => (
+        <li key={index}>
+          <Time at={time} exact />
+          <Badge tone={tone}>{source}</Badge>
+          <p className={raw ? "mono" : undefined}>{text}</p>
+        </li>
+      ))}
+    </ol>
+  );
 }

@@ -17,6 +17,7 @@ export const links = {
     path`/clusters/${cluster}/pods/${namespace}/${pod}`,
   job: (cluster: string, namespace: string, name: string) => path`/jobs/${cluster}/${namespace}/${name}`,
   versions: (cluster: string) => url("/versions", { cluster }),
+  repairs: (cluster: string) => url("/repairs", { cluster }),
   onboarding: (cluster: string) => path`/onboarding/${cluster}`,
   logs: ({ cluster, node, namespace, pod }: Resource, span?: TimeSpan) =>
     url("/explore/logs", { cluster, node, namespace, pod, ...spanParams(span) }),

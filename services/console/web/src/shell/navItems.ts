@@ -15,6 +15,7 @@ export interface NavItem {
 export const NAV_ITEMS: NavItem[] = [
   { group: "Watch", title: "Fleet", path: "/", icon: "grid", key: "f" },
   { group: "Watch", title: "Incidents", path: "/incidents", icon: "warning", key: "i" },
+  { group: "Watch", title: "Repairs", path: "/repairs", icon: "repair", key: "p", access: "staff" },
   { group: "Watch", title: "Clusters", path: "/clusters", icon: "server", key: "c" },
   { group: "Watch", title: "Jobs", path: "/jobs", icon: "layers", key: "j" },
   { group: "Watch", title: "Versions", path: "/versions", icon: "chip", key: "v" },

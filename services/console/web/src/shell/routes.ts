@@ -13,6 +13,8 @@ export const ROUTES: PageRoute[] = [
   { path: "/", page: FleetPage },
   route("/incidents", () => import("../pages/incident/IncidentsPage")),
   route("/incidents/:id", () => import("../pages/incident/IncidentPage")),
+  route("/repairs", () => import("../pages/repairs/RepairsPage")),
+  route("/repairs/preview", () => import("../pages/repairs/PreviewPage")),
   route("/clusters", () => import("../pages/cluster/ClustersPage")),
   route("/clusters/:cluster", () => import("../pages/cluster/ClusterPage")),
   route("/clusters/:cluster/nodes/:node", () => import("../pages/cluster/NodePage")),

@@ -31,9 +31,8 @@ export const unique = (prefix: string) => `${prefix}-${Date.now().toString(36)}`
 
 type Signal = "metrics" | "logs" | "traces" | "loki";
 
-/** Sends OTLP or a Loki push as JSON from a loopback address of the test's choice, and gives the status. */
-export async function push(signal: Signal, body: object, from: string, headers = {}) {
-  const path = signal === "loki" ? "/loki/api/v1/push" : `/v1/${signal}`;
+/** Sends JSON to the ingest port from a loopback address of the test's choice, and gives the status. */
+export async function post(path: string, body: object, from: string, headers = {}) {
   const sent = request(env("FLEETWATCH_TEST_INGEST_URL") + path, {
     method: "POST",
     localAddress: from,
@@ -43,6 +42,10 @@ export async function push(signal: Signal, body: object, from: string, headers =
   await text(response);
   return response.statusCode;
 }
+
+/** Sends OTLP or a Loki push. */
+export const push = (signal: Signal, body: object, from: string, headers = {}) =>
+  post(signal === "loki" ? "/loki/api/v1/push" : `/v1/${signal}`, body, from, headers);
 
 /** The time before which everything acknowledged can be queried, in milliseconds. */
 async function storedUntil(): Promise<number> {
@@ -57,9 +60,12 @@ export type Gauge = [string, Labels, number | ((seconds: number) => number)];
 export const attributes = (labels: Labels) =>
   Object.entries(labels).map(([key, value]) => ({ key, value: { stringValue: value } }));
 
+/** What a cluster of `newCluster` allows. */
+export const CLUSTER_ADDRESS = "127.0.0.60";
+
 /** Registers a cluster of a customer of the same name, to send made-up telemetry as. */
 export async function newCluster(prefix: string) {
-  const [id, from] = [unique(prefix), "127.0.0.60"];
+  const [id, from] = [unique(prefix), CLUSTER_ADDRESS];
   await api("/api/clusters", { id, allow: [from], require_token: true });
   const { token } = await api<{ token: string }>("/api/tokens", { kind: "ingest", cluster: id });
   const send = async (signal: Signal, body: object) => {

@@ -22,20 +22,30 @@ const GRANTS = [
   ["operator", "Operator: also acts on incidents and alerts"],
   ["admin", "Admin: also changes settings"],
   ["ingest", "Ingest: sends one cluster's data"],
+  ["remediation", "Remediation: for one cluster's repair controller"],
 ] as const;
 const LIFETIMES = [
   ["", "Never"],
   ...[7, 30, 90, 365].map((days) => [String(days), `In ${days} days`] as const),
 ] as const;
-const KINDS = { api: "API", ingest: "Ingest", session: "Browser session", sign_in: "Sign-in link" };
+const KINDS = {
+  api: "API",
+  ingest: "Ingest",
+  remediation: "Remediation",
+  session: "Browser session",
+  sign_in: "Sign-in link",
+};
 
 const isActive = ({ revoked_at, expires_at }: Token) =>
   !revoked_at && (!expires_at || toMs(expires_at) > Date.now());
 
-const grant = (token: Token) =>
-  token.kind === "ingest"
-    ? `Sends as ${token.cluster}`
-    : humanize(token.role) + (token.customer ? ` of ${token.customer}` : "");
+const isForCluster = (kind: string) => kind === "ingest" || kind === "remediation";
+
+function grant(token: Token): string {
+  if (token.kind === "ingest") return `Sends as ${token.cluster}`;
+  if (token.kind === "remediation") return `Reports the repairs of ${token.cluster}`;
+  return humanize(token.role) + (token.customer ? ` of ${token.customer}` : "");
+}
 
 function RevokeButton({ token }: { token: Token }) {
   if (!isActive(token)) return <Badge>{token.revoked_at ? "Revoked" : "Expired"}</Badge>;
@@ -91,10 +101,9 @@ export default function TokensPage() {
       name: text(form, "name"),
       expires_at: days ? new Date(Date.now() + days * DAY_MS).toISOString() : null,
     };
-    const body =
-      role === "ingest"
-        ? { ...common, kind: "ingest" as const, cluster: text(form, "cluster") }
-        : { ...common, kind: "api" as const, role, customer: text(form, "customer") || null };
+    const body = isForCluster(role)
+      ? { ...common, kind: role, cluster: text(form, "cluster") }
+      : { ...common, kind: "api" as const, role, customer: text(form, "customer") || null };
     setIssued((await dataOf(client.POST("/api/tokens", { body }))).token);
   };
   const add = (
@@ -156,7 +165,7 @@ function TokenFields() {
           </select>
         </Field>
       )}
-      {role === "ingest" && (
+      {isForCluster(role) && (
         <Field label="Cluster">
           <select name="cluster" required>
             <Options of={[["", "Choose one"], ...clusters]} />

@@ -1,4 +1,5 @@
 import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
 import type { NodeDetail } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { HealthBadge } from "../../fleet/badges";
@@ -15,11 +16,14 @@ import { labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Table } from "../../ui/Table";
+import { NodeRepairs } from "../repairs/NodeRepairs";
 import { NodeVersions } from "./NodeVersions";
+import { OpenIncidentButton } from "./OpenIncidentButton";
 import { RemoveButton } from "./RemoveButton";
 
 export default function NodePage({ params: { cluster, node } }: PageProps<"cluster" | "node">) {
   const range = useTimeRange();
+  const isStaff = useHasAccess("staff");
   const detail = useGet(
     "/api/clusters/{id}/nodes/{node}",
     { path: { id: cluster, node } },
@@ -61,7 +65,7 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
         <Card title="GPUs" flush>
           <QueryBoundary query={detail}>{(found) => <Gpus node={found} />}</QueryBoundary>
         </Card>
-        <Card title="Incidents" flush>
+        <Card title="Incidents" actions={detail.data && <OpenIncidentButton node={detail.data} />} flush>
           <QueryBoundary query={incidents}>
             {({ items }) => (
               <IncidentTable
@@ -75,6 +79,7 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
           </QueryBoundary>
         </Card>
       </div>
+      {isStaff && detail.data && <NodeRepairs node={detail.data} />}
       {detail.data && <NodeVersions node={detail.data} />}
       <Dashboard sections={dashboard.sections} view={view} />
     </Page>

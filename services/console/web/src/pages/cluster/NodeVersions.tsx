@@ -1,21 +1,18 @@
 import { useGet } from "../../api/query";
 import type { NodeDetail } from "../../api/types";
 import { componentName } from "../../fleet/components";
+import { ago } from "../../format";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { Badge } from "../../ui/Badge";
 import { Card, DescriptionList } from "../../ui/Card";
 
-/** Only the agent reports any other component. */
-const FROM_EXPORTERS = ["driver", "kernel"];
-
-export function NodeVersions({ node: { cluster, name, versions } }: { node: NodeDetail }) {
+export function NodeVersions({ node: { cluster, name, versions, agent_seen_at } }: { node: NodeDetail }) {
   const pools = useGet("/api/versions", { query: { cluster } }).data?.items ?? [];
   const differences = pools.filter(({ differing }) => differing.some(({ node }) => node === name));
-  const hasAgent = versions.some(({ component }) => !FROM_EXPORTERS.includes(component));
   const actions = (
     <>
-      <Badge>{hasAgent ? "Has an agent" : "No agent"}</Badge>
+      <Badge>{agent_seen_at ? `Agent last heard ${ago(agent_seen_at)}` : "No agent"}</Badge>
       <Link to={links.versions(cluster)}>Compare</Link>
     </>
   );

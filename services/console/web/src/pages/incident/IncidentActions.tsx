@@ -106,7 +106,7 @@ export function IncidentActions({ incident }: { incident: Incident }) {
             )
           }
         >
-          {!incident.test && <NoRecoveryWarning incident={incident} />}
+          {!incident.test && incident.kind !== "manual" && <NoRecoveryWarning incident={incident} />}
           <Field label="What was done" hint="It opens again if the fault comes back.">
             <textarea name="note" rows={3} />
           </Field>

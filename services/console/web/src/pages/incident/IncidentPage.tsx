@@ -1,6 +1,7 @@
 import { headline } from "../../api/incidents";
 import { useStalledJobs } from "../../api/jobs";
 import { POLL_MS, useGet } from "../../api/query";
+import { useHasAccess } from "../../api/session";
 import type { Incident, IncidentDetail } from "../../api/types";
 import { PanelGrid } from "../../dashboard/Dashboard";
 import { SeverityBadge, StateBadge } from "../../fleet/badges";
@@ -95,15 +96,19 @@ function IncidentView({ incident, error }: { incident: IncidentDetail; error?: E
 }
 
 /** Whether on-call may be about to cordon the node. A health check's own next step already warns of that. */
-const mayCordon = ({ node, state, repair, action, rule }: Incident): boolean =>
+const mayCordon = ({ node, kind, state, repair, action, rule }: Incident): boolean =>
   node != null &&
+  kind !== "repair" &&
   state !== "resolved" &&
   (repair == null || repair.state === "restored") &&
   ["inspect", "reset_gpu", "reboot_node", "rma"].includes(action) &&
   rule !== "condition.may_cordon";
 
-function Verdict({ incident }: { incident: Incident }) {
+function Verdict({ incident }: { incident: IncidentDetail }) {
   const { action, blame, next_step, explanation, reasons, rule, resolution, suspended } = incident;
+  const { cluster, kind, timeline } = incident;
+  const hasRepair = kind === "repair" || timeline.some(({ event }) => event === "repair");
+  const isStaff = useHasAccess("staff");
   const resolved = suspended ? "unknown" : "good";
   return (
     <section
@@ -127,6 +132,11 @@ function Verdict({ incident }: { incident: Incident }) {
       <p>
         <strong>{next_step}</strong>
       </p>
+      {isStaff && cluster && incident.state !== "resolved" && hasRepair && (
+        <p>
+          <Link to={links.repairs(cluster)}>Repairs in {cluster}</Link>
+        </p>
+      )}
       {mayCordon(incident) && (
         <p>
           If a controller manages this cluster's nodes, it may undo a cordon that you set by hand. Check that

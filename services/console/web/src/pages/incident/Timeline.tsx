@@ -5,16 +5,15 @@ import type { TimeSpan } from "../../api/prometheus";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { AlertHistoryEntry, IncidentDetail } from "../../api/types";
+import { type TimelineEntry, TimelineList } from "../../fleet/TimelineList";
 import { byName, clock, humanize, toMs } from "../../format";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { rangeParams } from "../../router/timeRange";
-import { Badge, type Tone } from "../../ui/Badge";
+import type { Tone } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Field, Form, text } from "../../ui/Form";
 import { ErrorMessage } from "../../ui/status";
-import { Time } from "../../ui/Time";
-import type { TimelineEntry } from "./timelineEntry";
 import { usePages } from "./usePages";
 
 /** The incident's own history tells of the alert's other changes, and deliveries tell of its pages. */
@@ -24,7 +23,7 @@ const ALERT_EVENTS: Partial<Record<AlertHistoryEntry["event"], Tone>> = {
   unmuted: "info",
 };
 
-/** Evidence, the node's Kubernetes events, pages and people's actions, oldest first. */
+/** Evidence, the node's Kubernetes events, pages, a repair's steps and people's actions, oldest first. */
 export function useTimeline(
   incident: IncidentDetail,
   span: TimeSpan,
@@ -63,6 +62,7 @@ export function useTimeline(
   const history = incident.timeline.map(({ at, actor, event, text }) => ({
     time: toMs(at),
     source: humanize(event),
+    tone: event === "repair" ? ("repair" as const) : undefined,
     text: [actor, text].filter(Boolean).join(": "),
   }));
   const entries = [...evidence, ...nodeEvents, ...history, ...pages.entries, ...alertEvents].sort(
@@ -93,15 +93,7 @@ export function Timeline({ incident, entries, error, span }: Props) {
     >
       <div className="stack">
         {error && <ErrorMessage error={error} />}
-        <ol className="timeline">
-          {entries.map(({ time, source, tone, text, raw }, index) => (
-            <li key={index}>
-              <Time at={time} exact />
-              <Badge tone={tone}>{source}</Badge>
-              <p className={raw ? "mono" : undefined}>{text}</p>
-            </li>
-          ))}
-        </ol>
+        <TimelineList entries={entries} />
         {mayAct && (
           <Form key={notes} submit="Add note" onSubmit={addNote}>
             <Field label="Note">

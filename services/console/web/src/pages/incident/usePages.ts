@@ -1,9 +1,9 @@
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Delivery, Incident } from "../../api/types";
+import type { TimelineEntry } from "../../fleet/TimelineList";
 import { toMs } from "../../format";
 import { outcome } from "../alerts/DeliveryTable";
-import type { TimelineEntry } from "./timelineEntry";
 
 /** The reasons that ask somebody to act. */
 const PAGES: Partial<Record<Delivery["reason"], string>> = {
