@@ -23,11 +23,11 @@ async fn the_demo_ships_a_marked_fleet_with_a_past_and_carries_it_on_after_a_res
     let output = server.process.output();
     assert!(output.contains("SIMULATED") && output.contains("/signin?token="), "{output}");
     assert!(!output.contains("dropped"), "{output}");
-    assert_eq!(states(&server).await, ["live"; 7]);
+    assert_eq!(states(&server).await, ["live"; 8]);
 
     let expected = [
-        ("count(kube_node_info)", 16.0),
-        ("count(kube_node_info offset 25m)", 16.0),
+        ("count(kube_node_info)", 20.0),
+        (r#"count(kube_node_info{customer!="sim-fjord"} offset 25m)"#, 16.0),
         ("count(gpu_gfx_activity)", 8.0),
         (r#"count(DCGM_FI_DEV_FB_USED{GPU_I_ID!=""})"#, 6.0),
         (r#"count(count by (UUID) (DCGM_FI_DEV_FB_USED{vgpu!=""}))"#, 2.0),
@@ -45,15 +45,21 @@ async fn the_demo_ships_a_marked_fleet_with_a_past_and_carries_it_on_after_a_res
         server.api.items(stall).await.iter().any(|one| one["verdict"] == "fabric")
     })
     .await;
+    until("one repair that waits and one that is done", async || {
+        let repairs = server.api.items("/api/repairs?all=true").await;
+        repairs.iter().map(|repair| &repair["phase"]).eq(["AwaitingApproval", "Restored"])
+            && repairs.iter().all(|repair| repair["incident"].is_i64())
+    })
+    .await;
     assert!(!server.process.output().contains("Missing GPU"));
 
     let uptime = r#"min(kube_pod_start_time{cluster="sim-dune-shared"})"#;
     let started = value_of(&server, uptime).await.unwrap();
     assert!(server.process.stop().await.success());
-    assert_eq!(server.cli(&["cluster", "list"]).matches("paused").count(), 7);
+    assert_eq!(server.cli(&["cluster", "list"]).matches("paused").count(), 8);
     server.restart().await;
     until("the second run", async || server.process.output().matches("fleet is live").count() == 2)
         .await;
-    assert_eq!(states(&server).await, ["live"; 7]);
+    assert_eq!(states(&server).await, ["live"; 8]);
     assert_eq!(value_of(&server, &uptime.replace("min", "max")).await, Some(started));
 }

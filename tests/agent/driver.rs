@@ -67,6 +67,7 @@ async fn a_pause_leaves_the_driver_alone_and_its_absence_is_no_fault() {
 
     output_of(&mut node.agent("pause"));
     let inits = node.nvml_inits();
+    assert_eq!(node.agent("check").output().unwrap().status.code(), Some(2));
     node.write("proc/modules", "");
     for _ in 0..2 {
         agent.wait_for_looks(1).await;
@@ -80,4 +81,19 @@ async fn a_pause_leaves_the_driver_alone_and_its_absence_is_no_fault() {
     node.write("nvml/driver", "570.86.15");
     output_of(node.agent("pause").arg("--minutes=0"));
     agent.wait_for(&["fleetwatch_node_version_info", "570.86.15"]).await;
+}
+
+#[tokio::test]
+async fn one_look_misses_the_hardware_that_the_daemon_has_seen() {
+    let node = GpuNode::running("a", 1, 2);
+    let agent = start(&node).await;
+    agent.wait_for_looks(1).await;
+    node.write("sys/class/infiniband/mlx5_1/ports/1/state", "1: DOWN");
+    node.write("sys/class/infiniband/mlx5_1/ports/1/phys_state", "2: Polling");
+    assert_eq!(node.agent("check").output().unwrap().status.code(), Some(1));
+    output_of(&mut node.agent("reset-baseline"));
+    until("the port to be forgotten", async || {
+        node.agent("check").output().unwrap().status.success()
+    })
+    .await;
 }

@@ -84,6 +84,9 @@ async fn a_running_servers_backup_restores_whole_and_only_into_new_stores() {
         let unknown = outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap();
         assert!(unknown.contains("left out east"), "{unknown}");
         kill_halfway(fleetwatch().args(["restore", backup]));
+        let copy = outcome(fleetwatch().args(["backup", &format!("{backup}-of-a-part")]));
+        assert!(copy.unwrap_err().contains("hold only a part of the backup"));
+        outcome(fleetwatch().args(["restore", backup, "--only=control"])).unwrap_err();
         assert!(start_error(fleetwatch()).contains("hold only a part of the backup"));
         outcome(fleetwatch().args(["restore", backup])).unwrap();
         outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap();

@@ -263,13 +263,22 @@ impl Chaos {
         }
     }
 
-    async fn with_broker_supervised(&mut self, wait: impl AsyncFnOnce(&Server)) {
-        let Some(mut stores) = self.server.stores.take() else { return wait(&self.server).await };
-        tokio::select! {
-            () = wait(&self.server) => {}
-            () = stores.kafka.restart_when_broken() => {}
+    /// A broken stand-in for Kafka is started again, with new producers.
+    async fn with_broker_supervised(&mut self, wait: impl AsyncFn(&Server)) {
+        while let Some(stores) = &self.server.stores {
+            tokio::select! {
+                () = wait(&self.server) => return,
+                () = stores.kafka.wait_until_broken() => eprintln!("the broker's storage has failed"),
+            }
+            let (ids, mut gateways) = (self.server.process.ids(), self.server.running("gateway"));
+            gateways.retain(|index| ProcessId(ids[*index]).is_alive());
+            gateways.iter().for_each(|index| self.server.process.kill_one(*index));
+            self.server.stores.as_mut().unwrap().kafka.restart().await;
+            for index in gateways {
+                self.server.restart_replica(index).await;
+            }
         }
-        self.server.stores = Some(stores);
+        wait(&self.server).await
     }
 
     async fn replace_kafka(&mut self) {

@@ -62,6 +62,11 @@ async fn a_customer_is_shut_off_exported_and_purged_and_its_neighbour_is_untouch
             == 403
     })
     .await;
+    for grant in [&["--cluster=east"][..], &["--role=viewer", "--customer=acme"]] {
+        assert!(
+            server.cli_error(&[&["token", "create"], grant].concat()).contains("being offboarded")
+        );
+    }
     assert!(server.cli_error(&["offboard", "receipt", &first]).contains("it is waiting"));
 
     let folder = tempfile::tempdir().unwrap();

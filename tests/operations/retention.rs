@@ -97,3 +97,19 @@ async fn a_longer_retention_keeps_what_is_stored_and_a_shorter_one_asks_before_i
     until("the old records to go", async || stored(&server, "east").await == [1, 1, 3]).await;
     assert_eq!(stored(&server, "west").await, [3, 3, 3]);
 }
+
+#[tokio::test]
+async fn a_shorter_retention_counts_what_only_a_head_holds() {
+    let server = Server::start().await;
+    server.register("east", "acme", "127.0.0.1").await;
+    for (count, days) in [(1, 20), (2, 10)] {
+        let old = series("aged", &[], &[(now_ms() - days * DAY_MS, 1.0)]);
+        shipper(&server, "east", "127.0.0.1").metrics(&[old]).await.unwrap().accepted().unwrap();
+        let shorter = Some(json!({"retention": {"metrics": 7}}));
+        let error = match count {
+            1 => server.cli_error(&["customer", "set-retention", "acme", "metrics", "7"]),
+            _ => server.api.call(Method::PATCH, "/api/customers/acme", shorter).await.text,
+        };
+        assert!(error.contains(&format!("deletes {count} samples")), "{error}");
+    }
+}

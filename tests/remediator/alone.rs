@@ -180,6 +180,7 @@ fn a_bad_setting_is_named_at_the_start() {
         ("ALLOWED_ACTIONS", "reboot,explode"),
         ("GPU_NODE_SELECTOR", "gpu!=none"),
         ("REMEDIATION_CONDITIONS", r#"{"GpuBus": {"holdFor": "soon"}}"#),
+        ("REMEDIATION_CONDITIONS", r#"{"GpuPcei": null}"#),
         ("PROVIDER_WEBHOOK_URL", "https://example.com"),
     ] {
         let output = std::process::Command::new(crate::PROGRAM)

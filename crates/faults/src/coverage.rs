@@ -55,7 +55,7 @@ const CHECKS: &[(Check, Applicability, &str, &str)] = &[
      "Run node-exporter on every GPU node, and keep node_boot_time_seconds."),
     (Check::Fabric, Applicability::GpuNodes, "InfiniBand and RoCE ports that are down, flapping or noisy, on nodes that have them",
      "Run node-exporter with --collector.infiniband and the host's /sys."),
-    (Check::Conditions, Applicability::GpuNodes, "nodes that are not ready, and failed health checks",
+    (Check::Conditions, Applicability::GpuNodes, "nodes that are not ready, and failed health checks other than the agent's",
      "Scrape kube-state-metrics, and keep kube_node_status_condition."),
     (Check::Cordons, Applicability::GpuNodes, "repairs, during which a node does not page again",
      "Scrape kube-state-metrics, and keep kube_node_spec_unschedulable and kube_node_spec_taint."),

@@ -42,9 +42,11 @@ impl Checker {
         Self { settings, state, is_single_look: false }
     }
 
-    /// With no memory and no grace periods.
-    pub fn for_single_look(settings: Settings) -> Self {
-        Self { settings, state: State::default(), is_single_look: true }
+    /// With no grace periods. Of a daemon's state it takes only the hardware that the node has had.
+    pub fn for_single_look(settings: Settings, saved: State) -> Self {
+        let mut state = State::default();
+        state.baseline = saved.baseline;
+        Self { settings, state, is_single_look: true }
     }
 
     /// Returns whether a condition may change. Records may come again, as after a restart.
@@ -147,7 +149,19 @@ impl Checker {
         } else if known.is_none() && (has(AMD) || !readings.kfd_topology.items().is_empty()) {
             *known = Some(Vendor::Amd);
         }
-        self.settings.vendor.or(*known).unwrap_or(Vendor::Nvidia)
+        // One setting covers a whole cluster, and must not turn off the checks of a node of the other vendor.
+        let has_accelerators = |vendor| {
+            readings.pci.items().iter().any(|it| it.is_gpu_of(vendor) && it.class != 0x0300)
+        };
+        let is_mistaken = |setting: &Vendor| match setting {
+            Vendor::Amd => *known == Some(Vendor::Nvidia) && !has_accelerators(AMD),
+            Vendor::Nvidia => *known == Some(Vendor::Amd) && has_accelerators(AMD),
+        };
+        self.settings
+            .vendor
+            .filter(|setting| !is_mistaken(setting))
+            .or(*known)
+            .unwrap_or(Vendor::Nvidia)
     }
 }
 

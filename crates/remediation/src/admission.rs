@@ -39,7 +39,7 @@ pub fn refusal(
         }
         CommandKind::Propose { .. } => match open {
             Some((_, status)) if status.phase > Phase::Draining => "a repair is under way",
-            None if view.pool.is_some_and(|pool| pool.waiting > MAX_WAITING) => {
+            None if view.pool.is_some_and(|pool| pool.proposed >= MAX_WAITING) => {
                 "too many repairs are waiting"
             }
             _ => return None,

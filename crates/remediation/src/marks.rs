@@ -23,7 +23,7 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub(crate) fn wanted(&self, status: &Status, is_deleted: bool) -> Self {
+    pub(crate) fn wanted(&self, status: &Status, takes_hold: bool) -> Self {
         use Phase::*;
         let mut marks = Self {
             taint: None,
@@ -35,7 +35,7 @@ impl Marks {
         };
         match status.phase {
             // Or the fault would start another remediation at once.
-            Released => (marks.owns_cordon, marks.is_held) = (false, self.is_held || is_deleted),
+            Released => (marks.owns_cordon, marks.is_held) = (false, self.is_held || takes_hold),
             Restored => {
                 (marks.is_cordoned, marks.owns_cordon) =
                     (self.is_cordoned && !self.owns_cordon, false)

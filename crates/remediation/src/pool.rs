@@ -11,8 +11,12 @@ pub struct PoolSummary {
     pub nodes: usize,
     /// These count against the budget.
     pub out: usize,
-    /// Those that have a remediation and are still in service.
+    /// Those that wait for their turn.
     pub waiting: usize,
+    /// Those that are still in service, and wait for approval of a proposal.
+    pub proposed: usize,
+    /// Some that the circuit breaker has held back still wait.
+    pub is_resuming: bool,
     pub healthy: usize,
     pub desired_healthy: Option<usize>,
     /// A condition that most nodes have, and how many. It trips the circuit breaker: the check is likelier at fault.
@@ -39,7 +43,12 @@ impl PoolSummary {
             let cordoned_at = status.and_then(|status| status.cordoned_at);
             pool.nodes += 1;
             pool.out += usize::from(status.is_some_and(|status| status.is_out()) || is_returning);
-            pool.waiting += usize::from(is_open && cordoned_at.is_none());
+            let is_proposed = cordoned_at.is_none()
+                && status.is_some_and(|it| it.phase == Phase::AwaitingApproval);
+            pool.proposed += usize::from(is_proposed);
+            pool.waiting += usize::from(is_open && cordoned_at.is_none() && !is_proposed);
+            pool.is_resuming |=
+                status.is_some_and(|it| it.phase == Phase::Pending && it.held_by_breaker);
             let is_in_service = !node.marks.is_cordoned && !is_open || is_returning;
             pool.healthy += usize::from(is_in_service && node.is_ready && !node.has_fault(now_ms));
             pool.last_cordon_ms = pool.last_cordon_ms.max(cordoned_at.map(|at| at.0));

@@ -1,7 +1,7 @@
 //! Replays a cluster's incidents, to show what the controller would have done.
 //!
-//! History cannot say what a repair would have achieved. So the controller's first repair mends a fault that triage
-//! gave a reset or a reboot, and any other lasts until its incident resolved. Every node has a job, and nobody approves.
+//! History cannot say what a repair would have achieved. So a reset or a reboot mends a fault where triage
+//! asked for one, and any other lasts until its incident resolved. Every node has a job, and nobody approves.
 
 use std::collections::BTreeMap;
 
@@ -41,6 +41,7 @@ fn condition_of(incident: &Incident) -> Option<String> {
         Kind::Condition => {
             return Some(faults::bare_condition(&verdict.code.as_ref()?.to_string()).to_owned());
         }
+        Kind::Xid if verdict.rule == "xid.off_the_bus" => "GpuBus",
         Kind::Xid => "GpuXid",
         Kind::FallenOffBus => "GpuBus",
         Kind::Ecc => "GpuEcc",
@@ -88,9 +89,11 @@ pub fn preview(policy: Policy, nodes: Vec<String>, incidents: &[Incident], end_m
             let Some(node) = cluster.nodes.get_mut(name) else { continue };
             match condition {
                 Some(condition) => {
-                    let is_simple = (faults::Action::ResetGpu..=faults::Action::RebootNode)
-                        .contains(&incident.verdict.action);
-                    node.mended_by = if is_simple { Action::ResetGpu } else { Action::Provider };
+                    node.mended_by = match incident.verdict.action {
+                        faults::Action::ResetGpu => Action::ResetGpu,
+                        faults::Action::RebootNode => Action::Reboot,
+                        _ => Action::Provider,
+                    };
                     node.set_condition(&condition, Some(true));
                     if !node.node.marks.is_cordoned && node.pods.is_empty() {
                         node.add_pod(PodKind::Workload);
@@ -126,6 +129,15 @@ pub fn preview(policy: Policy, nodes: Vec<String>, incidents: &[Incident], end_m
                 });
             (repair.actions, repair.phase, repair.steps) =
                 (own.map(|it| it.action).collect(), status.phase, status.steps.clone());
+            if status.phase == Phase::Pending {
+                let (at, text) = (Time(now_ms), status.message.clone());
+                repair.steps.push(Step {
+                    number: repair.steps.len() as u32 + 1,
+                    at,
+                    phase: status.phase,
+                    text,
+                });
+            }
             let due_ms = match status.phase {
                 // The next fault finds that these have ended.
                 phase if phase.is_over() || phase == Phase::Escalated => None,

@@ -186,6 +186,8 @@ pub struct Status {
     pub least_action: Action,
     pub action: Option<Action>,
     pub approved_attempt: u32,
+    /// It rests on a proposal that no condition agrees with, so each attempt needs approval.
+    pub is_unconfirmed: bool,
     /// When this attempt's action began, and in which boot.
     pub acted_at: Option<Time>,
     pub boot_id: String,

@@ -8,6 +8,8 @@ use model::{ClusterId, ClusterKey, ClusterState, CustomerId, Fleet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::tokens::Grant;
+
 const DEFAULT_GRACE_DAYS: u16 = 30;
 
 /// Names a cluster or a customer, not both.
@@ -79,6 +81,20 @@ impl Offboarding {
     pub(crate) fn covers(&self, customer: &CustomerId, cluster: Option<&ClusterId>) -> bool {
         (self.whole_customer && self.customer == *customer)
             || self.clusters.iter().any(|own| Some(&own.id) == cluster)
+    }
+
+    /// Whether the grant is its subject's.
+    pub(crate) fn ends(&self, grant: &Grant) -> bool {
+        match grant {
+            Grant::Ingest { cluster } | Grant::Remediation { cluster } => {
+                self.clusters.iter().any(|leaving| leaving.id == *cluster)
+            }
+            Grant::Api { customer, .. }
+            | Grant::Session { customer, .. }
+            | Grant::SignIn { customer, .. } => {
+                customer.as_ref().is_some_and(|customer| self.covers(customer, None))
+            }
+        }
     }
 
     pub(crate) fn conflict(&self) -> Error {

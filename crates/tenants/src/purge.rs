@@ -12,7 +12,7 @@ use sqlx::AssertSqlSafe;
 
 use crate::fleet::FLEET_REVISION;
 use crate::offboarding::{Offboarding, OffboardingState, find, unfinished};
-use crate::tokens::{Grant, Token};
+use crate::tokens::Token;
 
 /// Those whose grace period is over and whose purge is not.
 pub async fn due(db: &Db, now_ms: i64) -> Result<Vec<Offboarding>> {
@@ -104,17 +104,7 @@ pub(crate) async fn tokens_of(plan: &Offboarding, tx: &mut Tx) -> Result<Vec<Str
     let mut ids = Vec::new();
     for document in documents {
         let token: Token = serde_json::from_str(&document)?;
-        let is_theirs = match &token.grant {
-            Grant::Ingest { cluster } | Grant::Remediation { cluster } => {
-                plan.clusters.iter().any(|leaving| leaving.id == *cluster)
-            }
-            Grant::Api { customer, .. }
-            | Grant::Session { customer, .. }
-            | Grant::SignIn { customer, .. } => {
-                customer.as_ref().is_some_and(|customer| plan.covers(customer, None))
-            }
-        };
-        ids.extend(is_theirs.then_some(token.id));
+        ids.extend(plan.ends(&token.grant).then_some(token.id));
     }
     Ok(ids)
 }

@@ -128,6 +128,10 @@ impl Tenants {
         };
         let mut tx = self.db().begin().await?;
         lock_fleet(&mut tx, &details.grant).await?;
+        let leaving = crate::offboarding::unfinished(&mut tx).await?;
+        if let Some(plan) = leaving.iter().find(|plan| plan.ends(&details.grant)) {
+            return Err(plan.conflict());
+        }
         sqlx::query("DELETE FROM tokens WHERE forget_ms < $1")
             .bind(details.created_at.0)
             .execute(&mut *tx)
@@ -211,7 +215,11 @@ impl Tenants {
     }
 
     async fn valid_token(&self, jwt: &str) -> std::result::Result<(Token, Caller), AuthError> {
-        let token = self.token(&self.signing_key.token_id(jwt, API_AUDIENCE)?).await?;
+        let token = match self.token(&self.signing_key.token_id(jwt, API_AUDIENCE)?).await {
+            // Its customer has been purged.
+            Err(Error::NotFound(_)) => return Err(BadToken::Revoked.into()),
+            token => token?,
+        };
         let mut revoked_at = token.revoked_at;
         if let Some(parent) = &token.parent {
             revoked_at = revoked_at.or(self.token(parent).await?.revoked_at);

@@ -11,11 +11,19 @@ use serde_json::json;
 use crate::collector::Collector;
 use crate::config::Config;
 use crate::isolation::Children;
+use crate::state_dir::StateDir;
 use crate::{COULD_NOT_RUN, kmsg};
 
 pub async fn run(config: Config, json: bool) -> Result<ExitCode> {
-    let mut checker = Checker::for_single_look(config.settings.clone());
+    // A captured tree has no boot id, and is not the node whose state is here.
+    let own = StateDir::existing(&config).ok().zip(config.host.boot_id());
+    let saved =
+        own.as_ref().map(|(dir, boot_id)| dir.load().resume(&config.host.machine(), boot_id));
+    let mut checker = Checker::for_single_look(config.settings.clone(), saved.unwrap_or_default());
     let collector = Collector::new(&config, Children::sharing_locks_in(&config.state_dir));
+    collector.readings.borrow_mut().is_driver_released = own.is_some_and(|(dir, boot_id)| {
+        dir.is_paused(&boot_id, config.host.uptime_ms().unwrap_or_default())
+    });
     collector.look(|ports| checker.fabric_ports(ports).into_iter().cloned().collect()).await;
     join_all(collector.probes().map(|probe| collector.probe(probe))).await;
     let (uptime_ms, mut records) = (config.host.uptime_ms(), Vec::new());

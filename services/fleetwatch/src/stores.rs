@@ -151,3 +151,13 @@ impl TelemetryArgs {
         outcome
     }
 }
+
+/// Nothing may serve or copy the stores of a restore or a move that was cut short.
+pub async fn ensure_whole(db: &Db) -> Result<()> {
+    match db.unfinished_restore().await? {
+        Some(source) => anyhow::bail!(
+            "the stores hold only a part of {source}: run the same `fleetwatch restore` or `fleetwatch move` again"
+        ),
+        None => Ok(()),
+    }
+}

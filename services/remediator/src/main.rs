@@ -61,7 +61,8 @@ async fn run(command: Command, variables: &Variables) -> Result<ExitCode> {
         Command::Release(credentials) => {
             let mut settings = Settings::new(variables)?;
             settings.policy.remediates = false;
-            let cluster = credentials.connect(settings, variables).await?;
+            let cluster =
+                Cluster { pod_namespace: None, ..credentials.connect(settings, variables).await? };
             for node in Controller::new(&cluster).release_all().await? {
                 writeln!(stdout(), "{node} stays cordoned")?;
             }

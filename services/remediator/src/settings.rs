@@ -107,7 +107,7 @@ impl Settings {
 fn webhook(variables: &Variables) -> Result<Option<(Url, String)>> {
     let Some(url) = variables.text("PROVIDER_WEBHOOK_URL") else { return Ok(None) };
     // The URL may hold a secret, so no error quotes it.
-    let url = Url::parse(url).ok().filter(|url| url.scheme().starts_with("http"));
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let both = url.zip(variables.text("PROVIDER_WEBHOOK_SECRET").map(str::to_owned));
     ensure!(
         both.is_some(),
@@ -129,7 +129,7 @@ fn policy(variables: &Variables) -> Result<Policy> {
             }
         };
     let actions = match variables.list("ALLOWED_ACTIONS") {
-        names if names.is_empty() => Ok(default.actions),
+        _ if variables.text("ALLOWED_ACTIONS").is_none() => Ok(default.actions),
         names => names.iter().map(|name| name.parse()).chain([Ok(Action::Person)]).collect(),
     };
     let flag = |name| anyhow::Ok(variables.flag(name)?.unwrap_or(false));
@@ -186,6 +186,13 @@ fn rules(json: &str) -> Result<BTreeMap<String, Option<Rule>>> {
         let name = node_checks::condition_names()
             .find(|known| known.eq_ignore_ascii_case(name))
             .unwrap_or(name);
+        let is_new = setting.as_ref().is_some_and(|setting| setting.taint == Some(true));
+        let is_known = node_checks::condition_names().any(|known| known == name)
+            || Policy::default().rule(name).is_some();
+        ensure!(
+            is_new || is_known,
+            "{name} is no condition; for one of your own, set taint to true"
+        );
         let is_armed =
             |setting: &RuleSetting| setting.taint.unwrap_or(Policy::default().rule(name).is_some());
         let Some(setting) = setting.filter(is_armed) else {

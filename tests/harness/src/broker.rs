@@ -67,14 +67,13 @@ impl Broker {
         self.process.listening_on(self.port).await;
     }
 
-    /// Tansu's storage stops for good at its first error, and the process stays up. Never returns.
-    pub async fn restart_when_broken(&mut self) {
+    /// Tansu's storage stops for good at its first error, and the process stays up. One cause is a producer that raises
+    /// its own epoch after a timeout, which Kafka allows.
+    pub async fn wait_until_broken(&self) {
         loop {
             tokio::time::sleep(Duration::from_secs(5)).await;
-            let output = self.process.output();
-            if output[self.seen_bytes..].contains("UnableToSend") {
-                eprintln!("the broker's storage has failed; restarting it");
-                self.restart().await;
+            if self.process.output()[self.seen_bytes..].contains("UnableToSend") {
+                return;
             }
         }
     }

@@ -83,3 +83,21 @@ fn a_node_that_an_autoscaler_removes_pages_nobody() {
     ]);
     assert_eq!(rig.incidents(), ["condition.not_ready info reboot_node open"]);
 }
+
+#[test]
+fn a_validation_that_began_after_a_fault_resolves_it_on_a_node_that_stays_cordoned() {
+    for (began, is_resolved) in [(1, false), (10, true)] {
+        let mut rig = cordoned_for_xid_79();
+        let validation_ms = Some((ms(began), ms(15)));
+        let repair = crate::ReportedRepair {
+            since_ms: ms(3),
+            ended_ms: None,
+            state: RepairState::Cordoned,
+            validation_ms,
+        };
+        rig.0.triage.report_repair("n1", 1, repair);
+        rig.run(8..20, 6, &[0, 1]);
+        rig.send([cordon(20, 1.0)]);
+        assert_eq!(rig.is_resolved(), is_resolved);
+    }
+}

@@ -165,7 +165,9 @@ fn triage_knows_every_condition_and_the_doubtful_ones_only_report() {
 
 #[test]
 fn a_node_without_hardware_skips_and_one_that_cannot_be_read_is_unknown() {
-    let judge = |readings| Checker::for_single_look(settings(&[])).evaluate(&readings, HOUR_MS);
+    let judge = |readings| {
+        Checker::for_single_look(settings(&[]), State::default()).evaluate(&readings, HOUR_MS)
+    };
     assert!(
         judge(Readings::default())
             .iter()
@@ -180,5 +182,14 @@ fn a_node_without_hardware_skips_and_one_that_cannot_be_read_is_unknown() {
         judge(blind).iter().filter(|it| it.name.ends_with("GpuEcc") || it.name.contains("Rdma"))
     {
         assert_eq!(condition.status, Status::Unknown, "{condition:?}");
+    }
+}
+
+#[test]
+fn the_wrong_vendor_in_the_settings_hides_no_fault() {
+    for (vendor, setting, fault) in [(NVIDIA, "amd", "GpuPcie"), (AMD, "nvidia", "amd-GpuPcie")] {
+        let mut rig = Rig::new(vendor, &[("GPU_VENDOR", setting)]);
+        first(&mut rig.readings.pci).link = Reading::Read((8, 16));
+        assert_eq!(rig.faults_after(3), [fault]);
     }
 }

@@ -170,3 +170,13 @@ fn captured_drives_are_judged_by_their_spare_capacity_and_not_their_error_log() 
         assert_eq!(rig.faults_after(0), faults);
     }
 }
+
+#[test]
+fn a_reset_ends_the_xids_before_it_that_a_reset_mends() {
+    for (code, is_before, is_ended) in [(48, true, true), (48, false, false), (79, true, false)] {
+        let mut rig = Rig::new(NVIDIA, &[]);
+        rig.log(&format!("NVRM: Xid (PCI:0000:10:00): {code}, pid=1, name=x"));
+        rig.checker.note_reset(rig.now_ms + if is_before { 1 } else { -1 });
+        assert_eq!(rig.faults_after(0).is_empty(), is_ended, "{code}");
+    }
+}

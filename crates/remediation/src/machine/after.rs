@@ -48,7 +48,7 @@ impl Machine<'_> {
                 self.status.acted_at = None;
                 self.enter(Phase::Draining, "A pod has come past the cordon.".into());
             }
-            _ if self.status.is_paused_by_backend => {}
+            _ if self.is_paused_by_backend() => {}
             _ if self.view.is_own_node => self.effects.push(Effect::StepDown),
             _ if self.node.is_upgrading_driver => self.say("The driver is being upgraded."),
             _ if action == Action::PowerCycle => {
@@ -60,6 +60,10 @@ impl Machine<'_> {
                 && self.view.pods.iter().any(|pod| pod.kind == PodKind::DriverClient) =>
             {
                 self.say("The GPU Operator's pods still hold the driver.");
+            }
+            _ if !self.node.is_ready => self.say("The node is not ready, and may be rebooting."),
+            _ if self.status.pod.is_none() => {
+                self.enter(Phase::Repairing, "The repair goes on.".into())
             }
             _ => self.effects.push(Effect::RunPod),
         }

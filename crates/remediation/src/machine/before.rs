@@ -10,6 +10,8 @@ const RESUME_MS: i64 = 5 * MINUTE_MS;
 /// The backend knows a GPU's history, and gets this long to propose more than a reboot.
 const PROPOSAL_MS: i64 = 10 * SECOND_MS;
 
+const UNCONFIRMED: &str = "No condition agrees with the proposal";
+
 impl Machine<'_> {
     pub(super) fn pending(&mut self) {
         let now_ms = self.view.now_ms;
@@ -19,6 +21,14 @@ impl Machine<'_> {
         if !self.is_faulty() {
             return self.give_up("No condition shows a fault, and no action was asked for.".into());
         }
+        let requested = self.status.least_action;
+        if !self.node.has_fault(now_ms) && !self.is_approved() && self.next_action() != requested {
+            return self.give_up(format!(
+                "The settings, the hardware or the day's limit rule out {}.",
+                requested.in_words()
+            ));
+        }
+        self.status.held_by_breaker |= pool.is_resuming;
         let budget = self.view.policy.max_unavailable.of(pool.nodes);
         if let Some((condition, _)) = &pool.widespread {
             self.status.held_by_breaker = true;
@@ -37,14 +47,25 @@ impl Machine<'_> {
 
     pub(super) fn take_proposal(&mut self, action: Action, gpu: &Option<Gpu>) {
         self.log(format!("The backend proposes {}.", action.in_words()));
-        self.status.least_action = self.status.least_action.max(action);
         self.status.gpu = gpu.clone().or(self.status.gpu.take());
+        if self.is_faulty() && action <= self.next_action() {
+            return;
+        }
         // Any pod in the cluster can forge what the backend saw.
+        self.status.is_unconfirmed |= !self.agrees_with(action);
+        self.status.least_action = self.status.least_action.max(action);
         if !self.is_faulty() && self.status.phase == Phase::Pending {
             self.status.faulty_boot_id = Some(self.node.boot_id.clone());
             self.status.action = Some(self.next_action());
-            self.ask("No condition agrees with the proposal");
+            self.ask(UNCONFIRMED);
         }
+    }
+
+    /// Heat or a loose cable is no reason for a reboot.
+    fn agrees_with(&self, action: Action) -> bool {
+        let mut rules =
+            self.node.faults(self.view.now_ms).filter_map(|(name, _)| self.view.policy.rule(name));
+        rules.any(|rule| rule.action.kills_jobs() || !action.kills_jobs())
     }
 
     fn next_action(&self) -> Action {
@@ -113,18 +134,30 @@ impl Machine<'_> {
             Action::Person => {
                 self.give_up("No repair that the controller may try would mend it.".into())
             }
+            _ if self.status.is_unconfirmed && !self.is_approved() => self.ask(UNCONFIRMED),
             Action::Provider if !ladder::rules(policy, &self.status).any(|rule| rule.drain) => {
                 self.act()
             }
             _ if policy.drain == DrainPolicy::AskApproval && !self.is_approved() => {
                 self.ask("The drain policy asks first")
             }
-            _ => self
-                .enter(Phase::Draining, format!("The node is drained for {}.", action.in_words())),
+            _ => self.enter(
+                Phase::Draining,
+                format!("The node is being drained for {}.", action.in_words()),
+            ),
         }
     }
 
     pub(super) fn awaiting_approval(&mut self) {
+        // A fault does not wait behind a proposal.
+        if self.status.cordoned_at.is_none() && self.node.has_fault(self.view.now_ms) {
+            if !self.agrees_with(self.status.least_action) {
+                self.status.least_action = Action::default();
+            }
+            (self.status.is_unconfirmed, self.status.faulty_boot_id) = (false, None);
+            self.next_attempt();
+            return self.enter(Phase::Pending, "It goes by the node's conditions now.".into());
+        }
         if !self.is_plan_current() {
             return;
         }

@@ -83,7 +83,11 @@ pub fn decide(view: &View, remediation: Option<&Remediation>) -> Decision {
         (_, false) if remediation.is_deleted => return Decision::default(),
         (_, false) if is_over => return admission::when_idle(view, stored),
         (_, false) => return Effect::AddFinalizer.into(),
-        (None, true) if is_over => return Effect::RemoveFinalizer.into(),
+        // A reboot that has not begun would hit the node that takes this one's name.
+        (None, true) if is_over => {
+            let own = view.pods.iter().find(|pod| pod.kind == PodKind::Ours && !pod.is_terminating);
+            return own.cloned().map_or(Effect::RemoveFinalizer, Effect::DeletePod).into();
+        }
         _ => {}
     }
     let no_node = Node::default();
@@ -153,9 +157,10 @@ impl<'a> Machine<'a> {
         if let Some(command) = self.view.command {
             return self.follow(command);
         }
-        // The backend may be out of reach, so its pause blocks no restore.
-        let is_paused =
-            self.status.is_paused || self.status.is_paused_by_backend && phase <= Phase::Draining;
+        // The backend may be out of reach, so its pause blocks no return.
+        let would_act = self.is_faulty() || self.status.action == Some(Action::Cool);
+        let is_paused = self.status.is_paused
+            || self.is_paused_by_backend() && phase <= Phase::Draining && would_act;
         if is_paused || self.status != before && self.remediation.status.is_some() {
             return;
         }
@@ -176,7 +181,10 @@ impl<'a> Machine<'a> {
 
     /// Makes the node's marks and our pods those of the stored status. Returns whether they were not.
     fn tidy(&mut self) -> bool {
-        let marks = self.node.marks.wanted(&self.status, self.remediation.is_deleted);
+        let marks = self
+            .node
+            .marks
+            .wanted(&self.status, self.remediation.is_deleted && self.view.pool.is_some());
         let is_spent = |pod: &&Pod| {
             pod.kind == PodKind::Ours
                 && !pod.is_terminating
@@ -204,7 +212,21 @@ impl<'a> Machine<'a> {
         let paused = self.remediation.spec.paused;
         if std::mem::replace(&mut self.status.is_paused, paused) != paused {
             self.log(format!("The customer has {} it.", if paused { "paused" } else { "resumed" }));
+            self.withdraw_repair_pod();
             self.restart_deadline();
+        }
+    }
+
+    fn is_paused_by_backend(&self) -> bool {
+        self.status.is_paused_by_backend && self.view.policy.takes_approvals
+    }
+
+    /// A pod that the status does not name is deleted.
+    fn withdraw_repair_pod(&mut self) {
+        if self.status.phase == Phase::Repairing
+            && self.own_pod().is_none_or(|pod| pod.end.is_none())
+        {
+            self.status.pod = None;
         }
     }
 
@@ -227,6 +249,7 @@ impl<'a> Machine<'a> {
             CommandKind::Pause { .. } => {
                 self.status.is_paused_by_backend = true;
                 self.log("An operator has paused it.".into());
+                self.withdraw_repair_pod();
             }
             CommandKind::Resume { .. } => {
                 self.status.is_paused_by_backend = false;

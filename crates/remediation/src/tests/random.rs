@@ -15,7 +15,7 @@ struct Run {
     /// What the test knows, apart from the controller's own records.
     cordoned_by_person: BTreeSet<String>,
     reboots_ms: BTreeMap<String, Vec<i64>>,
-    acted: BTreeSet<(String, u32)>,
+    acted: BTreeSet<(String, u32, Option<String>)>,
     killed_in: BTreeSet<Phase>,
 }
 
@@ -81,6 +81,7 @@ impl Run {
                     .map(|mut new| {
                         (new.node.uid, new.remediation) =
                             (now_ms.to_string(), one.remediation.take());
+                        new.pods.extend(one.pods.drain(..).filter(|pod| pod.kind == PodKind::Ours));
                         new
                     })
                     .unwrap();
@@ -168,6 +169,8 @@ impl Run {
             );
             let is_faulty =
                 node.has_fault(now_ms) || status.faulty_boot_id.as_ref() == Some(&node.boot_id);
+            let has_evidence = node.has_fault(now_ms) || !status.faults.is_empty();
+            assert!(has_evidence || is_approved, "on the backend's word alone");
             assert!(is_faulty || status.action == Some(Action::Cool), "it has no fault");
         }
         match effect {
@@ -192,7 +195,7 @@ impl Run {
                     "not drained"
                 );
                 assert!(
-                    self.acted.insert((remediation.uid, status.attempt)),
+                    self.acted.insert((remediation.uid, status.attempt, status.pod.clone())),
                     "one attempt acted twice"
                 );
                 let reboots = self.reboots_ms.entry(node.name.clone()).or_default();

@@ -198,3 +198,64 @@ fn the_backend_counts_only_as_far_as_the_policy_says() {
     send(&mut cluster, 0, proposal(Provider));
     assert_eq!(after(&mut cluster, 5), (WithProvider, vec![Reboot, Provider]));
 }
+
+fn open_to_the_backend() -> Policy {
+    Policy { takes_proposals: true, takes_approvals: true, ..in_cluster() }
+}
+
+#[test]
+fn a_reboot_that_no_condition_asks_for_needs_an_approval_of_its_own() {
+    let mut hot = faulty(open_to_the_backend(), "GpuRawTemp", Cool);
+    let mut healthy = cluster(open_to_the_backend(), 10);
+    send(&mut healthy, 0, proposal(Cool));
+    run(&mut healthy, 1);
+    node(&mut healthy, 0).remediation.as_mut().unwrap().spec.approved_attempt = 1;
+    for cluster in [&mut hot, &mut healthy] {
+        node(cluster, 0).refuses_evictions = true;
+        assert_eq!(after(cluster, 3).0, Draining);
+        node(cluster, 0).refuses_evictions = false;
+        send(cluster, 0, proposal(Reboot));
+        assert_eq!(after(cluster, 60), (AwaitingApproval, vec![]));
+    }
+}
+
+#[test]
+fn proposals_and_the_backends_pause_hold_up_neither_a_real_fault_nor_a_return() {
+    let mut cluster = cluster(open_to_the_backend(), 30);
+    (0..25).for_each(|number| send(&mut cluster, number, proposal(Reboot)));
+    run(&mut cluster, 1);
+    for number in [0, 29] {
+        node(&mut cluster, number).refuses_evictions = true;
+        node(&mut cluster, number).set_condition("GpuBus", Some(true));
+    }
+    assert_eq!((after(&mut cluster, 2).0, cluster.pool().out), (Draining, 2));
+    let uid = cluster.reports().remove(0).uid;
+    send(&mut cluster, 0, CommandKind::Pause { uid });
+    run(&mut cluster, 1);
+    node(&mut cluster, 0).set_condition("GpuBus", Some(false));
+    node(&mut cluster, 0).pods.clear();
+    assert_eq!(after(&mut cluster, 20), (Restored, vec![]));
+}
+
+#[test]
+fn a_backlog_that_is_longer_than_the_queue_also_resumes_one_by_one() {
+    let mut cluster = cluster(in_cluster(), 50);
+    (0..26).for_each(|number| node(&mut cluster, number).set_condition("GpuPcie", Some(true)));
+    run(&mut cluster, 2);
+    node(&mut cluster, 0).set_condition("GpuPcie", Some(false));
+    run(&mut cluster, 4);
+    assert_eq!(cluster.pool().out, 1);
+}
+
+#[test]
+fn a_pause_takes_back_a_repairs_pod_and_an_impossible_request_cordons_nothing() {
+    let mut cluster = faulty(in_cluster(), "GpuEcc", ResetGpu);
+    assert_eq!(after(&mut cluster, 3).0, Repairing);
+    node(&mut cluster, 0).remediation.as_mut().unwrap().spec.paused = true;
+    let spec = Spec { action: Some(PowerCycle), ..Spec::default() };
+    node(&mut cluster, 1).remediation =
+        Some(Remediation { spec, has_finalizer: true, ..Remediation::default() });
+    run(&mut cluster, 2);
+    assert_eq!(node(&mut cluster, 0).pods, []);
+    assert_eq!(node(&mut cluster, 1).status().unwrap().phase, Cancelled);
+}

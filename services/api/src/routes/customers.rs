@@ -11,6 +11,9 @@ use crate::auth::{Admin, Viewer};
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Path, Query, merge_patch};
 
+const FLUSH_POLL: std::time::Duration = std::time::Duration::from_millis(100);
+const FLUSH_POLLS: u32 = 300;
+
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_customers)).routes(routes!(update_customer))
 }
@@ -46,6 +49,10 @@ async fn update_customer(
     if let Some(old) = fleet.customer(&id).filter(|_| !confirm) {
         let (mut new, clusters) = (old.clone(), fleet.within(&Scope::Customer(id.clone())));
         merge_patch(&mut new, patch.clone())?;
+        may_shorten = !new.retention.shorter_than(&old.retention).is_empty();
+        if may_shorten {
+            flush(&api.db).await?;
+        }
         let loss = api.queries.store().retention_loss(&clusters, &old.retention, &new.retention);
         if let Some(loss) = loss.await.map_err(query::Error::from)? {
             return Err(ApiError::new(
@@ -53,8 +60,20 @@ async fn update_customer(
                 format!("{loss}: confirm it to go on (confirm=true)"),
             ));
         }
-        may_shorten = !new.retention.shorter_than(&old.retention).is_empty();
     }
     let edit = |customer: &mut Customer| merge_patch(customer, patch);
     Ok(Json(api.tenants.update_customer_and_retention(&caller.name, &id, may_shorten, edit).await?))
+}
+
+/// What a shorter retention would delete is counted in ClickHouse.
+async fn flush(db: &db::Db) -> Result<()> {
+    let request = heads::directory::request_flush(db).await?;
+    for _ in 0..FLUSH_POLLS {
+        if heads::directory::is_flushed(db, request).await? {
+            return Ok(());
+        }
+        tokio::time::sleep(FLUSH_POLL).await;
+    }
+    let message = "the writers are down or behind, so what this would delete cannot be counted: confirm it to go on (confirm=true)";
+    Err(ApiError::new(StatusCode::CONFLICT, message))
 }

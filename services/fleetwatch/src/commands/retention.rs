@@ -41,7 +41,7 @@ impl Args {
         let is_shorter = self.days < old.days(self.signal);
         if is_shorter && !self.yes {
             let clusters = fleet.within(&Scope::Customer(self.id.clone()));
-            let loss = self.telemetry.with_unflushed_store(async |store| {
+            let loss = self.telemetry.with_store(async |store| {
                 Ok(store.retention_loss(&clusters, &old, &changed(old)).await?)
             });
             if let Some(loss) = loss

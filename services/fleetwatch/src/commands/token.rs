@@ -35,7 +35,7 @@ enum Command {
         #[arg(long)]
         name: Option<String>,
         /// Days until it expires [default: never]
-        #[arg(long)]
+        #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
         days: Option<u16>,
     },
     /// List what each token grants

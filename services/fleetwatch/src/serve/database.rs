@@ -58,10 +58,6 @@ async fn load(settings: &Settings, lock: Option<&ServerLock>) -> Result<Tenants>
     if let Some(lock) = lock {
         db = db.named(&lock.instance);
     }
-    if let Some(source) = db.unfinished_restore().await? {
-        bail!(
-            "the stores hold only a part of {source}: run the same `fleetwatch restore` or `fleetwatch move` again"
-        );
-    }
+    crate::stores::ensure_whole(&db).await?;
     Ok(Tenants::load(&db).await?)
 }

@@ -237,6 +237,7 @@ impl<'a> Controller<'a> {
     pub async fn release_all(mut self) -> Result<Vec<String>> {
         let mut cordoned = Vec::new();
         for stored in self.cluster.all_remediations().await? {
+            self.cluster.check_prefix(&stored.name).await?;
             for steps in 0.. {
                 ensure!(steps < 20, "{} keeps changing: has the controller stopped?", stored.name);
                 if !self.reconcile(&stored.name).await? {

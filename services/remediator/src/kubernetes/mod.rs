@@ -24,11 +24,13 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Cluster {
     pub client: kube::Client,
     pub settings: Settings,
+    /// Where our pods are. `None` is anywhere, for a person whose kubeconfig has another namespace.
+    pub pod_namespace: Option<String>,
 }
 
 impl Cluster {
     pub fn new(client: kube::Client, settings: Settings) -> Self {
-        Self { client, settings }
+        Self { pod_namespace: Some(client.default_namespace().to_owned()), client, settings }
     }
 
     fn custom(&self, group: &str, version: &str, kind: &str) -> Api<DynamicObject> {

@@ -43,6 +43,23 @@ impl Cluster {
         call(self.nodes().get_opt(name)).await
     }
 
+    /// Fails if the node has been tainted under another prefix, whose marks we would leave behind.
+    pub async fn check_prefix(&self, name: &str) -> Result<()> {
+        for taint in self.node(name).await?.and_then(|node| node.spec?.taints).unwrap_or_default() {
+            let other = taint
+                .key
+                .strip_suffix(&format!("/{TAINT}"))
+                .filter(|_| taint.key != self.settings.key(TAINT));
+            if let Some(prefix) = other {
+                anyhow::bail!(
+                    "node {name} has the taint {}: set CONDITION_PREFIX={prefix}",
+                    taint.key
+                );
+            }
+        }
+        Ok(())
+    }
+
     pub fn member(&self, object: &v1::Node, pools: &Pools) -> Member {
         let (settings, labels, status) = (&self.settings, object.labels(), object.status.as_ref());
         let selects = |selector: &BTreeMap<_, _>| {

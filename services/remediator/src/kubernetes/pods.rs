@@ -27,8 +27,8 @@ impl Cluster {
             .find(|owner| owner.controller == Some(true))
             .or(object.owner_references().first());
         let selector = spec.and_then(|spec| spec.node_selector.as_ref());
-        let is_ours =
-            namespace == self.client.default_namespace() && object.labels().contains_key(OWN_LABEL);
+        let is_ours = self.pod_namespace.as_ref().is_none_or(|own| *own == namespace)
+            && object.labels().contains_key(OWN_LABEL);
         let kind = match owner.map(|owner| owner.kind.as_str()) {
             _ if is_ours => PodKind::Ours,
             Some("DaemonSet")
@@ -112,7 +112,7 @@ impl Cluster {
     }
 
     pub async fn delete_pod(&self, pod: &Pod) -> Result<()> {
-        let api = Api::<v1::Pod>::default_namespaced(self.client.clone());
+        let api = Api::<v1::Pod>::namespaced(self.client.clone(), &pod.namespace);
         call(api.delete_opt(&pod.name, &DeleteParams::default())).await.map(drop)
     }
 }

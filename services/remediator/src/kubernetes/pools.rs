@@ -19,7 +19,7 @@ pub struct Pool {
     pub min_bus_bandwidth_gbs: Option<f64>,
 }
 
-/// The valid ones by name. Without any `NodePool`, there is one with no name.
+/// The valid ones by name. Without any, there is one with no name.
 pub type Pools = BTreeMap<String, Pool>;
 
 /// A `NodePool` as it is stored.
@@ -62,11 +62,12 @@ impl Cluster {
             status: object.data["status"].clone(),
         };
         let stored: Vec<_> = list.into_iter().map(stored).collect();
-        let valid = stored.iter().filter_map(|it| Some((it.name.clone(), it.pool.clone().ok()?)));
-        Ok((
-            valid.chain(stored.is_empty().then(|| (String::new(), default.clone()))).collect(),
-            stored,
-        ))
+        let mut valid: Pools =
+            stored.iter().filter_map(|it| Some((it.name.clone(), it.pool.clone().ok()?))).collect();
+        if valid.is_empty() {
+            valid.insert(String::new(), default.clone());
+        }
+        Ok((valid, stored))
     }
 
     /// It writes only a change.

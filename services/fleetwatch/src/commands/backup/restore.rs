@@ -21,7 +21,8 @@ pub(super) async fn run(args: &Args) -> Result<()> {
         needs_lock.then(|| DataDir::create(&stores.data_dir)?.lock_for_server()).transpose()?;
     let source = format!("the backup of {}", manifest.began_at);
     if !with_telemetry {
-        control_db(&archive, &source, stores).await?;
+        // Under a name of its own, so that it cannot finish a whole restore that was cut short.
+        control_db(&archive, &format!("the control database in {source}"), stores).await?;
         return Ok(stores.db().await?.finish_restore().await?);
     }
     let restore = async |store: Store| {

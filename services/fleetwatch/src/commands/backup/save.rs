@@ -9,6 +9,7 @@ use crate::output;
 
 pub(super) async fn run(args: &Args) -> Result<()> {
     let tenants = args.telemetry.stores.existing_tenants().await?;
+    crate::stores::ensure_whole(tenants.db()).await?;
     let archive = Archive::create(&args.directory)?;
     let with_control = args.includes(Part::Control);
     if args.includes(Part::Telemetry) {
