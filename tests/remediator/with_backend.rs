@@ -169,8 +169,7 @@ async fn history_feeds_the_preview_and_the_proposal_and_a_repair_that_needs_a_pe
     assert!(server.cli_error(&["repair", "approve", &id]).contains("BACKEND_APPROVALS"));
     assert_eq!(rig.marks("b").await, (false, None));
     rig.set_condition("b", "RdmaLink", "True").await;
-    rig.wait_for("b", "attempt 2, a person").await;
-    rig.patch_spec("b", json!({"approvedAttempt": 2}));
+    rig.wait_for("b", "Escalated").await;
     until("the page", async || {
         on_call.pages().iter().any(|page| page["labels"]["kind"] == "repair")
     })
