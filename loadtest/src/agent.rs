@@ -69,6 +69,8 @@ impl Rig {
         let (node, port) = (GpuNode::running("busy", 8, 16), free_port());
         (1..=PROCESSES).for_each(|pid| node.add_process(pid, "python", "/system.slice"));
         (0..8).for_each(|gpu| node.set_gpu(gpu, "processes", &format!("{} 1000000 90", gpu + 1)));
+        // node-exporter crashes without it.
+        node.link("sys/devices/system/cpu", "/sys/devices/system/cpu");
         let _log = node.pipe_kernel_log();
         let agent = self.start_agent(&node).await;
         let mut exporter =
