@@ -8,7 +8,12 @@ async fn one_cause_on_many_nodes_is_one_incident() {
     let (acme, zeta) =
         (fixture.cluster("acme-1", "acme", 1).await, fixture.cluster("zeta-1", "zeta", 2).await);
     let mtu = |node| {
-        condition(&format!("n{node}"), "trainy.ai/RoceMtu", now_ms(), &[0.0, f64::from(node < 3)])
+        condition(
+            &format!("n{node}"),
+            "trainy.ai/RdmaGidLayout",
+            now_ms(),
+            &[0.0, f64::from(node < 3)],
+        )
     };
     metrics(&acme, &(0..4).map(mtu).collect::<Vec<_>>()).await;
     fixture.on_call.wait_for_pages(1).await;

@@ -37,7 +37,7 @@ const SERIES: &[(&str, &str, &[f64], &[f64])] = &[
     ("node_infiniband_symbol_error_total", "infiniband.errors", CLIMBS, SET),
     ("condition trainy.ai/GpuBus", "condition.may_cordon", SET, FLAT),
     ("condition trainy.ai/DnsResolution", "condition.report_only", SET, FLAT),
-    ("condition amd-GpuEcc", "condition.may_cordon", SET, FLAT),
+    ("condition amd-GpuBadPages", "condition.may_cordon", SET, FLAT),
     ("condition KernelDeadlock", "condition.may_cordon", SET, FLAT),
     ("condition Ready", "condition.not_ready", &[1.0, 0.0], &[1.0; 8]),
     ("condition SchedulerIsUp", "condition.report_only", SET, &[1.0; 8]),
