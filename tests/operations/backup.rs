@@ -81,8 +81,9 @@ async fn a_running_servers_backup_restores_whole_and_only_into_new_stores() {
             let error = outcome(fleetwatch().args(["restore", backup])).unwrap_err();
             assert!(error.contains("1/logs.native.zst is damaged"), "{error}");
         });
-        let unknown = outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap();
-        assert!(unknown.contains("left out east"), "{unknown}");
+        let unknown =
+            outcome(fleetwatch().args(["restore", backup, "--only=telemetry"])).unwrap_err();
+        assert!(unknown.contains("none of the backup's clusters"), "{unknown}");
         kill_halfway(fleetwatch().args(["restore", backup]));
         let copy = outcome(fleetwatch().args(["backup", &format!("{backup}-of-a-part")]));
         assert!(copy.unwrap_err().contains("hold only a part of the backup"));

@@ -61,6 +61,8 @@ pub enum BusError {
     UnsafeTopic(String),
     #[error("the topic was emptied or cut short, so it is read again from its start")]
     Reset,
+    #[error("Kafka's client is stuck, so the partition is opened again")]
+    Stuck,
     #[error(
         "one record is over {limit} bytes: raise --kafka-max-message-bytes, and the topics' max.message.bytes"
     )]
@@ -73,6 +75,13 @@ pub enum BusError {
     Damaged(#[from] prost::DecodeError),
     #[error("the bus does not answer")]
     Closed,
+}
+
+impl BusError {
+    /// The consumer gives nothing more, and a new one must take its place.
+    pub fn ends_consumer(&self) -> bool {
+        matches!(self, Self::Reset | Self::Stuck)
+    }
 }
 
 impl From<sqlx::Error> for BusError {

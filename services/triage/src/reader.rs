@@ -55,8 +55,8 @@ pub async fn run(bus: Bus, partitions: u32, tenants: Tenants, shard: Shard) -> R
         let timeout = if reader.has_backlog() { BUSY_TIMEOUT } else { TIMEOUT };
         let next = reader.consumer.next_batch(BATCH_BYTES, timeout);
         let Some(batch) = stop.run_until_cancelled(next).await else { break };
-        if let Err(BusError::Reset) = batch {
-            // What has been read cannot be read again.
+        if batch.as_ref().is_err_and(BusError::ends_consumer) {
+            // What has been read may not be there to read again.
             reader.save_all().await?;
         }
         let batch = batch?;

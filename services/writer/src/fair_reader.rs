@@ -1,8 +1,8 @@
 //! Reads a partition so that no cluster's backlog holds up the others.
 //!
 //! When more is waiting than fits in a batch, the cluster with the most is left behind: the main consumer passes over
-//! its messages, and a second one reads them at a fixed share of each batch, until it has caught up. Each cluster's
-//! messages stay in order.
+//! its messages, and a second one reads them into every other batch, until it has caught up. So the others' messages
+//! never wait in an insert of a backlog. Each cluster's messages stay in order.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -30,6 +30,7 @@ pub struct FairReader {
     offset: Option<i64>,
     complete_until_ms: i64,
     backlogs: Vec<Backlog>,
+    is_backlogs_turn: bool,
     /// Kept here until they are returned, so that dropping a call's future skips nothing.
     entries: Vec<Entry>,
     /// As last returned.
@@ -64,6 +65,7 @@ impl FairReader {
             offset: None,
             complete_until_ms: 0,
             backlogs: Vec::new(),
+            is_backlogs_turn: false,
             entries: Vec::new(),
             watermark: Watermark::default(),
         })
@@ -79,14 +81,20 @@ impl FairReader {
         timeout: Duration,
         may_reorder: bool,
     ) -> Result<FairBatch, BusError> {
-        let timeout = if self.backlogs.is_empty() { timeout } else { Duration::ZERO };
-        let caught_up = self.read_main(timeout, may_reorder).await?;
-        let share = self.batch_bytes * 2 / 3 / self.backlogs.len().max(1);
-        for index in (0..self.backlogs.len()).rev() {
-            if self.read_backlog(index, share).await? {
-                self.backlogs.remove(index);
+        let mut caught_up = false;
+        if self.is_backlogs_turn {
+            // Small, since the other clusters wait for this insert to end.
+            let share = self.batch_bytes / 3 / self.backlogs.len();
+            for index in (0..self.backlogs.len()).rev() {
+                if self.read_backlog(index, share).await? {
+                    self.backlogs.remove(index);
+                }
             }
+        } else {
+            let timeout = if self.backlogs.is_empty() { timeout } else { Duration::ZERO };
+            caught_up = self.read_main(timeout, may_reorder).await?;
         }
+        self.is_backlogs_turn = !self.is_backlogs_turn && !self.backlogs.is_empty();
         let behind = self.backlogs.iter().flat_map(|backlog| {
             backlog.clusters.keys().map(|cluster| {
                 (*cluster, backlog.complete_until_ms.max(self.watermark.of(*cluster)))
@@ -146,8 +154,6 @@ impl FairReader {
         else {
             return Ok(());
         };
-        // A call that was dropped can have left entries of a cluster that is behind already.
-        self.backlogs.iter_mut().for_each(|backlog| _ = backlog.clusters.remove(&cluster));
         let is_crowded = self.backlogs.len() >= MAX_BACKLOGS;
         let earlier =
             self.backlogs.iter_mut().filter(|backlog| is_crowded && backlog.next_offset <= first);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use bus::{BusError, Entry, Topic};
+use bus::{Entry, Topic};
 use heads::ServedHead;
 use metrics::{counter, histogram};
 use model::time::now_ms;
@@ -102,7 +102,7 @@ impl Ingester<'_> {
                 };
             match batch {
                 Ok(batch) => return Ok(Some(batch)),
-                Err(BusError::Reset) => return Ok(None),
+                Err(error) if error.ends_consumer() => return Ok(None),
                 Err(error) => retry.after(&error).await?,
             }
         }

@@ -5,13 +5,18 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use model::time::now_ms;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout};
 
-use super::KafkaSettings;
 use super::reader::{Event, Partition, Progress, Reader};
+use super::{KafkaSettings, REQUEST_TIMEOUT};
 use crate::{Batch, BusError, Entry, Topic};
 
+/// Longer than any of the reader's calls that has a timeout. Some of librdkafka's have none.
+const STUCK_AFTER: Duration = Duration::from_secs(30);
+
 pub(crate) struct Feed {
+    topic: Topic,
     partition: Weak<Partition>,
     progress: Arc<Progress>,
     /// The offset after the last batch.
@@ -19,6 +24,8 @@ pub(crate) struct Feed {
     events: mpsc::UnboundedReceiver<Event>,
     complete_until_ms: i64,
     caught_up: bool,
+    /// The reader's count of turns, and when it was first seen.
+    seen_turns: (u64, Instant),
 }
 
 impl Feed {
@@ -51,12 +58,14 @@ impl Feed {
         let (sender, events) = mpsc::unbounded_channel();
         let progress = Arc::<Progress>::default();
         let feed = Self {
+            topic,
             partition: Arc::downgrade(&partition),
             progress: progress.clone(),
             taken: 0,
             events,
             complete_until_ms: 0,
             caught_up: false,
+            seen_turns: (0, Instant::now()),
         };
         std::thread::spawn(move || Reader::new(partition, sender, progress, from).run());
         Ok(feed)
@@ -65,11 +74,12 @@ impl Feed {
     pub async fn next_batch(
         &mut self,
         max_bytes: usize,
-        timeout: Duration,
+        wait: Duration,
     ) -> Result<Batch, BusError> {
         self.progress.done.fetch_max(self.taken, Ordering::Relaxed);
         let (mut entries, mut bytes) = (Vec::<Entry>::new(), 0);
-        let deadline = tokio::time::Instant::now() + timeout;
+        self.check_reader()?;
+        let deadline = Instant::now() + wait;
         while bytes < max_bytes.max(1) {
             // It waits only while it holds nothing, so dropping the future loses nothing.
             let event = match self.events.try_recv() {
@@ -91,6 +101,16 @@ impl Feed {
         Ok(Batch { entries, complete_until_ms: self.complete_until_ms, caught_up })
     }
 
+    fn check_reader(&mut self) -> Result<(), BusError> {
+        let turns = self.progress.turns.load(Ordering::Relaxed);
+        if turns != self.seen_turns.0 {
+            self.seen_turns = (turns, Instant::now());
+        } else if self.seen_turns.1.elapsed() > STUCK_AFTER {
+            return Err(stuck(self.topic));
+        }
+        Ok(())
+    }
+
     pub fn offsets(&self) -> Offsets {
         Offsets(self.partition.clone())
     }
@@ -102,8 +122,46 @@ pub(crate) struct Offsets(Weak<Partition>);
 impl Offsets {
     pub async fn commit(&self, offset: i64) -> Result<(), BusError> {
         let partition = self.0.upgrade().ok_or(BusError::Closed)?;
+        let (topic, (sender, outcome)) = (partition.topic, oneshot::channel());
+        // librdkafka waits for a commit without end, which must not hold up the runtime's shutdown either.
         // Kafka keeps the offset of the next message to read.
-        let commit = move || partition.commit(offset + 1);
-        Ok(tokio::task::spawn_blocking(commit).await.map_err(|_| BusError::Closed)??)
+        std::thread::spawn(move || sender.send(partition.commit(offset + 1)));
+        let outcome = timeout(REQUEST_TIMEOUT, outcome).await.map_err(|_| stuck(topic))?;
+        Ok(outcome.map_err(|_| BusError::Closed)??)
+    }
+}
+
+fn stuck(topic: Topic) -> BusError {
+    metrics::counter!("fleetwatch_bus_read_errors_total", "topic" => topic.name()).increment(1);
+    tracing::warn!(topic = topic.name(), "a call to Kafka has not returned");
+    BusError::Stuck
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn neither_a_commit_nor_a_read_waits_for_a_silent_broker_without_end() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let settings = KafkaSettings {
+            brokers: silent.local_addr().unwrap().to_string(),
+            prefix: "test".to_owned(),
+            partitions: 1,
+            replicas: None,
+            max_message_bytes: 1 << 20,
+            max_backlog_bytes: 1 << 20,
+            properties: Vec::new(),
+        };
+        let mut feed = Feed::start(&settings, Topic::Signals, 0, None).unwrap();
+        assert!(matches!(feed.offsets().commit(0).await, Err(BusError::Stuck)));
+        let read = async {
+            loop {
+                if let Err(error) = feed.next_batch(1, Duration::from_secs(1)).await {
+                    return error;
+                }
+            }
+        };
+        assert!(timeout(10 * STUCK_AFTER, read).await.unwrap().ends_consumer());
     }
 }

@@ -1,7 +1,7 @@
 //! Reads one partition on a thread of its own: librdkafka's calls block, and closing a consumer can hang.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -71,6 +71,8 @@ pub(super) struct Progress {
     pub unread_bytes: AtomicUsize,
     /// The offset of the first message that is not dealt with. What is only read ahead still counts as lag.
     pub done: AtomicI64,
+    /// Rises for as long as the reader's calls return.
+    pub turns: AtomicU64,
 }
 
 pub(super) struct Reader {
@@ -111,7 +113,7 @@ impl Reader {
         while let Err(error) = self.resume() {
             self.failed(&error);
             std::thread::sleep(delays.next().unwrap_or_default());
-            if self.sender.is_closed() {
+            if !self.goes_on() {
                 return;
             }
         }
@@ -133,12 +135,17 @@ impl Reader {
         self.partition.committed.store(CLOSED, Ordering::Relaxed);
     }
 
+    fn goes_on(&self) -> bool {
+        self.progress.turns.fetch_add(1, Ordering::Relaxed);
+        !self.sender.is_closed()
+    }
+
     fn read(&mut self) -> Result<(), Truncated> {
         // When the partition's end was last asked for, and where it was.
         let mut goal: Option<(i64, i64)> = None;
         let (mut end, mut checked, mut complete_until_ms) = (0, None::<Instant>, 0);
         let mut renewed = Instant::now();
-        while !self.sender.is_closed() {
+        while self.goes_on() {
             if checked.is_none_or(|at| at.elapsed() >= END_CHECK_INTERVAL) {
                 let asked_ms = now_ms();
                 if let Some(found) = self.end()? {

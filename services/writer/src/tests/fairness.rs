@@ -19,6 +19,7 @@ async fn every_message_comes_once_in_its_clusters_order_and_a_quiet_cluster_wait
         let (mut sent, mut expected) =
             (BTreeMap::<u32, Vec<i64>>::new(), BTreeMap::<u32, usize>::new());
         let (mut restarted, mut has_left_behind) = (BTreeSet::new(), false);
+        let mut quiet_waits = 0;
         for round in 0.. {
             let floods = (0..if round < 25 { random.usize(..3) } else { 0 })
                 .map(|_| (random.u32(1..10), random.usize(..60)));
@@ -68,10 +69,13 @@ async fn every_message_comes_once_in_its_clusters_order_and_a_quiet_cluster_wait
                 let unread = times.get(expected.get(cluster).copied().unwrap_or(0));
                 let watermark_ms = batch.watermark.of(ClusterKey(*cluster));
                 assert!(
-                    unread.is_none_or(|time_ms| *cluster != QUIET && *time_ms >= watermark_ms),
+                    unread.is_none_or(|time_ms| *time_ms >= watermark_ms),
                     "seed {seed}: cluster {cluster}"
                 );
             }
+            let has_quiet = expected.get(&QUIET) == Some(&sent[&QUIET].len());
+            quiet_waits = if has_quiet { 0 } else { quiet_waits + 1 };
+            assert!(quiet_waits <= 1, "seed {seed}");
             has_left_behind |= !batch.watermark.behind.is_empty();
             if round >= 25 && batch.caught_up {
                 break;

@@ -30,8 +30,16 @@ pub(super) async fn run(args: &Args) -> Result<()> {
         if with_control {
             begin(&source, stores, &store).await?;
             control_db(&archive, &source, stores).await?;
-        } else if is_embedded {
-            stores.db().await?.begin_restore(&source, false).await?;
+        } else {
+            let fleet = stores.tenants().await?.fleet().await?;
+            ensure!(
+                manifest.clusters.is_empty()
+                    || manifest.clusters.iter().any(|saved| is_registered(saved, &fleet)),
+                "the control database has none of the backup's clusters: restore it first, with --only control"
+            );
+            if is_embedded {
+                stores.db().await?.begin_restore(&source, false).await?;
+            }
         }
         let filled =
             telemetry(&archive, &manifest, &*stores.tenants().await?.fleet().await?, &store).await;
