@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::Mutex;
 
 use ingest_status::{Acceptance, IngestReport, NO_CLUSTER, RefusalCount, RefusalKey};
-use model::time::Time;
+use model::time::{Time, now_ms};
 use model::{ClusterKey, Signal};
 
 use crate::admission::Denial;
@@ -32,15 +32,17 @@ pub struct Arrival {
 impl IngestStats {
     pub fn accepted(&self, arrival: Arrival, accepted: &Accepted) {
         count_request(arrival.signal, "accepted");
+        // After the bus has the records: rules take them as stored once the watermark has passed this time.
+        let accepted_ms = now_ms();
         for (&(cluster, signal), &(records, newest_ms)) in &accepted.records {
             metrics::counter!("fleetwatch_ingest_records_total", "signal" => <&str>::from(signal))
                 .increment(records);
             let acceptance = Acceptance {
-                last_at: Time(arrival.now_ms),
+                last_at: Time(accepted_ms),
                 address: arrival.address.to_string(),
                 records,
                 newest_record_at: Time(newest_ms.min(arrival.now_ms)),
-                skew_ms: (newest_ms - arrival.now_ms, newest_ms - arrival.now_ms),
+                skew_ms: (newest_ms - accepted_ms, newest_ms - accepted_ms),
                 longest_gap_ms: 0,
             };
             add_acceptance(&mut lock(&self.report), (cluster, signal), acceptance);

@@ -20,6 +20,8 @@ const MAX_BACKLOGS: usize = 4;
 const FETCH_TIMEOUT: Duration = Duration::from_millis(50);
 /// The time that a consumer may spend on a batch, mostly passing over messages that are another's.
 const SCAN_TIME: Duration = Duration::from_secs(1);
+/// A cluster that sent within this time will soon send again.
+const ACTIVE_TIME: Duration = Duration::from_secs(30);
 
 pub struct FairReader {
     bus: Bus,
@@ -31,6 +33,9 @@ pub struct FairReader {
     complete_until_ms: i64,
     backlogs: Vec<Backlog>,
     is_backlogs_turn: bool,
+    last_left_behind: Option<ClusterKey>,
+    /// When the main consumer last had messages of any other cluster.
+    main_read_at: Option<Instant>,
     /// Kept here until they are returned, so that dropping a call's future skips nothing.
     entries: Vec<Entry>,
     /// As last returned.
@@ -66,6 +71,8 @@ impl FairReader {
             complete_until_ms: 0,
             backlogs: Vec::new(),
             is_backlogs_turn: false,
+            last_left_behind: None,
+            main_read_at: None,
             entries: Vec::new(),
             watermark: Watermark::default(),
         })
@@ -83,8 +90,9 @@ impl FairReader {
     ) -> Result<FairBatch, BusError> {
         let mut caught_up = false;
         if self.is_backlogs_turn {
-            // Small, since the other clusters wait for this insert to end.
-            let share = self.batch_bytes / 3 / self.backlogs.len();
+            // Large inserts cost less, but other clusters wait for each to end.
+            let has_others = self.main_read_at.is_some_and(|at| at.elapsed() < ACTIVE_TIME);
+            let share = self.batch_bytes / if has_others { 3 } else { 1 } / self.backlogs.len();
             for index in (0..self.backlogs.len()).rev() {
                 if self.read_backlog(index, share).await? {
                     self.backlogs.remove(index);
@@ -93,6 +101,9 @@ impl FairReader {
         } else {
             let timeout = if self.backlogs.is_empty() { timeout } else { Duration::ZERO };
             caught_up = self.read_main(timeout, may_reorder).await?;
+            if self.entries.iter().any(|entry| Some(entry.cluster) != self.last_left_behind) {
+                self.main_read_at = Some(Instant::now());
+            }
         }
         self.is_backlogs_turn = !self.is_backlogs_turn && !self.backlogs.is_empty();
         let behind = self.backlogs.iter().flat_map(|backlog| {
@@ -167,6 +178,7 @@ impl FairReader {
             }),
         }
         self.entries.retain(|entry| entry.cluster != cluster);
+        self.last_left_behind = Some(cluster);
         Ok(())
     }
 

@@ -34,7 +34,7 @@ impl Freshness {
 
 #[derive(Default)]
 pub(super) struct Tracker {
-    /// For each cluster: when its arrivals were read, and its newest sample then, unless it was silent.
+    /// For each cluster: when samples were accepted, and the newest then, unless it was silent.
     awaited: BTreeMap<ClusterKey, VecDeque<(i64, Option<i64>)>>,
     first_ms: Option<i64>,
     current: Freshness,
@@ -52,18 +52,20 @@ impl Tracker {
         current.newest_ms.retain(|cluster, _| arrivals.contains_key(cluster));
         for (cluster, (last_ms, newest_ms)) in arrivals {
             let awaited = self.awaited.entry(cluster).or_default();
+            let arrival =
+                (last_ms.min(now_ms), (now_ms - last_ms < SILENT_AFTER_MS).then_some(newest_ms));
+            // The longer the wait, the fewer are kept.
+            let age_ms = |entry: Option<&(i64, _)>| entry.map_or(0, |(at_ms, _)| now_ms - at_ms);
+            if awaited.back() != Some(&arrival)
+                && age_ms(awaited.back()) >= age_ms(awaited.front()) / 8
+            {
+                awaited.push_back(arrival);
+            }
             while let Some((_, stored)) =
-                awaited.pop_front_if(|(read_ms, _)| *read_ms <= watermark.of(cluster))
+                awaited.pop_front_if(|(at_ms, _)| *at_ms <= watermark.of(cluster))
             {
                 current.newest_ms.remove(&cluster);
                 current.newest_ms.extend(stored.map(|newest_ms| (cluster, newest_ms)));
-            }
-            // The longer the wait, the fewer are kept.
-            let age_ms =
-                |entry: Option<&(i64, _)>| entry.map_or(0, |(read_ms, _)| now_ms - read_ms);
-            if age_ms(awaited.back()) >= age_ms(awaited.front()) / 8 {
-                awaited
-                    .push_back((now_ms, (now_ms - last_ms < SILENT_AFTER_MS).then_some(newest_ms)));
             }
         }
         current.watermark = watermark;
@@ -83,12 +85,12 @@ mod tests {
             // In seconds: now, the last arrival, its newest sample, the watermark, and where rules read.
             (1000, 999, 100, 998, None),
             (1002, 1001, 900, 1000, Some(100)),
-            (1004, 1003, 1003, 1001, Some(100)),
+            (1004, 1003, 1003, 1001, Some(900)),
             (1006, 1005, 1005, 1004, Some(1003)),
             (1070, 1069, 1069, 1004, None),
             (1072, 1069, 1069, 1071, Some(1069)),
-            (1400, 1069, 1069, 1399, Some(1069)),
-            (1401, 1069, 1069, 1400, None),
+            (1368, 1069, 1069, 1367, Some(1069)),
+            (1370, 1069, 1069, 1369, None),
         ];
         for (now, last, newest, watermark, expected) in timeline {
             let flooding = ClusterKey(2);

@@ -33,7 +33,7 @@ use crate::{pause, shard_of};
 const SHARDS: u32 = 8;
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// A sample waits for two of these before a rule sees it.
-const INGEST_POLL_INTERVAL: Duration = Duration::from_millis(400);
+const INGEST_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const RESTART_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(4))
     .with_jitter()
