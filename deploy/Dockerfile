@@ -1,6 +1,6 @@
 # The image for distributed mode; it leaves out the embedded ClickHouse. From the repository's root:
 #   docker build --file deploy/Dockerfile --tag fleetwatch .
-# With `--target agent` or `--target remediator`, those programs'.
+# With `--target agent` or `--target remediator`, those programs'. scripts/images builds and pushes all three.
 
 FROM docker.io/library/node:22-bookworm-slim AS console
 WORKDIR /web
@@ -40,7 +40,7 @@ FROM gcr.io/distroless/cc-debian12:debug-nonroot AS shell
 COPY --from=build /fleetwatch /usr/local/bin/fleetwatch
 
 # It has the C library, OpenSSL and the certificate authorities, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian12:nonroot AS backend
 COPY --from=build /fleetwatch /usr/local/bin/fleetwatch
 USER 65532:65532
 ENV FLEETWATCH_API_ADDR=:8080

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Ships this cluster's metrics, logs and events to fleetwatch. Written for bash 3.2, which is what macOS has.
+# Checks a cluster, applies chart/ to it, and verifies the result. Written for bash 3.2, which is what macOS has.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 
@@ -7,15 +7,17 @@ here=$(cd "$(dirname "$0")" && pwd)
 
 usage() {
   cat <<'TEXT'
-Usage: ./install.sh [--dry-run | --verify | --snippets | --uninstall] [options]
+Usage: ./install.sh [--dry-run | --verify | --snippets | --values | --uninstall] [options]
 
 With no action, checks the cluster and installs what fleetwatch.conf asks for. Safe to run again.
 
   --dry-run         check the cluster and print the manifests; change nothing
-  --verify          ask fleetwatch whether each signal arrives
-  --snippets        print the settings for shippers that you run yourself
+  --verify          ask fleetwatch whether a fault on each node would page
+  --snippets        print the settings for shippers and exporters that you run yourself
+  --values          check the cluster and print the chart's values, to install it with Helm yourself
   --uninstall       remove what this script made; with --dry-run, only list it
 
+  --take-over FILE  copy the settings of this trainy-telemetry.conf, and replace that install
   --config FILE     [default: fleetwatch.conf beside this script]
   --wait SECONDS    how long to wait for a pod or for data [default: 300]
   --ignore-backend  install even if fleetwatch does not accept this cluster yet
@@ -31,22 +33,25 @@ fail() {
 
 source "$here/lib/settings.sh"
 source "$here/lib/render.sh"
+source "$here/lib/kubernetes.sh"
 source "$here/lib/preflight.sh"
 source "$here/lib/backend.sh"
+source "$here/lib/operator.sh"
+source "$here/lib/takeover.sh"
 source "$here/lib/cluster.sh"
 
-action=install dry_run=false ignore_backend=false config=$here/fleetwatch.conf wait_seconds=300
+action=install dry_run=false ignore_backend=false config=$here/fleetwatch.conf old_config='' wait_seconds=300
 while [ $# -gt 0 ]; do
   case $1 in
-    --verify | --snippets | --uninstall)
+    --verify | --snippets | --values | --uninstall)
       [ "$action" = install ] || fail "--$action and $1 do not go together"
       action=${1#--}
       ;;
     --dry-run) dry_run=true ;;
     --ignore-backend) ignore_backend=true ;;
-    --config | --wait)
-      [ $# -gt 1 ] || fail "$1 needs a value"
-      if [ "$1" = --config ]; then config=$2; else wait_seconds=$2; fi
+    --config | --take-over | --wait)
+      [ -n "${2:-}" ] || fail "$1 needs a value"
+      case $1 in --config) config=$2 ;; --take-over) old_config=$2 ;; --wait) wait_seconds=$2 ;; esac
       shift
       ;;
     -h | --help) usage && exit ;;
@@ -56,13 +61,20 @@ while [ $# -gt 0 ]; do
 done
 [[ $wait_seconds =~ ^[1-9][0-9]{0,5}$ ]] || fail "--wait takes a number of seconds, not '$wait_seconds'"
 [ "$action $dry_run" != "verify true" ] || fail "--verify starts a pod, so it has no dry run"
+[ -z "$old_config" ] || [ "$action" = install ] || fail "--$action and --take-over do not go together"
 
 read_settings "$config"
-derive_namespace_rules
+[ -z "$old_config" ] || import_settings "$old_config"
+check_settings
 
 case $action in
   snippets)
     print_snippets "$here"/snippets/*
+    ;;
+  values)
+    connect
+    preflight
+    values
     ;;
   uninstall)
     connect
@@ -74,18 +86,20 @@ case $action in
     ;;
   install)
     connect
+    refuse_helm_release
+    [ -z "$old_config" ] || plan_takeover
     preflight
-    derive_manifest_values
+    render_manifests
     if $dry_run; then
-      manifests
+      printf '%s\n' "$MANIFESTS"
       print_needed_snippets
       say "Dry run: nothing was changed. The egress address was not checked, since that takes a pod."
       exit
     fi
     prepare_namespace
     check_backend
-    install_shippers
+    install
     print_needed_snippets
-    say "Done. Confirm that data arrives with ./install.sh --verify"
+    say "Done. Confirm that a fault would page with ./install.sh --verify"
     ;;
 esac

@@ -13,7 +13,6 @@ use tokio::time::sleep;
 
 use crate::figure::{Figure, percentile};
 
-const MANIFESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/agent/kubernetes.yaml");
 const INTERVAL: Duration = Duration::from_secs(30);
 const PROCESSES: u32 = 2000;
 const FAULTS: usize = 20;
@@ -34,7 +33,7 @@ struct Rig {
 
 pub async fn run(args: &Args) -> Result<Vec<Figure>> {
     let cluster = Kubernetes::start().await.context("kube-apiserver is not installed")?;
-    cluster.kubectl(&format!("apply -f {MANIFESTS}"));
+    cluster.install_agent_and_controller();
     let rig = Rig { server: Server::start().await, cluster };
     let mut figures = rig.cost(args).await?;
     figures.extend(rig.latency().await);
@@ -48,9 +47,11 @@ impl Rig {
         self.cluster.create("/api/v1/nodes", json!({"metadata": {"name": node.name}})).await;
         let mut command = node.agent("run");
         command.env("INGEST_URL", &self.server.ingest_url).env("CLUSTER", &node.name);
-        command
-            .arg("--kubeconfig")
-            .arg(self.cluster.kubeconfig_of_pod("fleetwatch-agent", &node.name));
+        command.arg("--kubeconfig").arg(self.cluster.kubeconfig_of_pod(
+            "fleetwatch-agent",
+            "fleetwatch-agent",
+            &node.name,
+        ));
         let agent = Process::spawn(&mut command);
         until("its conditions", async || self.has_condition(node, "False").await).await;
         let path = format!("/api/clusters/{0}/nodes/{0}", node.name);

@@ -5,14 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures_util::StreamExt;
-use harness::{Kubernetes, Process, ProcessId, built_program, output_of, until};
+use harness::{Kubernetes, Process, ProcessId, built_program, until};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::figure::{Figure, percentile};
 
-const MANIFESTS: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/remediator/kubernetes.yaml");
 const FAULTS: usize = 20;
 const AT_REST: Duration = Duration::from_secs(30);
 
@@ -65,11 +63,11 @@ pub async fn run(args: &Args) -> Result<Vec<Figure>> {
         Kubernetes::start().await.context("kube-apiserver is not installed")?,
         built_program("fleetwatch-remediator"),
     );
-    cluster.apply(&output_of(Command::new(&program).arg("crds")));
-    cluster.kubectl(&format!("apply -f {MANIFESTS}"));
+    cluster.install_agent_and_controller();
     let nodes = futures_util::stream::iter(0..args.managed_nodes);
     nodes.for_each_concurrent(8, |number| cluster.create("/api/v1/nodes", node(number))).await;
-    let credentials = cluster.kubeconfig_of_pod("fleetwatch-remediator", "elsewhere");
+    let credentials =
+        cluster.kubeconfig_of_pod("fleetwatch-remediator", "fleetwatch-remediator", "elsewhere");
     let controller = Process::spawn(
         Command::new(program).arg("run").arg("--kubeconfig").arg(credentials).env_clear(),
     );

@@ -8,18 +8,17 @@ use serde_json::{Value, json};
 use crate::captures::unpack;
 use crate::daemon;
 
-const MANIFESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/agent/kubernetes.yaml");
-
 /// Returns the cluster, and the credentials of each node's agent.
 pub async fn cluster_of<const N: usize>(nodes: [&str; N]) -> Option<(Kubernetes, [PathBuf; N])> {
     let cluster = Kubernetes::start().await?;
-    cluster.kubectl(&format!("apply --validate=strict -f {MANIFESTS}"));
+    cluster.install_agent_and_controller();
     for name in nodes {
         let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": "8"}});
         let metadata = json!({"name": name, "labels": {"topology.kubernetes.io/zone": "east-1"}});
         cluster.create("/api/v1/nodes", json!({"metadata": metadata, "status": status})).await;
     }
-    let credentials = nodes.map(|node| cluster.kubeconfig_of_pod("fleetwatch-agent", node));
+    let credentials =
+        nodes.map(|node| cluster.kubeconfig_of_pod("fleetwatch-agent", "fleetwatch-agent", node));
     Some((cluster, credentials))
 }
 

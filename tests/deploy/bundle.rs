@@ -16,6 +16,7 @@ const INGEST_URL: &str = "https://ingest.example.com/gpu";
 async fn the_command_and_the_api_hand_out_the_same_filled_in_directory() {
     let server = Server::builder()
         .args(["--roles=api"])
+        .env("FLEETWATCH_IMAGE_REPOSITORY", "registry.example.com:5000/gpu/")
         .env("FLEETWATCH_INGEST_URL", &format!("{INGEST_URL}/"));
     let server = server.start().await;
     server.register("train", "acme", "127.0.0.1").await;
@@ -58,16 +59,30 @@ async fn the_command_and_the_api_hand_out_the_same_filled_in_directory() {
     let downloaded = dir.path().join("fleetwatch-train");
     output_of(Command::new("diff").args(["-r", "-I", "^TOKEN="]).args([&written, &downloaded]));
     // Every source is in it, and only these differ from theirs.
-    let filled_in = ["-r", "-x", "*.md", "-x", "fleetwatch.conf"];
+    let filled_in = ["-r", "-x", "*.md", "-x", "*.conf", "-x", "values.yaml"];
     output_of(
         Command::new("diff").args(filled_in).args([&written, &in_repository("deploy/bundle")]),
     );
     for directory in [&written, &downloaded] {
-        let path = directory.join("fleetwatch.conf");
-        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
-        let settings = fs::read_to_string(path).unwrap();
-        assert_has(&settings, &format!("CLUSTER=train\nINGEST_URL={INGEST_URL}\nTOKEN=ey"));
-        assert_has(&settings, "GPU_VENDOR=amd\n");
+        for path in ["fleetwatch.conf", "fleetwatch-agent.conf"].map(|name| directory.join(name)) {
+            assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+            assert_has(
+                &fs::read_to_string(path).unwrap(),
+                &format!("CLUSTER=train\nINGEST_URL={INGEST_URL}\nTOKEN=ey"),
+            );
+        }
+        assert_has(
+            &fs::read_to_string(directory.join("fleetwatch.conf")).unwrap(),
+            "GPU_VENDOR=amd\n",
+        );
+        let values: Value = serde_saphyr::from_str(
+            &fs::read_to_string(directory.join("chart/values.yaml")).unwrap(),
+        )
+        .unwrap();
+        assert_eq!(
+            [&values["cluster"], &values["gpuVendor"], &values["images"]["repository"]],
+            ["train", "amd", "registry.example.com:5000/gpu"]
+        );
     }
     assert_has(&fs::read_to_string(written.join("WHAT-LEAVES.md")).unwrap(), INGEST_URL);
 
@@ -118,7 +133,7 @@ fn settings_are_read_as_people_type_them_and_never_executed() {
 
     let listed = clean.lines().find(|line| line.starts_with("NAMESPACES=")).unwrap();
     let none = read(&clean.replace(listed, "NAMESPACES=")).unwrap();
-    assert_has(&none, r#"namespaces: ["fleetwatch-shippers", "dmesg-logging"]"#);
+    assert_has(&none, r#"namespaces: ["dmesg-logging", "fleetwatch-shippers"]"#);
 
     for (from, to, error) in [
         (listed, "NAMESPACES=kube-*", "NAMESPACES must be names separated by commas"),
@@ -126,9 +141,57 @@ fn settings_are_read_as_people_type_them_and_never_executed() {
         (listed, "", "does not set NAMESPACES"),
         ("CLUSTER=train", "CLUSTER=$(touch executed)", "line 4: CLUSTER must be"),
         ("CLUSTER=train", "CLUSTER=train\nCLUSTER=test", "CLUSTER is set twice"),
-        ("LOGS=auto", "LOGS=off", "kernel logs travel with pod logs"),
+        ("\nAGENT=on", "\nAGENT=off", "the agent ships the kernel log"),
+        ("\nAGENT=on", "\nEXPECTED_GPU=8", "there is no setting EXPECTED_GPU"),
+        ("\nAGENT=on", "\nDRAIN_POLICY=ask", "DRAIN_POLICY must be"),
+        ("CLUSTER=train", "CUSTOMER=train", "goes after --take-over"),
     ] {
         assert_has(&read(&clean.replace(from, to)).unwrap_err(), error);
     }
     assert!(!dir.path().join("executed").exists());
+}
+
+#[test]
+fn the_chart_has_the_bundles_defaults_and_takes_every_documented_setting() {
+    let read = |path: &str| fs::read_to_string(in_repository(path)).unwrap();
+    let values: Value = serde_saphyr::from_str(&read("deploy/bundle/chart/values.yaml")).unwrap();
+    let namespaces =
+        Vec::from_iter(values["namespaces"].as_array().unwrap().iter().filter_map(Value::as_str));
+    assert_has(
+        &read("deploy/bundle/fleetwatch.conf"),
+        &format!("\nNAMESPACES={}\n", namespaces.join(",")),
+    );
+    for chart in ["deploy/bundle/chart", "deploy/helm/fleetwatch"] {
+        assert_has(
+            &read(&format!("{chart}/Chart.yaml")),
+            concat!("appVersion: ", env!("CARGO_PKG_VERSION"), "\n"),
+        );
+    }
+
+    let known = [
+        "values.schema.json",
+        "values.yaml",
+        "templates/_helpers.tpl",
+        "templates/agent.yaml",
+        "templates/remediator.yaml",
+    ]
+    .map(|file| read(&format!("deploy/bundle/chart/{file}")))
+    .concat();
+    let only_outside_pods =
+        ["TOKEN", "CUSTOMER", "KUBE_CONTEXT", "STATE_DIR", "REMEDIATION_TOKEN_FILE"];
+    let docs = ["agent", "agent-checks", "remediation"]
+        .map(|page| read(&format!("docs/{page}.md")))
+        .concat();
+    let cells = docs.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
+    let is_variable = |word: &&str| {
+        word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+    };
+    let names = Vec::from_iter(cells.flat_map(|cell| cell.split('`')).filter(is_variable));
+    assert!(names.len() > 60, "{names:?}");
+    for name in names {
+        assert!(
+            known.contains(name) || only_outside_pods.contains(&name),
+            "the chart cannot set {name}"
+        );
+    }
 }

@@ -2,9 +2,12 @@
 
 mod bundle;
 mod chart;
+mod customer;
 mod install;
 mod packaging;
 mod preflight;
+mod stock_cluster;
+mod takeover;
 
 use std::process::Command;
 

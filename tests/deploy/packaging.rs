@@ -95,8 +95,18 @@ async fn the_release_archive_serves_with_no_other_program_and_no_cache() {
         command.env_clear().env("PATH", "/nowhere").env("HOME", dir.path()).current_dir(&dir);
         command
     };
-    let version = output_of(Command::new(dir.path().join("fleetwatch-agent")).arg("--version"));
-    assert!(version.starts_with("fleetwatch-agent "), "{version}");
+    let unpacked = output_of(
+        Command::new("tar").args(["-xvf", "fleetwatch-agent-release.tar"]).current_dir(&dir),
+    );
+    let unit = fs::read_to_string(dir.path().join(unpacked.lines().last().unwrap())).unwrap();
+    let for_hosts = unit
+        .lines()
+        .find_map(|line| line.strip_prefix("ExecStart=/")?.strip_suffix(" run"))
+        .unwrap();
+    for program in ["fleetwatch-agent", "fleetwatch-remediator", for_hosts] {
+        let version = output_of(Command::new(dir.path().join(program)).arg("--version"));
+        assert!(program.ends_with(version.split(' ').next().unwrap()), "{version}");
+    }
     let [api, ingest, grpc] = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
     let addresses = ["--api-addr", &api, "--ingest-addr", &ingest, "--grpc-addr", &grpc];
     let mut server = Process::spawn(fleetwatch().arg("serve").args(addresses));

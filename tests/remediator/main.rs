@@ -14,7 +14,6 @@ use harness::{Kubernetes, Process, eventually, output_of, until};
 use serde_json::{Value, json};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_fleetwatch-remediator");
-const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
 const OURS: &str = "fleetwatch-remediator";
 const REMEDIATIONS: &str = "/apis/fleetwatch.trainy.ai/v1alpha1/noderemediations";
 const IN_CLUSTER: (&str, &str) = ("REMEDIATION_MODE", "InCluster");
@@ -29,8 +28,7 @@ impl Rig {
     async fn start(nodes: &[&str]) -> Option<Self> {
         let cluster = Kubernetes::start().await?;
         cluster.apply(&output_of(Command::new(PROGRAM).arg("crds")));
-        cluster.kubectl(&format!("apply --validate=strict -f {DEPLOY}/remediator/kubernetes.yaml"));
-        cluster.kubectl("wait --for=condition=Established --timeout=2m crd --all");
+        cluster.install_agent_and_controller();
         for name in nodes {
             let gpus = json!({"nvidia.com/gpu": "2"});
             let info = json!({"bootID": format!("{name}-1"), "systemUUID": power::SYSTEM_UUID});
@@ -40,7 +38,7 @@ impl Rig {
             let spec = json!({"providerID": format!("metal://{name}"), "taints": [{"key": "team", "effect": "NoSchedule"}]});
             cluster.create("/api/v1/nodes", json!({"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status})).await;
         }
-        Some(Self { credentials: cluster.kubeconfig_of_pod(OURS, "elsewhere"), cluster })
+        Some(Self { credentials: cluster.kubeconfig_of_pod(OURS, OURS, "elsewhere"), cluster })
     }
 
     fn allow_privileged_pods(&self) {

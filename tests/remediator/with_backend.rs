@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use simulator::Shipper;
 
 use crate::kubelet::beside;
-use crate::{DEPLOY, IN_CLUSTER, Rig};
+use crate::{IN_CLUSTER, Rig};
 
 async fn backend() -> (Server, String) {
     let server = Server::builder().args(["--roles=gateway,triage,alerting,api"]).start().await;
@@ -32,13 +32,14 @@ async fn an_xid_79_goes_through_cordon_drain_reboot_and_validation_to_a_resolved
     let (cluster, (server, token)) = (&rig.cluster, backend().await);
     let on_call = server.on_call().await;
     rig.allow_privileged_pods();
-    cluster.kubectl(&format!("apply -f {DEPLOY}/agent/kubernetes.yaml"));
     let _disruption = cluster.run_controllers("disruption");
     rig.add_pod("a", "job", "ReplicaSet").await;
     cluster.kubectl("create poddisruptionbudget job --selector=app=job --min-available=1");
 
-    let (node, credentials) =
-        (GpuNode::running("a", 2, 0), cluster.kubeconfig_of_pod("fleetwatch-agent", "a"));
+    let (node, credentials) = (
+        GpuNode::running("a", 2, 0),
+        cluster.kubeconfig_of_pod("fleetwatch-agent", "fleetwatch-agent", "a"),
+    );
     let start_agent = || {
         let mut command = node.agent("run");
         command.env("CHECK_INTERVAL_SECONDS", "1").env("INGEST_URL", &server.ingest_url);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use model::{Alert, CLUSTER_LABEL, ClusterState, Fleet, Labels};
 
+use crate::audience::Audience;
 use crate::inhibit::InhibitSources;
 use crate::{Matchers, RoutingPolicy, fingerprint};
 
@@ -104,4 +105,22 @@ impl<'p> Mutes<'p> {
 pub fn would_mute(matchers: &Matchers) -> impl Fn(&Alert) -> bool {
     let mutes = Mutes::index(vec![(matchers, String::new())], None);
     move |alert| mutes.of_alert(alert).is_some()
+}
+
+impl RoutingPolicy {
+    /// Why this incident's alert would reach none of our staff just now, in words that its customer may read.
+    pub fn why_not_paged(&self, alert: &Alert, fleet: &Fleet, now_ms: i64) -> Option<&'static str> {
+        let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
+        let is_staff = |name: &&str| Audience::of(&self.receivers[*name], &self.routing).is_staff();
+        if cluster.is_some_and(|cluster| cluster.spec.state != ClusterState::Live) {
+            Some("the cluster is not live yet: ask the operators to make it so")
+        } else if !self.receivers_of(alert.labels.clone(), true, fleet).iter().any(is_staff) {
+            Some("no receiver of the operators takes this cluster's faults: ask them to add one")
+        } else {
+            let mutes = Mutes::new(self, now_ms);
+            mutes
+                .of_alert(alert)
+                .map(|_| "a silence or a maintenance window mutes this cluster's faults")
+        }
+    }
 }

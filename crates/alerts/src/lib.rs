@@ -16,6 +16,6 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub use policy::load_policy;
+pub use policy::{load_policy, why_not_paged};
 pub use retention::prune;
 pub use state::*;

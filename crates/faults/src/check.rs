@@ -42,8 +42,9 @@ impl Check {
                 Metric::PcieReplays => Self::PcieReplays,
                 Metric::NvlinkErrors | Metric::NvlinkRecoveries => Self::Nvlink,
                 Metric::PortState => Self::Fabric,
-                Metric::Condition => node.listed_ms.and(Some(Self::Conditions))?,
-                Metric::Unschedulable => node.listed_ms.and(Some(Self::Cordons))?,
+                // The agent and events write to these tracks too.
+                Metric::Condition => return Some((Self::Conditions, node.listed_ms?)),
+                Metric::Unschedulable => return Some((Self::Cordons, node.listed_ms?)),
                 _ => return None,
             };
             Some((check, track.last().0))

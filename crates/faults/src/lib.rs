@@ -8,6 +8,7 @@ mod catalog;
 mod check;
 mod correlate;
 pub mod coverage;
+pub mod dcgm_counters;
 pub mod explain;
 mod findings;
 mod in_memory;

@@ -8,6 +8,9 @@ use utoipa::ToSchema;
 
 use crate::inventory::NodeFacts;
 
+/// The component that an agent reports only in Kubernetes.
+pub const KUBELET: &str = "kubelet";
+
 /// One component across one pool.
 #[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct PoolVersions {

@@ -1,7 +1,8 @@
-//! What the agent and the remediation controller share: how they start, and their clients.
+//! What the agent and the remediation controller share: how they start, their clients, and how Kubernetes speaks of GPUs.
 
 mod ingest;
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, stderr};
 use std::path::Path;
 use std::time::Duration;
@@ -55,4 +56,16 @@ pub async fn kube_client(
     // It would hold a refused eviction, and all behind it, through fifteen tries.
     config.default_retry = false;
     Ok(Some(config.try_into()?))
+}
+
+/// Of one of a container's limits.
+pub fn asks_for_gpus(resource: &str, amount: &str) -> bool {
+    (resource.contains("gpu") || resource.contains("/mig-")) && amount != "0"
+}
+
+/// By a Node's labels: the GPU Operator is changing its driver or its MIG layout.
+pub fn is_paused_by_gpu_operator(labels: &BTreeMap<String, String>) -> bool {
+    labels.iter().any(|(name, value)| {
+        name.starts_with("nvidia.com/gpu.deploy.") && value.starts_with("paused-for")
+    })
 }

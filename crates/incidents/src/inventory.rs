@@ -242,7 +242,6 @@ pub async fn versions(db: &Db, clusters: &ClusterSet) -> Result<Vec<PoolVersions
 
 pub async fn coverage(db: &Db, cluster: &Cluster, now_ms: i64) -> Result<Coverage> {
     let (nodes, accepted) = (node_facts(db, cluster).await?, ingest_status::acceptances(db).await?);
-    let nodes: Vec<_> = nodes.into_iter().map(|(_, facts)| facts).collect();
     let accepted_at = |signal| Some(accepted.get(&(cluster.key, signal))?.last_at);
     Ok(Coverage::of(&nodes, &cluster.spec.triage, accepted_at, now_ms))
 }

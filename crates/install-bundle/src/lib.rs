@@ -1,6 +1,7 @@
-//! Fills in `deploy/bundle` for one cluster. Only the settings file and the two pages are filled in here. The
-//! manifests stay templates, which `install.sh` fills in from the settings as the customer has edited them.
+//! Fills in `deploy/bundle` for one cluster: the settings files, the chart's default values and the two pages. The
+//! snippets stay templates, which `install.sh` fills in from the settings as the customer has edited them.
 
+mod images;
 mod ingest_url;
 mod snippets;
 
@@ -8,6 +9,7 @@ use std::io;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+pub use images::Images;
 pub use ingest_url::IngestUrl;
 use model::ClusterId;
 use serde::Deserialize;
@@ -24,25 +26,35 @@ const SETTINGS: &str = "fleetwatch.conf";
 const SOURCES: &[(&str, &str)] = sources![
     "README.md",
     "WHAT-LEAVES.md",
+    "chart/Chart.yaml",
+    "chart/files/crds.yaml",
+    "chart/templates/_collector.tpl",
+    "chart/templates/_helpers.tpl",
+    "chart/templates/agent.yaml",
+    "chart/templates/ca.yaml",
+    "chart/templates/events.yaml",
+    "chart/templates/logs.yaml",
+    "chart/templates/metrics.yaml",
+    "chart/templates/network-policy.yaml",
+    "chart/templates/probe.yaml",
+    "chart/templates/remediator.yaml",
+    "chart/values.schema.json",
+    "chart/values.yaml",
+    "fleetwatch-agent.conf",
     "fleetwatch.conf",
     "install.sh",
     "lib/backend.sh",
     "lib/cluster.sh",
+    "lib/kubernetes.sh",
+    "lib/operator.sh",
     "lib/preflight.sh",
     "lib/render.sh",
     "lib/settings.sh",
-    "manifests/dmesg.yaml",
-    "manifests/events-volume.yaml",
-    "manifests/events.yaml",
-    "manifests/logs.yaml",
-    "manifests/metrics.yaml",
-    "manifests/namespace.yaml",
-    "manifests/network-policy.yaml",
-    "manifests/operator-values.yaml",
-    "manifests/probe.yaml",
-    "manifests/token.yaml",
+    "lib/takeover.sh",
+    "operator-values.yaml",
     "snippets/collector-events.yaml",
     "snippets/collector-logs.yaml",
+    "snippets/exporters.yaml",
     "snippets/kube-prometheus-stack.yaml",
     "snippets/prometheus.yaml",
     "snippets/promtail.yaml",
@@ -63,6 +75,7 @@ pub struct Bundle<'a> {
     pub ingest_url: &'a IngestUrl,
     pub token: &'a str,
     pub gpu_vendor: GpuVendor,
+    pub images: &'a Images,
 }
 
 pub struct File {
@@ -80,17 +93,57 @@ impl Bundle<'_> {
         SOURCES.iter().map(|&(path, text)| File {
             path,
             mode: match path {
-                SETTINGS => 0o600,
                 "install.sh" => 0o755,
+                _ if path.ends_with(".conf") => 0o600,
                 _ => 0o644,
             },
-            text: if path == SETTINGS || path.ends_with(".md") {
-                addressed(text, self.cluster, self.ingest_url)
-                    .replace("@TOKEN@", self.token)
-                    .replace("@GPU_VENDOR@", &self.gpu_vendor.to_string())
-            } else {
-                text.to_owned()
+            text: match path {
+                "chart/values.yaml" => self.default_values(text),
+                _ if path.ends_with(".conf") || path.ends_with(".md") => {
+                    addressed(text, self.cluster, self.ingest_url)
+                        .replace("@TOKEN@", self.token)
+                        .replace("@GPU_VENDOR@", &self.gpu_vendor.to_string())
+                }
+                _ => text.to_owned(),
             },
+        })
+    }
+
+    /// So that the chart works by itself, and with the settings file of an earlier bundle.
+    fn default_values(&self, text: &str) -> String {
+        let values = [
+            (
+                "
+cluster",
+                self.cluster.as_str(),
+            ),
+            (
+                "
+ingestUrl",
+                self.ingest_url.as_str(),
+            ),
+            (
+                "
+  repository",
+                self.images.repository.as_deref().unwrap_or_default(),
+            ),
+            (
+                "
+  tag",
+                self.images.tag.as_deref().unwrap_or_default(),
+            ),
+        ];
+        let text = text.replace(
+            "
+gpuVendor: nvidia",
+            &format!(
+                "
+gpuVendor: {}",
+                self.gpu_vendor
+            ),
+        );
+        values.iter().fold(text, |text, (key, value)| {
+            text.replace(&format!("{key}: \"\""), &format!("{key}: \"{value}\""))
         })
     }
 

@@ -18,7 +18,7 @@ pub struct Snippet {
 pub fn snippets(cluster: &ClusterId, ingest_url: &IngestUrl) -> Vec<Snippet> {
     let namespaces = default_setting("NAMESPACES")
         .split(',')
-        .chain([default_setting("SHIPPER_NAMESPACE"), "dmesg-logging"]);
+        .chain(["dmesg-logging", default_setting("SHIPPER_NAMESPACE")]);
     let quoted: Vec<_> = namespaces.map(|namespace| format!("\"{namespace}\"")).collect();
     let differs = |name| format!("resource.attributes[\"k8s.namespace.name\"] != {name}");
     let is_unlisted = quoted.iter().map(differs).collect::<Vec<_>>().join(" and ");

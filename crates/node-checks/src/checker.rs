@@ -34,19 +34,21 @@ pub struct Condition {
 pub struct Checker {
     settings: Settings,
     pub state: State,
+    /// False for a Node that lacks the labels of GPU nodes. One that has had a GPU counts as a GPU node all the same.
+    pub is_selected: bool,
     is_single_look: bool,
 }
 
 impl Checker {
     pub fn new(settings: Settings, state: State) -> Self {
-        Self { settings, state, is_single_look: false }
+        Self { settings, state, is_selected: true, is_single_look: false }
     }
 
     /// With no grace periods. Of a daemon's state it takes only the hardware that the node has had.
     pub fn for_single_look(settings: Settings, saved: State) -> Self {
         let mut state = State::default();
         state.baseline = saved.baseline;
-        Self { settings, state, is_single_look: true }
+        Self { settings, state, is_selected: true, is_single_look: true }
     }
 
     /// Returns whether a condition may change. Records may come again, as after a restart.
@@ -94,12 +96,21 @@ impl Checker {
     /// The ports that carry jobs' traffic.
     pub fn fabric_ports<'a>(&mut self, ports: &'a [Port]) -> Vec<&'a Port> {
         fabric::learn(&mut self.state.baseline, ports);
-        fabric::select(&self.state.baseline, &self.settings, ports)
+        fabric::select(&self.state.baseline, &self.own_settings(), ports)
+    }
+
+    fn own_settings(&self) -> Settings {
+        if self.is_selected || self.state.baseline.vendor.is_some() {
+            self.settings.clone()
+        } else {
+            self.settings.without_expected_hardware()
+        }
     }
 
     /// Judging the same readings again changes nothing but what time changes.
     pub fn evaluate(&mut self, readings: &Readings, now_ms: i64) -> Vec<Condition> {
         let (vendor, fabric) = (self.vendor(readings), self.fabric_ports(readings.ports.items()));
+        let settings = self.own_settings();
         let State { baseline, boot, conditions, .. } = &mut self.state;
         let mut earlier = std::mem::take(conditions);
         let mut since_ms = std::mem::take(&mut boot.since_ms);
@@ -113,7 +124,7 @@ impl Checker {
             let mut context = Context {
                 name: check.name,
                 readings,
-                settings: &self.settings,
+                settings: &settings,
                 fabric: &fabric,
                 baseline,
                 boot,

@@ -94,6 +94,23 @@ impl Variables {
         Ok(format!("{domain}/"))
     }
 
+    /// The labels that GPU nodes have.
+    pub fn gpu_node_selector(&self) -> Result<BTreeMap<String, String>> {
+        let pairs = self.pairs("GPU_NODE_SELECTOR")?;
+        if pairs.iter().any(|(name, value)| format!("{name}{value}").contains(['!', '=', '('])) {
+            return Err(self.invalid("GPU_NODE_SELECTOR", "give a list of LABEL=VALUE"));
+        }
+        let usual = match self.vendor()? {
+            Some(Vendor::Amd) => "feature.node.kubernetes.io/amd-gpu",
+            _ => "nvidia.com/gpu.present",
+        };
+        Ok(if pairs.is_empty() {
+            [(usual.into(), "true".into())].into()
+        } else {
+            pairs.into_iter().collect()
+        })
+    }
+
     pub fn vendor(&self) -> Result<Option<Vendor>> {
         let parse =
             |text: &str| text.parse().map_err(|_| self.invalid("GPU_VENDOR", "give nvidia or amd"));
@@ -188,6 +205,22 @@ impl Settings {
             modules: variables.list("REQUIRED_KERNEL_MODULES"),
             mounts: variables.list("REQUIRED_MOUNTS"),
         })
+    }
+
+    /// For a cluster's other nodes, which get the same variables as its GPU nodes.
+    pub(crate) fn without_expected_hardware(&self) -> Self {
+        Self {
+            expected_gpus: None,
+            expected_amd_gpus: None,
+            rdma_interfaces: Vec::new(),
+            expected_active_ports: None,
+            expected_nics: None,
+            expected_gbps: None,
+            firmware_settings: Vec::new(),
+            modules: Vec::new(),
+            mounts: Vec::new(),
+            ..self.clone()
+        }
     }
 
     /// By the condition's name, without its prefix.

@@ -214,6 +214,11 @@ pub struct Status {
 }
 
 impl Status {
+    /// How many GPUs a validation must find.
+    pub fn gpus_to_validate(&self, node: &crate::Node) -> u32 {
+        self.gpus.max(node.gpu_capacity).max(1)
+    }
+
     /// Whether it counts against its pool's budget.
     pub fn is_out(&self) -> bool {
         self.cordoned_at.is_some() && !self.phase.is_over() && self.phase != Phase::Standby

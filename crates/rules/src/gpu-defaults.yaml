@@ -20,7 +20,7 @@ groups:
         # A node that is not ready is already an incident, so only pods beyond those count.
         expr: |
           max by (namespace, daemonset) (
-            kube_daemonset_status_number_unavailable{daemonset=~"(nvidia|amd|dcgm|dmesg).*"}
+            kube_daemonset_status_number_unavailable{daemonset=~"(nvidia|amd|dcgm|dmesg|fleetwatch).*"}
           )
           > scalar(count(max by (node) (kube_node_status_condition{condition="Ready", status="true"}) == 0) or vector(0))
         for: 1h

@@ -1,22 +1,23 @@
 # shellcheck shell=bash
 # Asks fleetwatch about this cluster. A pod asks, since what counts is the address that the cluster's traffic leaves from.
 
-# Metrics never pause, and the asking pod itself causes a log line and events.
+# The asking pod itself causes a log line.
 FRESH_SECONDS=120
 
 # Sets ANSWER to the reply of /preflight or /verify, or to why there is none.
 ask_backend() {
-  local QUESTION=$1 pod state='' deadline=$((SECONDS + wait_seconds + 20))
-  pod=$(render "$here/manifests/probe.yaml" | kube create -f - -o name)
+  local pod=(pod -n "$SHIPPER_NAMESPACE" fleetwatch-probe) state='' deadline=$((SECONDS + wait_seconds + 20))
+  kube delete "${pod[@]}" --ignore-not-found --force >/dev/null 2>&1
+  template '' "$1" --show-only templates/probe.yaml | apply >/dev/null || fail "cannot start a pod in $SHIPPER_NAMESPACE"
   until [[ $state == Succeeded* || $state == Failed* ]] || [ $SECONDS -gt $deadline ]; do
     sleep 1
-    state=$(kube get -n "$SHIPPER_NAMESPACE" "$pod" -o \
+    state=$(kube get "${pod[@]}" -o \
       'jsonpath={.status.phase} {.status.containerStatuses[0].state.waiting.reason}{.status.containerStatuses[0].state.terminated.message}')
   done
-  kube delete -n "$SHIPPER_NAMESPACE" "$pod" --wait=false >/dev/null
+  kube delete "${pod[@]}" --wait=false >/dev/null
   case $state in
     Succeeded* | Failed*) ANSWER=$(tr -d '\000-\011\013-\037' <<<"${state#* }") ;;
-    *) ANSWER="the pod that asks for /$QUESTION did not finish: $state" ;;
+    *) ANSWER="the pod that asks for /$1 did not finish: $state" ;;
   esac
 }
 
@@ -40,39 +41,87 @@ check_backend() {
   objection=$(objection)
   if [ -z "$objection" ]; then
     say "The egress address $(answered address) is allowlisted, and the token is valid."
-  elif $ignore_backend || [ "$(answered status)" = paused ]; then
+  elif [ -z "$old_config" ] && { $ignore_backend || [ "$(answered status)" = paused ]; }; then
     warn "$objection"
   else
-    say "No shipper was installed or changed. Run this again once that is settled, or add --ignore-backend."
+    say "No shipper was installed or changed. Run this again once that is settled."
+    [ -n "$old_config" ] || say "--ignore-backend installs all the same."
     fail "$objection"
   fi
 }
 
+# Healthy nodes may have no events for weeks, and other events would not show that theirs are shipped.
+cause_node_event() {
+  local node now
+  node=$(kube get nodes -o 'jsonpath={.items[*].metadata.name}') now=$(date -u +%Y-%m-%dT%H:%M:%SZ)
+  node=${1:-${node%% *}}
+  [ -z "$node" ] || kube create -f - >/dev/null <<YAML
+{apiVersion: v1, kind: Event, metadata: {generateName: fleetwatch-verify., namespace: default}, type: Normal, reason: FleetwatchVerify,
+ message: A test of whether events about nodes reach fleetwatch, source: {component: fleetwatch-install}, count: 1,
+ firstTimestamp: '$now', lastTimestamp: '$now', involvedObject: {apiVersion: v1, kind: Node, name: '$node'}}
+YAML
+}
+
+note() {
+  REPORT+="$1: $2"$'\n'
+  [ "${3:-}" != missing ] || MISSING+=", $1"
+}
+
+# Takes a source's key in the answer and its name.
+note_source() {
+  local counts lacking
+  counts=$(answered "$1") lacking=$(answered "$1_missing")
+  if [[ ! $counts =~ ^([0-9]+)/([0-9]+)$ ]] || [ "${BASH_REMATCH[1]}" = 0 ]; then
+    note "$2" "not arriving. $(answered "$1_fix")" missing
+  elif [ "$1" = events ]; then
+    note "$2" arriving
+  elif [ "${BASH_REMATCH[1]}" != "${BASH_REMATCH[2]}" ]; then
+    note "$2" "from ${counts/\// of } nodes, and not from ${lacking//,/, }" missing
+  elif [ "${BASH_REMATCH[1]}" -lt "$GPU_NODE_COUNT" ]; then
+    note "$2" "from only ${BASH_REMATCH[1]} of this cluster's $GPU_NODE_COUNT GPU nodes" missing
+  else
+    note "$2" "arriving from ${counts/\// of } nodes"
+  fi
+}
+
+# Sets REPORT and MISSING.
+ask_about_sources() {
+  local objection age
+  ask_backend verify
+  objection=$(objection)
+  [ -z "$objection" ] || fail "$objection"
+  REPORT='' MISSING=''
+  note_source gpu_metrics "GPU metrics"
+  note_source node_metrics "node metrics"
+  note_source kernel_lines "kernel lines"
+  if [ "$METRICS" = off ]; then note "Kubernetes state" off; else note_source kubernetes_state "Kubernetes state"; fi
+  if [ "$EVENTS" = off ]; then note events off; else note_source events events; fi
+  age=$(answered logs_age_seconds)
+  if [ "$LOGS" = off ]; then
+    note "pod logs" off
+  elif [[ $age =~ ^[0-9]+$ ]] && [ "$age" -le $FRESH_SECONDS ]; then
+    note "pod logs" arriving
+  else
+    note "pod logs" "not arriving" missing
+  fi
+}
+
 verify() {
-  kube get secret -n "$SHIPPER_NAMESPACE" fleetwatch-probe >/dev/null || fail "run ./install.sh first"
-  local deadline=$((SECONDS + wait_seconds)) objection signal age report missing
-  while true; do
-    ask_backend verify
-    objection=$(objection)
-    [ -z "$objection" ] || fail "$objection"
-    report='' missing=''
-    for signal in "metrics:$METRICS" "logs:$LOGS" "events:$EVENTS"; do
-      [ "${signal#*:}" != off ] || continue
-      signal=${signal%:*}
-      age=$(answered "${signal}_age_seconds")
-      if [[ ! $age =~ ^[0-9]+$ ]]; then
-        report+="$signal: never arrived"$'\n' missing+=" $signal"
-      elif [ "$age" -gt $FRESH_SECONDS ]; then
-        report+="$signal: stopped $age s ago"$'\n' missing+=" $signal"
-      else
-        report+="$signal: arriving, last $age s ago"$'\n'
-      fi
-    done
-    if [ -z "$missing" ] || [ $SECONDS -ge $deadline ]; then break; fi
-    say "Waiting for$missing..."
-    sleep 10
+  exists secret -n "$SHIPPER_NAMESPACE" fleetwatch-token || fail "nothing is installed in $SHIPPER_NAMESPACE: run ./install.sh first"
+  # The token that the shippers have, which need not be the file's.
+  TOKEN=$(kube get secret -n "$SHIPPER_NAMESPACE" fleetwatch-token -o 'go-template={{.data.token | base64decode}}')
+  put_token fleetwatch-probe 2>/dev/null
+  local nodes deadline=$((SECONDS + wait_seconds))
+  nodes=$(gpu_nodes)
+  GPU_NODE_COUNT=$(awk 'NF {count++} END {print count + 0}' <<<"$nodes")
+  [ "$EVENTS" = off ] || cause_node_event "${nodes%%$'\n'*}"
+  while ask_about_sources; [ -n "$MISSING" ] && [ $SECONDS -lt $deadline ]; do
+    say "Waiting for ${MISSING#, }..."
+    sleep $((deadline - SECONDS < 10 ? 1 : 10))
   done
-  printf %s "$report"
+  printf %s "$REPORT"
   sed -n 's/^refused_\([a-z0-9_]*\)=/refused lately (\1): /p' <<<"$ANSWER"
-  [ -z "$missing" ] || fail "not arriving:$missing. Start with: kubectl get pods -n $SHIPPER_NAMESPACE"
+  [ -z "$MISSING" ] || fail "a fault could go unseen, for lack of ${MISSING#, }. Start with: kubectl get pods -n $SHIPPER_NAMESPACE -o wide"
+  [ "$(answered pages)" = true ] || fail "all of it arrives, but a fault would not page: $(answered pages_message)"
+  echo "A fault on any GPU node would page."
 }

@@ -1,131 +1,132 @@
-# shellcheck shell=bash
-# Changes the cluster. All that is made carries the label $OURS, and nothing without it is ever deleted.
+# shellcheck shell=bash disable=SC2034 # The chart's values read what this sets.
+# Installs and removes. Apart from an install that it takes over, it deletes nothing without the label $OURS.
 
-RELEASE=fleetwatch-operator
-VMAGENTS=vmagents.operator.victoriametrics.com
+REMEDIATIONS=noderemediations.fleetwatch.trainy.ai
+POOLS=nodepools.fleetwatch.trainy.ai
 
-kube() { kubectl --context "$KUBE_CONTEXT" "$@"; }
-chart() { helm --kube-context "$KUBE_CONTEXT" --namespace "$SHIPPER_NAMESPACE" "$@"; }
-
-connect() {
-  command -v kubectl >/dev/null || fail "kubectl is not installed"
-  # Pinned, so that switching contexts in another terminal cannot split a run over two clusters.
-  [ -n "$KUBE_CONTEXT" ] || KUBE_CONTEXT=$(kubectl config current-context) || fail "set KUBE_CONTEXT in $config"
-  local owner
-  owner=$(kube get secrets --all-namespaces -l "$OURS" -o 'jsonpath={.items[*].metadata.annotations.fleetwatch/cluster}') ||
-    fail "cannot read the cluster of the context $KUBE_CONTEXT"
-  owner=${owner%% *}
-  [ "${owner:-$CLUSTER}" = "$CLUSTER" ] ||
-    fail "the context $KUBE_CONTEXT ships as $owner, and this bundle is for $CLUSTER: check the context, or uninstall with the other bundle"
-  say "Cluster $CLUSTER, context $KUBE_CONTEXT"
+refuse_helm_release() {
+  ! exists daemonsets,deployments --all-namespaces \
+    -l 'app.kubernetes.io/managed-by=Helm,app.kubernetes.io/part-of=fleetwatch-cluster' ||
+    fail "Helm has installed this chart here: change it with helm upgrade. --values and --verify still work"
 }
 
-has_resource() {
-  local found
-  found=$(kube get customresourcedefinition "$1" --ignore-not-found -o name) || fail "cannot list custom resources"
-  [ -n "$found" ]
+put_pull_secret() {
+  [ -n "$PULL_SECRET" ] || return 0
+  local data
+  data=$(kube get secret -n "${PULL_SECRET%/*}" "${PULL_SECRET#*/}" -o 'jsonpath={.data.\.dockerconfigjson}') && [ -n "$data" ] ||
+    fail "PULL_SECRET: $PULL_SECRET is no Secret of the type kubernetes.io/dockerconfigjson"
+  put_secret "$1" fleetwatch-pull kubernetes.io/dockerconfigjson "{.dockerconfigjson: '$data'}"
 }
 
-has_our_operator() {
-  local found
-  found=$(kube get secrets -n "$SHIPPER_NAMESPACE" -l "owner=helm,name=$RELEASE" -o name) || fail "cannot list secrets"
-  [ -n "$found" ]
-}
-
-# One that exists keeps its labels, so it is not ours to delete and its pod security level stands.
-ensure_namespace() {
-  local NAMESPACE=$1 found
-  found=$(kube get namespace "$NAMESPACE" --ignore-not-found -o name)
-  [ -n "$found" ] || render "$here/manifests/namespace.yaml" | kube create -f - >&2
+put_token() {
+  put_secret "$SHIPPER_NAMESPACE" "$1" Opaque "{token: $(encoded "$TOKEN")}"
 }
 
 prepare_namespace() {
   local elsewhere
-  elsewhere=$(kube get secrets --all-namespaces -l "$OURS" --field-selector "metadata.namespace!=$SHIPPER_NAMESPACE" \
-    -o 'jsonpath={.items[*].metadata.namespace}')
+  elsewhere=$(kube get secrets --all-namespaces -l "$OURS" -o 'jsonpath={.items[*].metadata.namespace}' \
+    --field-selector "metadata.name=fleetwatch-token,metadata.namespace!=$SHIPPER_NAMESPACE")
   [ -z "$elsewhere" ] || fail "the shippers run in ${elsewhere%% *}: uninstall them before changing SHIPPER_NAMESPACE"
-  ensure_namespace "$SHIPPER_NAMESPACE"
+  # Reading a node's devices or log files is above the baseline level.
+  ensure_namespace "$SHIPPER_NAMESPACE" privileged
+  put_pull_secret "$SHIPPER_NAMESPACE"
   # Running shippers keep their token until the new one has passed the check.
   put_token fleetwatch-probe
 }
 
-put_token() {
-  # shellcheck disable=SC2034 # The template reads it.
-  local SECRET=$1 TOKEN_BASE64
-  # shellcheck disable=SC2034
-  TOKEN_BASE64=$(printf %s "$TOKEN" | base64 | tr -d '\n')
-  render "$here/manifests/token.yaml" | apply
+prepare_controller_namespace() {
+  local name data=''
+  ensure_namespace "$CONTROLLER_NAMESPACE" baseline
+  put_pull_secret "$CONTROLLER_NAMESPACE"
+  for name in $CONTROLLER_SECRETS; do data+="$name: $(encoded "${!name}"), "; done
+  put_secret "$CONTROLLER_NAMESPACE" fleetwatch-remediator Opaque "{${data%, }}"
 }
 
-# On the server's side, so that no annotation keeps a second copy of the token.
-apply() {
-  kube apply --server-side --force-conflicts --field-manager fleetwatch-install -f - >&2
+apply_chart() {
+  render_manifests
+  [ "$NODE_HEALTH_MODE" = detect ] || prepare_controller_namespace
+  [[ $MANIFESTS != *kind:* ]] || apply <<<"$MANIFESTS" >&2
 }
 
-install_shippers() {
+install() {
   put_token fleetwatch-token
-  [ "$KERNEL_LOGS" != on ] || ensure_namespace dmesg-logging
-  [ "$METRICS" != install ] || install_operator
-  local wanted
-  wanted=$(manifests)
-  [ -z "$wanted" ] || apply <<<"$wanted"
-  remove "$OURS,fleetwatch/revision!=$REVISION"
+  [ "$METRICS" != install ] || has_their_operator || install_operator
+  [ "$NODE_HEALTH_MODE" = remediate ] || release_nodes
+  if [ -n "$old_config" ]; then
+    save_imported_settings
+    if has_old_checks; then SETS_CONDITIONS=false NODE_HEALTH_MODE=detect apply_chart; else apply_chart; fi
+    wait_for_replacements
+    remove_old_checks
+  fi
+  local wrote
+  wrote=$(prefix_in_use)
+  apply_chart
+  ! exists daemonsets -n dmesg-logging -l "$OURS" || [ "$KERNEL_LOGS" = off ] || wait_for_agents dmesg-logging dmesg-
+  remove "$OURS,fleetwatch/revision,fleetwatch/revision!=$REVISION"
+  [ "$NODE_HEALTH_MODE" = remediate ] || delete secrets -n "$CONTROLLER_NAMESPACE" -l "$OURS"
+  [ "$wrote" = "$(prefix_in_use)" ] || remove_conditions "$wrote"
+  [ -z "$old_config" ] || remove_old_shippers
   [ "$METRICS" = install ] || remove_operator
 }
 
-install_operator() {
-  if has_resource $VMAGENTS && ! has_our_operator; then
-    if [ -n "$(running Deployment 'victoriametrics/operator')" ]; then
-      say "Using the cluster's own VictoriaMetrics operator. It must watch $SHIPPER_NAMESPACE."
-      return
-    fi
-    fail "the cluster has VictoriaMetrics's custom resources but no operator: start yours, or delete them"
-  fi
-  chart upgrade --install $RELEASE "$OPERATOR_CHART" ${OPERATOR_REPOSITORY:+--repo "$OPERATOR_REPOSITORY"} \
-    --version "$OPERATOR_VERSION" --values "$here/manifests/operator-values.yaml" >/dev/null
-  kube wait --for condition=Established --timeout "${wait_seconds}s" customresourcedefinition/$VMAGENTS >/dev/null
-  say "Installed the VictoriaMetrics operator as the Helm release $RELEASE."
-}
-
-delete() {
-  if $dry_run; then kube delete --dry-run=client "$@"; else kube delete --timeout "${wait_seconds}s" "$@"; fi >&2
-}
-
-# Deletes the workloads and settings that match a selector. The VMAgent goes first, while its operator can release it.
+# Deletes the workloads and settings that match a selector. The VMAgent goes first, while its operator can release it,
+# and the admission policies after the rights that they limit.
 remove() {
-  local kinds=daemonsets,deployments,pods,configmaps,secrets,serviceaccounts,networkpolicies,clusterrolebindings,clusterroles
+  local kinds=daemonsets,deployments,pods,configmaps,secrets,serviceaccounts,networkpolicies,rolebindings,roles,clusterrolebindings,clusterroles
   ! has_resource $VMAGENTS || kinds=$VMAGENTS,$kinds
-  delete "$kinds" --all-namespaces -l "$1" 2>&1 | sed '/^No resources found/d' >&2
+  ! has_admission_policies || kinds+=,validatingadmissionpolicybindings,validatingadmissionpolicies
+  delete "$kinds" --all-namespaces -l "$1"
 }
 
-# Prints the objects of KINDS that someone made by hand: they have no owner and are not ours.
-made_by_others() {
-  kube get "$@" --no-headers -o \
-    'custom-columns=K:.kind,N:.metadata.name,O:.metadata.ownerReferences[*].kind,M:.metadata.labels.app\.kubernetes\.io/managed-by' |
-    awk '$3 == "<none>" && $4 != "fleetwatch-install" {print $1 "/" $2}'
+repairs_in_hand() {
+  kube get $REMEDIATIONS -o 'jsonpath={range .items[?(@.metadata.finalizers)]}{.metadata.name} {end}'
 }
 
-# Its custom resources go with it, and with them every object of those kinds.
-remove_operator() {
-  has_our_operator || return 0
-  local kinds others
-  kinds=$(kube api-resources --api-group operator.victoriametrics.com -o name | paste -sd, -)
-  others=${kinds:+$(made_by_others "$kinds" --all-namespaces)}
-  if [ -n "$others" ]; then
-    say "Keeping the VictoriaMetrics operator, since ${others%%$'\n'*} now depends on it."
-  elif $dry_run; then
-    say "The Helm release $RELEASE would be uninstalled."
-  else
-    chart uninstall $RELEASE --wait --timeout "${wait_seconds}s" >&2
-  fi
+has_released_all() {
+  local nodes
+  nodes=$(repairs_in_hand) && [ -z "$nodes" ]
 }
 
-uninstall() {
-  remove "$OURS"
-  remove_operator
-  delete persistentvolumeclaims --all-namespaces -l "$OURS" 2>&1 | sed '/^No resources found/d' >&2
+# A controller that is simply deleted leaves its taints on nodes, so it first runs with NODE_HEALTH_MODE=detect.
+release_nodes() {
+  exists deployments -n "$CONTROLLER_NAMESPACE" -l "$OURS" && has_resource $REMEDIATIONS || return 0
+  local nodes node
+  nodes=$(repairs_in_hand)
+  [ -n "$nodes" ] || return 0
+  say "The controller must first let go of ${nodes% }."
+  ! $dry_run || return 0
+  kube patch configmap -n "$CONTROLLER_NAMESPACE" fleetwatch-remediator --type merge -p '{"data":{"NODE_HEALTH_MODE":"detect"}}' >/dev/null
+  kube rollout restart deployment -n "$CONTROLLER_NAMESPACE" fleetwatch-remediator >/dev/null
+  wait_until has_released_all || fail "it has not: see kubectl logs -n $CONTROLLER_NAMESPACE deployment/fleetwatch-remediator, and run this again"
+  for node in $nodes; do
+    [ -z "$(kube get node "$node" --ignore-not-found -o 'jsonpath={.spec.unschedulable}')" ] || warn "$node stays cordoned"
+  done
+}
+
+# That of the conditions that our agents write, if they write any.
+prefix_in_use() {
+  kube get configmaps -n "$SHIPPER_NAMESPACE" -l "$OURS" -o \
+    'jsonpath={.items[?(@.data.INSTALL_NODE_HEALTH=="true")].data.CONDITION_PREFIX}'
+}
+
+# Nothing would ever clear one that is left. Another program's checks keep theirs.
+remove_conditions() {
+  [ -n "$1" ] && ! $dry_run && ! has_old_checks || return 0
+  local node patch
+  kube get nodes -o 'jsonpath={range .items[*]}{.metadata.name} {.status.conditions[*].type}{"\n"}{end}' |
+    awk -v prefix="$1/" '{
+      patch = ""
+      for (i = 2; i <= NF; i++) if (index($i, prefix) == 1) patch = patch ",{\"type\":\"" $i "\",\"$patch\":\"delete\"}"
+      if (patch) print $1, substr(patch, 2)
+    }' |
+    while read -r node patch; do
+      kube patch node "$node" --subresource status -p "{\"status\":{\"conditions\":[$patch]}}" >/dev/null
+    done
+}
+
+remove_namespaces() {
   local kinds namespace namespaces others
-  namespaces=$(kube get namespaces -l "$OURS" -o 'jsonpath={.items[*].metadata.name}')
+  namespaces=$(kube get namespaces -l "$OURS" --field-selector status.phase=Active -o 'jsonpath={.items[*].metadata.name}')
   # An extension's API that is down fails the listing, but leaves the rest of it good.
   kinds=$({ kube api-resources --namespaced --verbs list,delete -o name || true; } | grep -Ev '^(events|endpoints|leases)(\.|$)' | paste -sd, -)
   for namespace in $namespaces; do
@@ -140,5 +141,21 @@ uninstall() {
       delete namespace "$namespace" --wait=false
     fi
   done
-  $dry_run || say "Uninstalled. Nodes that shipped logs keep a small queue in /var/lib/fleetwatch-logs, which you may delete."
+}
+
+uninstall() {
+  local wrote
+  wrote=$(prefix_in_use)
+  release_nodes
+  remove "$OURS"
+  remove_conditions "$wrote"
+  remove_operator
+  delete persistentvolumeclaims --all-namespaces -l "$OURS"
+  if has_resource $POOLS && exists $POOLS; then
+    say "Keeping the controller's CRDs, since you have a NodePool."
+  else
+    delete customresourcedefinitions -l "$OURS"
+  fi
+  remove_namespaces
+  $dry_run || say "Uninstalled. Nodes keep /var/lib/fleetwatch-logs and /var/lib/fleetwatch-agent, which you may delete."
 }

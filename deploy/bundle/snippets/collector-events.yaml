@@ -1,10 +1,11 @@
 # OpenTelemetry Collector, events: add to the configuration of a Deployment with one replica
-# It needs the token in FLEETWATCH_TOKEN, a file_storage extension, and the right to list and watch events.
+# It needs the token in FLEETWATCH_TOKEN, a file_storage extension with fsync, and the right to list and watch the events
+# of the group events.k8s.io, which the chart's preset kubernetesEvents gives. Use 0.160.0 or later.
 receivers:
   k8sobjects/fleetwatch:
     objects:
-      - {name: events, mode: watch, exclude_watch_type: [DELETED], namespaces: [@NAMESPACE_LIST@]}
-      - {name: events, mode: watch, exclude_watch_type: [DELETED], field_selector: involvedObject.kind=Node}
+      - {name: events, group: events.k8s.io, mode: watch, exclude_watch_type: [DELETED], namespaces: [@NAMESPACE_LIST@]}
+      - {name: events, group: events.k8s.io, mode: watch, exclude_watch_type: [DELETED], field_selector: regarding.kind=Node}
 exporters:
   otlphttp/fleetwatch-events:
     endpoint: "@INGEST_URL@"

@@ -1,5 +1,5 @@
 # OpenTelemetry Collector, pod logs: add to the DaemonSet's configuration
-# It needs the token in FLEETWATCH_TOKEN, a file_storage extension, and k8sattributes for the node's name.
+# It needs the token in FLEETWATCH_TOKEN, a file_storage extension with fsync, and k8sattributes for the node's name.
 processors:
   filter/fleetwatch-logs:
     error_mode: propagate

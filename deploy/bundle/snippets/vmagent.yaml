@@ -5,3 +5,10 @@
 remoteWrite:
   - url: "@INGEST_URL@/api/v1/write"
     bearerTokenSecret: {name: fleetwatch-token, key: token}
+# Unless you scrape the GPU exporter already.
+inlineScrapeConfig: |
+  - job_name: gpu-metrics
+    kubernetes_sd_configs: [{role: pod}]
+    relabel_configs:
+      - {action: keep, source_labels: [__meta_kubernetes_pod_container_image], regex: .*(dcgm|device-metrics)-exporter.*}
+      - {source_labels: [__meta_kubernetes_pod_node_name], target_label: kubernetes_node}

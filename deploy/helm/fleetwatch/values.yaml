@@ -3,8 +3,10 @@
 image:
   # Required: where you pushed the image of deploy/Dockerfile.
   repository: ""
-  # The default is the chart's appVersion.
+  # The default is the chart's appVersion. Pods roll only when it changes, so give each build its own.
   tag: ""
+  # Where customers' clusters pull the agent and the controller from, under the same tag. The default is beside `repository`.
+  clusterRepository: ""
   pullSecrets: []
 
 # Required: how people reach the console, and how customers' clusters reach the gateways.

@@ -55,9 +55,9 @@ impl Config {
             } else {
                 format!("https://{text}")
             });
-            let url = url
-                .ok()
-                .filter(|url| url.scheme().starts_with("http") && url.username().is_empty());
+            let url = url.ok().filter(|url| {
+                matches!(url.scheme(), "http" | "https") && url.username().is_empty()
+            });
             url.ok_or_else(|| {
                 variables.invalid("EGRESS_HTTPS_TARGETS", "give a list of URLs, without users")
             })

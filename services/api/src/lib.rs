@@ -32,6 +32,7 @@ pub struct Api {
     pub external_url: String,
     /// Where customers' shippers reach the gateways.
     pub ingest_url: install_bundle::IngestUrl,
+    pub images: install_bundle::Images,
     pub sso: Option<sso::Provider>,
     /// Answers the paths that are not the API's.
     pub console: axum::Router,

@@ -56,7 +56,9 @@ impl Credentials {
 #[tokio::main(flavor = "current_thread")]
 async fn run(command: Command, variables: &Variables) -> Result<ExitCode> {
     match command {
-        Command::Crds => stdout().write_all(include_bytes!("kubernetes/crds.yaml"))?,
+        Command::Crds => {
+            stdout().write_all(include_bytes!("../../../deploy/bundle/chart/files/crds.yaml"))?
+        }
         Command::Judge(args) => return args.run(),
         Command::Release(credentials) => {
             let mut settings = Settings::new(variables)?;

@@ -31,6 +31,7 @@ pub struct Settings {
     pub dcgm_level: u8,
     pub runs_nccl: bool,
     pub runs_burn: bool,
+    pub pull_secrets: Vec<String>,
     pub own_image: String,
     pub repair_image: String,
     pub dcgm_image: String,
@@ -49,29 +50,23 @@ fn parsed<T: FromStr>(
 impl Settings {
     pub fn new(variables: &Variables) -> Result<Self> {
         let vendor = variables.vendor()?.unwrap_or(Vendor::Nvidia);
-        let (selector, pytorch_image) = match vendor {
-            Vendor::Nvidia => ("nvidia.com/gpu.present=true", "nvcr.io/nvidia/pytorch:25.01-py3"),
-            Vendor::Amd => {
-                ("feature.node.kubernetes.io/amd-gpu=true", "docker.io/rocm/pytorch:latest")
-            }
+        let pytorch_image = match vendor {
+            Vendor::Nvidia => "nvcr.io/nvidia/pytorch:25.01-py3",
+            Vendor::Amd => "docker.io/rocm/pytorch:latest",
         };
-        let selector = match variables.pairs("GPU_NODE_SELECTOR")? {
-            pairs if pairs.is_empty() => Variables::from_iter([("", selector)]).pairs("")?,
-            pairs => pairs,
-        };
-        let is_plain = |text: &String| !text.contains(['!', '=', '(']);
-        ensure!(
-            selector.iter().all(|(name, value)| is_plain(name) && is_plain(value)),
-            variables.invalid("GPU_NODE_SELECTOR", "give a list of LABEL=VALUE")
-        );
         let default_pool = Pool {
-            node_selector: selector.into_iter().collect(),
+            node_selector: variables.gpu_node_selector()?,
             desired_healthy: variables.number("DESIRED_HEALTHY", 0..=1_000_000)?,
             expected_gpus: variables.number("EXPECTED_GPUS", 1..=1024)?,
             min_bus_bandwidth_gbs: variables.number("NCCL_MIN_BUS_GBS", 0.0..=100_000.0)?,
         };
         let webhook = webhook(variables)?;
-        let text = |name, default: &str| variables.text(name).unwrap_or(default).to_owned();
+        let image = |name, default: &str| {
+            let mirrored = variables.text("IMAGE_MIRROR").zip(default.split_once('/'));
+            let mirrored = mirrored
+                .map(|(mirror, (_, path))| format!("{}/{path}", mirror.trim_end_matches('/')));
+            variables.text(name).map(str::to_owned).or(mirrored).unwrap_or(default.to_owned())
+        };
         let mut skipped_namespaces = variables.list("SKIP_NAMESPACES");
         skipped_namespaces.extend(SKIPPED_NAMESPACES.map(str::to_owned));
         Ok(Self {
@@ -87,10 +82,11 @@ impl Settings {
             runs_nccl: vendor == Vendor::Nvidia && variables.flag("VALIDATE_NCCL")?.unwrap_or(true),
             // AMD has no other test.
             runs_burn: variables.flag("VALIDATE_BURN")?.unwrap_or(false) || vendor == Vendor::Amd,
-            own_image: text("REMEDIATOR_IMAGE", "fleetwatch-remediator"),
-            repair_image: text("REPAIR_IMAGE", "docker.io/library/busybox:1.37"),
-            dcgm_image: text("DCGM_IMAGE", "nvcr.io/nvidia/cloud-native/dcgm:4.2.3-1-ubuntu22.04"),
-            pytorch_image: text("PYTORCH_IMAGE", pytorch_image),
+            pull_secrets: variables.list("PULL_SECRETS"),
+            own_image: image("REMEDIATOR_IMAGE", "fleetwatch-remediator"),
+            repair_image: image("REPAIR_IMAGE", "docker.io/library/busybox:1.37"),
+            dcgm_image: image("DCGM_IMAGE", "nvcr.io/nvidia/cloud-native/dcgm:4.2.3-1-ubuntu22.04"),
+            pytorch_image: image("PYTORCH_IMAGE", pytorch_image),
         })
     }
 

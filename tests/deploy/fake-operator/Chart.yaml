@@ -1,4 +1,4 @@
 apiVersion: v2
 name: fake-operator
-description: Stands in for the VictoriaMetrics operator's chart. It defines VMAgent, with no schema, and runs nothing.
+description: Stands in for the VictoriaMetrics operator's chart. Like that one, it leaves its CRDs behind. It runs nothing.
 version: 0.67.2

@@ -108,18 +108,33 @@ impl Kubernetes {
         output_of(self.command("kubectl").args(args.split(' ')))
     }
 
-    /// Puts a pod of the ServiceAccount that is named as its namespace on the node. Returns a kubeconfig with the token
+    /// Applies the customer's chart with only the agent and the controller, each in a namespace of its own name.
+    pub fn install_agent_and_controller(&self) {
+        let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/bundle/chart");
+        let values = "--set=cluster=east,ingestUrl=http://127.0.0.1,nodeHealthMode=remediate,\
+                      metrics.enabled=false,logs.enabled=false,events.enabled=false";
+        self.kubectl("create namespace fleetwatch-agent");
+        self.apply(&output_of(self.command("helm").args([
+            "template",
+            "--namespace=fleetwatch-agent",
+            chart,
+            values,
+        ])));
+        self.kubectl("wait --for=condition=Established --timeout=2m crd --all");
+    }
+
+    /// Puts a pod of the ServiceAccount on the node. Returns a kubeconfig with the token
     /// that the kubelet would give it.
-    pub fn kubeconfig_of_pod(&self, account: &str, node: &str) -> PathBuf {
+    pub fn kubeconfig_of_pod(&self, namespace: &str, account: &str, node: &str) -> PathBuf {
         let spec = json!({"spec": {"nodeName": node, "serviceAccountName": account}});
-        self.kubectl(&format!("run -n {account} {node} --image=none --overrides={spec}"));
+        self.kubectl(&format!("run -n {namespace} {node} --image=none --overrides={spec}"));
         let bound = format!("--bound-object-kind=Pod --bound-object-name={node}");
-        let token = self.kubectl(&format!("create token -n {account} {account} {bound}"));
+        let token = self.kubectl(&format!("create token -n {namespace} {account} {bound}"));
         let path = self.dir.path().join(format!("{account}-{node}"));
         let mut config: Value =
             serde_json::from_slice(&fs::read(&self.kubeconfig).unwrap()).unwrap();
         config["users"][0]["user"]["token"] = json!(token.trim());
-        config["contexts"][0]["context"]["namespace"] = json!(account);
+        config["contexts"][0]["context"]["namespace"] = json!(namespace);
         fs::write(&path, config.to_string()).unwrap();
         path
     }
@@ -145,7 +160,7 @@ impl Kubernetes {
     pub fn apply(&self, manifests: &str) {
         let path = self.dir.path().join("manifests");
         fs::write(&path, manifests).unwrap();
-        output_of(self.command("kubectl").args(["apply", "-f"]).arg(path));
+        output_of(self.command("kubectl").args(["apply", "--validate=strict", "-f"]).arg(path));
     }
 
     /// Those of kube-controller-manager that are listed.
@@ -206,7 +221,8 @@ impl Kubernetes {
         let pods = format!("/api/v1/namespaces/{namespace}/pods");
         loop {
             let pending = self.get(&format!("{pods}?fieldSelector=status.phase=Pending")).await;
-            for pod in pending["items"].as_array().unwrap() {
+            let has_command = |pod: &&Value| pod["spec"]["containers"][0]["command"].is_array();
+            for pod in pending["items"].as_array().unwrap().iter().filter(has_command) {
                 let status = self.run(namespace, &pod["spec"]["containers"][0]);
                 self.set_status(
                     &format!("{pods}/{}", pod["metadata"]["name"].as_str().unwrap()),

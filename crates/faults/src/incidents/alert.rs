@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, Labels, Severity};
+use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, Labels, Severity};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Blocked, IncidentRecord, IncidentState, RepairState, Verdict};
@@ -11,6 +11,15 @@ use crate::verdict::{Action, Blame, Kind};
 const PODS_NAMED: usize = 5;
 
 impl IncidentRecord {
+    /// The alert of a GPU that falls off the bus in this cluster, to see where it would go.
+    pub fn sample_alert(cluster: &Cluster, now_ms: i64) -> Option<Alert> {
+        let mut assessment = crate::watch::test_fault("node", now_ms)?;
+        assessment.verdict.test = false;
+        assessment.verdict.labels = Labels::new(&cluster.spec.labels);
+        let owner = (cluster.customer.id.clone(), cluster.id().clone());
+        Self::open(0, Some(owner), assessment, 0, now_ms).next_alert(None)
+    }
+
     pub fn alert_key(&self) -> String {
         format!("incident/{}", self.incident.id)
     }

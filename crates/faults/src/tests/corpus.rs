@@ -190,13 +190,3 @@ fn real_exporters_of_healthy_machines_page_nobody_and_count_their_gpus_once() {
         assert!(gpus == 8 || !path.to_string_lossy().contains("8xh100"), "{gpus}");
     }
 }
-
-#[test]
-fn the_merged_dcgm_list_keeps_every_default_field() {
-    let Some(path) = fixtures::shared("data/exposition/dcgm-default-counters.csv") else { return };
-    for row in std::fs::read_to_string(path).unwrap().lines().filter(|row| row.starts_with("DCGM_"))
-    {
-        let field = row.split(',').next().unwrap().trim();
-        assert!(crate::coverage::DCGM_COUNTERS.contains(&format!("\n{field},")), "{field}");
-    }
-}

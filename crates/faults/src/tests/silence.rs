@@ -181,6 +181,7 @@ fn coverage_is_of_now_and_other_logs_vouch_for_a_quiet_kernel() {
         .unwrap()
         .into_iter()
         .flat_map(|node| node.facts)
+        .map(|facts| ("n1".to_owned(), facts))
         .collect();
     let state = |check, logs_minute| {
         let coverage = Coverage::of(

@@ -193,3 +193,20 @@ fn the_wrong_vendor_in_the_settings_hides_no_fault() {
         assert_eq!(rig.faults_after(3), [fault]);
     }
 }
+
+#[test]
+fn expected_hardware_is_asked_only_of_nodes_that_are_labelled_or_have_had_a_gpu() {
+    let expected = [("EXPECTED_GPUS", "8"), ("RDMA_INTERFACES", "mlx5_9")];
+    let bare = Readings { pci: Reading::Read(Vec::new()), ..Readings::default() };
+    let has_faults = |is_selected, first: &Readings| {
+        let mut checker = Checker::new(settings(&expected), State::default());
+        checker.is_selected = is_selected;
+        checker.evaluate(first, HOUR_MS);
+        checker.evaluate(&bare, 2 * HOUR_MS);
+        checker.evaluate(&bare, 3 * HOUR_MS).iter().any(|it| it.status == Status::True)
+    };
+    assert_eq!(
+        [has_faults(false, &bare), has_faults(true, &bare), has_faults(false, &healthy(NVIDIA))],
+        [false, true, true]
+    );
+}

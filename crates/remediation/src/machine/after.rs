@@ -129,8 +129,10 @@ impl Machine<'_> {
         if let Some(name) = fault.filter(|_| has_failed || self.is_overdue()) {
             return self.climb(format!("{name} is still True."));
         }
-        let (gpus, is_occupied) =
-            (self.gpus(), self.view.pods.iter().any(|pod| pod.holds_gpus && pod.end.is_none()));
+        let (gpus, is_occupied) = (
+            self.status.gpus_to_validate(self.node),
+            self.view.pods.iter().any(|pod| pod.holds_gpus && pod.end.is_none()),
+        );
         let obstacle = match unclear {
             _ if !node.is_ready => "The node is not ready.".to_owned(),
             Some(name) => format!("{name} has not been found False."),
@@ -152,10 +154,6 @@ impl Machine<'_> {
             true => self.give_up(format!("It cannot be validated. {obstacle}")),
             false => self.say(obstacle),
         }
-    }
-
-    fn gpus(&self) -> u32 {
-        self.status.gpus.max(self.node.gpu_capacity).max(1)
     }
 
     pub(super) fn validating(&mut self) {

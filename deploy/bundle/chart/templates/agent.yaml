@@ -1,27 +1,35 @@
-# The node agent, for Kubernetes 1.30 or later. docs/agent.md says how to give it its image and its settings.
+{{- if .Values.agent.enabled }}
+{{- $metadata := include "fleetwatch.metadata" (list . "fleetwatch-agent" .Release.Namespace) }}
+{{- $clusterWide := include "fleetwatch.metadata" (list . "fleetwatch-agent" "") }}
+{{- $setsConditions := and .Values.agent.conditions (not (empty (include "fleetwatch.hasAdmissionPolicies" .))) }}
+{{- $named := include "fleetwatch.namedNamespaces" . | fromJsonArray }}
+{{- $own := dict "CLUSTER" .Values.cluster "TOKEN_FILE" "/token/token" "HOST_ROOT" "/host" "NAMESPACES" (join "," $named)
+  "INSTALL_NODE_HEALTH" (toString $setsConditions) "INSTALL_DMESG" (toString .Values.agent.kernelLogs) }}
+{{- $settings := merge $own (include "fleetwatch.settings" . | fromJson) }}
 apiVersion: v1
-kind: Namespace
-metadata:
-  name: fleetwatch-agent
-  labels: {pod-security.kubernetes.io/enforce: privileged}
+kind: ConfigMap
+metadata: {{ $metadata }}
+data:
+  {{- toYaml $settings | nindent 2 }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: fleetwatch-agent, namespace: fleetwatch-agent}
+metadata: {{ $metadata }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: fleetwatch-agent}
+metadata: {{ $clusterWide }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # To name the owners of GPU processes.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- if $setsConditions }}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 ---
 # RBAC alone would let one node's agent change the labels and the status of every node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata: {name: fleetwatch-agent}
+metadata: {{ $clusterWide }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -29,10 +37,9 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status]}
   matchConditions:
     - name: is-the-agent
-      expression: request.userInfo.username == 'system:serviceaccount:fleetwatch-agent:fleetwatch-agent'
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:fleetwatch-agent'
   variables:
-    # Change it together with CONDITION_PREFIX.
-    - {name: prefix, expression: "'trainy.ai/'"}
+    - {name: prefix, expression: "'{{ $settings.CONDITION_PREFIX }}/'"}
     - name: others
       expression: object.status.?conditions.orValue([]).filter(c, !c.type.startsWith(variables.prefix))
     - name: othersBefore
@@ -55,26 +62,29 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata: {name: fleetwatch-agent}
+metadata: {{ $clusterWide }}
 spec: {policyName: fleetwatch-agent, validationActions: [Deny]}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: fleetwatch-agent}
+metadata: {{ $clusterWide }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fleetwatch-agent}
-subjects: [{kind: ServiceAccount, name: fleetwatch-agent, namespace: fleetwatch-agent}]
+subjects: [{kind: ServiceAccount, name: fleetwatch-agent, namespace: {{ quote .Release.Namespace }}}]
 ---
 apiVersion: apps/v1
 kind: DaemonSet
-metadata: {name: fleetwatch-agent, namespace: fleetwatch-agent}
+metadata: {{ $metadata }}
 spec:
   selector: {matchLabels: {app.kubernetes.io/name: fleetwatch-agent}}
   updateStrategy: {rollingUpdate: {maxUnavailable: 10%}}
   template:
     metadata:
       labels: {app.kubernetes.io/name: fleetwatch-agent}
+      annotations: {{ include "fleetwatch.checksum" (list . $settings) }}
     spec:
       serviceAccountName: fleetwatch-agent
+      imagePullSecrets: {{ include "fleetwatch.pullSecrets" . }}
       priorityClassName: system-node-critical
       # Not a label of GPU nodes, since a node that loses its GPUs may lose that label too.
       nodeSelector: {kubernetes.io/os: linux}
@@ -86,12 +96,11 @@ spec:
       terminationGracePeriodSeconds: 5
       containers:
         - name: agent
-          image: fleetwatch-agent
+          image: {{ include "fleetwatch.ownImage" (list . "fleetwatch-agent") | quote }}
           args: [run]
-          envFrom: [{secretRef: {name: fleetwatch-agent}}]
+          envFrom: [{configMapRef: {name: fleetwatch-agent}}]
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            - {name: HOST_ROOT, value: /host}
           # The limit leaves room for a child that has loaded NVML.
           resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
           # For /dev/kmsg, the GPUs, the drives, and other processes' files.
@@ -104,7 +113,16 @@ spec:
             # A container's own /dev lacks the devices of a driver that is loaded later.
             - {name: dev, mountPath: /dev}
             - {name: state, mountPath: /var/lib/fleetwatch-agent}
+            - {name: token, mountPath: /token, readOnly: true}
+            {{- if .Values.ca }}
+            - {name: ca, mountPath: /ca, readOnly: true}
+            {{- end }}
       volumes:
         - {name: host, hostPath: {path: /}}
         - {name: dev, hostPath: {path: /dev}}
         - {name: state, hostPath: {path: /var/lib/fleetwatch-agent, type: DirectoryOrCreate}}
+        - {name: token, secret: {secretName: fleetwatch-token}}
+        {{- if .Values.ca }}
+        - {name: ca, configMap: {name: fleetwatch-ca}}
+        {{- end }}
+{{- end }}

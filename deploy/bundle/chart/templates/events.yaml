@@ -1,77 +1,70 @@
+{{- define "fleetwatch.eventsConfig" -}}
+{{ $namespaces := include "fleetwatch.namespaces" . | fromJsonArray -}}
+{{ with .Values.eventNamespaces }}{{ $namespaces = append . $.Release.Namespace | uniq }}{{ end -}}
+receivers:
+  k8sobjects:
+    # Covers the time that it was down. fleetwatch stores a repeated event once.
+    include_initial_state: true
+    objects:
+      - {name: events, mode: watch, exclude_watch_type: [DELETED], namespaces: {{ toJson $namespaces }}}
+      - {name: events, mode: watch, exclude_watch_type: [DELETED], field_selector: involvedObject.kind=Node}
+processors:
+  memory_limiter: {check_interval: 1s, limit_mib: 400}
+  filter:
+    error_mode: propagate
+    logs:
+      log_record:
+        - 'body["object"]["involvedObject"]["kind"] != "Node" and {{ include "fleetwatch.isUnlisted" (list `body["object"]["metadata"]["namespace"]` $namespaces) }}'
+  resource:
+    attributes:
+      - {key: customer, value: {{ quote .Values.cluster }}, action: upsert}
+{{ include "fleetwatch.collectorOutput" . }}
+{{ include "fleetwatch.collectorService" "k8sobjects" }}
+{{- end }}
+
+{{- if .Values.events.enabled }}
+{{- $metadata := include "fleetwatch.metadata" (list . "fleetwatch-events" .Release.Namespace) }}
+{{- $clusterWide := include "fleetwatch.metadata" (list . "fleetwatch-events" "") }}
+{{- $config := include "fleetwatch.eventsConfig" . }}
 # Ships the listed namespaces' events, and all events about nodes.
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: fleetwatch-events
-  namespace: "@SHIPPER_NAMESPACE@"
-  labels: {@LABELS@}
+metadata: {{ $metadata }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata:
-  name: fleetwatch-events
-  labels: {@LABELS@}
+metadata: {{ $clusterWide }}
 rules:
   - {apiGroups: ["", events.k8s.io], resources: [events], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata:
-  name: fleetwatch-events
-  labels: {@LABELS@}
+metadata: {{ $clusterWide }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fleetwatch-events}
-subjects: [{kind: ServiceAccount, name: fleetwatch-events, namespace: "@SHIPPER_NAMESPACE@"}]
+subjects: [{kind: ServiceAccount, name: fleetwatch-events, namespace: {{ quote .Release.Namespace }}}]
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: fleetwatch-events
-  namespace: "@SHIPPER_NAMESPACE@"
-  labels: {@LABELS@}
+metadata: {{ $metadata }}
 data:
   config.yaml: |
-    receivers:
-      k8sobjects:
-        # Covers the time that it was down. fleetwatch stores a repeated event once.
-        include_initial_state: true
-        objects:
-          - {name: events, mode: watch, exclude_watch_type: [DELETED], namespaces: [@NAMESPACE_LIST@]}
-          - {name: events, mode: watch, exclude_watch_type: [DELETED], field_selector: involvedObject.kind=Node}
-    processors:
-      memory_limiter: {check_interval: 1s, limit_mib: 400}
-      filter:
-        error_mode: propagate
-        logs:
-          log_record: ['body["object"]["involvedObject"]["kind"] != "Node" and @EVENT_IS_UNLISTED@']
-      resource:
-        attributes:
-          - {key: customer, value: "@CLUSTER@", action: upsert}
-    exporters:
-      otlphttp:
-        endpoint: "@INGEST_URL@"
-        headers: {Authorization: "Bearer ${env:TOKEN}"}
-        retry_on_failure: {enabled: true, max_elapsed_time: 0}
-        sending_queue: {storage: file_storage, queue_size: 20000, block_on_overflow: true}
-    extensions:
-      file_storage:
-        directory: /queue
-        compaction: {on_rebound: true, directory: /queue}
-    service:
-      extensions: [file_storage]
-      # Its own metrics would be the only listening port.
-      telemetry: {metrics: {level: none}}
-      pipelines:
-        logs:
-          receivers: [k8sobjects]
-          processors: [memory_limiter, filter, resource]
-          exporters: [otlphttp]
+    {{- $config | nindent 4 }}
+{{- if .Values.storage.persistent }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {{ $metadata }}
+spec:
+  {{- with .Values.storage.class }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: fleetwatch-events
-  namespace: "@SHIPPER_NAMESPACE@"
-  labels: {@LABELS@}
+metadata: {{ $metadata }}
 spec:
   replicas: 1
   # Only one process can hold the queue.
@@ -80,24 +73,19 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: fleetwatch-events, app.kubernetes.io/part-of: fleetwatch-shippers}
-      annotations: {fleetwatch/revision: "@REVISION@"}
+      annotations: {{ include "fleetwatch.checksum" (list . $config) }}
     spec:
       serviceAccountName: fleetwatch-events
+      imagePullSecrets: {{ include "fleetwatch.pullSecrets" . }}
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{key: nvidia.com/gpu, operator: Exists}, {key: amd.com/gpu, operator: Exists}]
       securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
-        - name: collector
-          image: "@COLLECTOR_IMAGE@"
-          args: [--config=/config/config.yaml]
-          env:
-            - name: TOKEN
-              valueFrom: {secretKeyRef: {name: fleetwatch-token, key: token}}
-          resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 512Mi}}
-          securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
-          volumeMounts:
-            - {name: config, mountPath: /config, readOnly: true}
-            - {name: queue, mountPath: /queue}
+        {{- include "fleetwatch.collectorContainer" . | nindent 8 }}
       volumes:
         - {name: config, configMap: {name: fleetwatch-events}}
-        - {name: queue, @EVENTS_VOLUME@}
+        - {name: queue, {{ ternary "persistentVolumeClaim: {claimName: fleetwatch-events}" "emptyDir: {}" .Values.storage.persistent }}}
+        {{- if .Values.ca }}
+        - {name: ca, configMap: {name: fleetwatch-ca}}
+        {{- end }}
+{{- end }}

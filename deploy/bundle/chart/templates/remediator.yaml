@@ -1,18 +1,47 @@
-# The remediation controller, for Kubernetes 1.30 or later. docs/remediation.md has its image, CRDs and settings.
+{{- if include "fleetwatch.hasController" . }}
+{{- if not (include "fleetwatch.hasAdmissionPolicies" .) }}
+{{- fail "the remediation controller needs Kubernetes 1.30 or later" }}
+{{- end }}
+{{- $namespace := .Values.remediator.namespace }}
+{{- if eq $namespace .Release.Namespace }}
+{{- fail "remediator.namespace must not be the release's" }}
+{{- end }}
+{{- $metadata := include "fleetwatch.metadata" (list . "fleetwatch-remediator" $namespace) }}
+{{- $clusterWide := include "fleetwatch.metadata" (list . "fleetwatch-remediator" "") }}
+{{- $image := include "fleetwatch.ownImage" (list . "fleetwatch-remediator") }}
+{{- $own := dict "NODE_HEALTH_MODE" .Values.nodeHealthMode "REMEDIATOR_IMAGE" $image "IMAGE_MIRROR" .Values.images.mirror
+  "PULL_SECRETS" (join "," .Values.images.pullSecrets) }}
+{{- $settings := merge $own (include "fleetwatch.settings" . | fromJson) }}
+{{- $labels := include "fleetwatch.labels" . | fromJson }}
+{{- /* Both hold what the customer made: BMC passwords, and NodePools. */}}
+{{- $keep := dict "helm.sh/resource-policy" "keep" }}
+{{- range .Files.Get "files/crds.yaml" | splitList "\n---\n" }}
+{{ merge (fromYaml .) (dict "metadata" (dict "labels" $labels "annotations" $keep)) | toYaml }}
+---
+{{- end }}
+{{- /* Only resets and reboots need a privileged pod. */}}
+{{- $level := ternary "privileged" "baseline" (eq (lower ($settings.REMEDIATION_MODE | default "")) "incluster") }}
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: fleetwatch-remediator
-  # No privileged pod can run here. REMEDIATION_MODE=InCluster needs `privileged`.
-  labels: {pod-security.kubernetes.io/enforce: baseline}
+  name: {{ quote $namespace }}
+  labels: {{ merge (dict "pod-security.kubernetes.io/enforce" $level) $labels | toJson }}
+  annotations: {{ toJson $keep }}
+{{- include "fleetwatch.ca" (list . "fleetwatch-ca" $namespace) }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{ $metadata }}
+data:
+  {{- toYaml $settings | nindent 2 }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: fleetwatch-remediator, namespace: fleetwatch-remediator}
+metadata: {{ $metadata }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: fleetwatch-remediator}
+metadata: {{ $clusterWide }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
@@ -25,7 +54,7 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: fleetwatch-remediator, namespace: fleetwatch-remediator}
+metadata: {{ $metadata }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
   # The BMCs' addresses and passwords.
@@ -35,7 +64,7 @@ rules:
 # RBAC cannot choose among nodes, or among an object's fields.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata: {name: fleetwatch-remediator}
+metadata: {{ $clusterWide }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -45,7 +74,7 @@ spec:
       - {apiGroups: [nvidia.com], apiVersions: ["*"], operations: [UPDATE], resources: [clusterpolicies]}
   matchConditions:
     - name: is-the-controller
-      expression: request.userInfo.username == 'system:serviceaccount:fleetwatch-remediator:fleetwatch-remediator'
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:fleetwatch-remediator'
   variables:
     - {name: kind, expression: request.kind.kind}
     - {name: labels, expression: "object.metadata.?labels.orValue({})"}
@@ -68,24 +97,24 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata: {name: fleetwatch-remediator}
+metadata: {{ $clusterWide }}
 spec: {policyName: fleetwatch-remediator, validationActions: [Deny]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: fleetwatch-remediator}
+metadata: {{ $clusterWide }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fleetwatch-remediator}
-subjects: [{kind: ServiceAccount, name: fleetwatch-remediator, namespace: fleetwatch-remediator}]
+subjects: [{kind: ServiceAccount, name: fleetwatch-remediator, namespace: {{ quote $namespace }}}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: fleetwatch-remediator, namespace: fleetwatch-remediator}
+metadata: {{ $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fleetwatch-remediator}
-subjects: [{kind: ServiceAccount, name: fleetwatch-remediator, namespace: fleetwatch-remediator}]
+subjects: [{kind: ServiceAccount, name: fleetwatch-remediator, namespace: {{ quote $namespace }}}]
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: fleetwatch-remediator, namespace: fleetwatch-remediator}
+metadata: {{ $metadata }}
 spec:
   # The leader never drains its own node, so another must be there to take over.
   replicas: 2
@@ -94,8 +123,10 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: fleetwatch-remediator}
+      annotations: {{ include "fleetwatch.checksum" (list . $settings) }}
     spec:
       serviceAccountName: fleetwatch-remediator
+      imagePullSecrets: {{ include "fleetwatch.pullSecrets" . }}
       priorityClassName: system-cluster-critical
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{key: nvidia.com/gpu, operator: Exists}, {key: amd.com/gpu, operator: Exists}]
@@ -106,13 +137,15 @@ spec:
               labelSelector: {matchLabels: {app.kubernetes.io/name: fleetwatch-remediator}}
       containers:
         - name: controller
-          image: fleetwatch-remediator
+          image: {{ quote $image }}
           args: [run]
-          envFrom: [{secretRef: {name: fleetwatch-remediator}}]
+          envFrom:
+            - configMapRef: {name: fleetwatch-remediator}
+            {{- with .Values.remediator.secret }}
+            - secretRef: {name: {{ quote . }}}
+            {{- end }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            # The same image: validation pods end with it.
-            - {name: REMEDIATOR_IMAGE, value: fleetwatch-remediator}
           resources: {requests: {cpu: 20m, memory: 64Mi}, limits: {memory: 256Mi}}
           securityContext:
             runAsNonRoot: true
@@ -120,3 +153,8 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
             seccompProfile: {type: RuntimeDefault}
+      {{- if .Values.ca }}
+          volumeMounts: [{name: ca, mountPath: /ca, readOnly: true}]
+      volumes: [{name: ca, configMap: {name: fleetwatch-ca}}]
+      {{- end }}
+{{- end }}

@@ -17,6 +17,10 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 - {name: FLEETWATCH_API_ADDR, value: ":8080"}
 - {name: FLEETWATCH_EXTERNAL_URL, value: {{ required "set externalUrl to the console's URL" .externalUrl | quote }}}
 - {name: FLEETWATCH_INGEST_URL, value: {{ required "set ingestUrl to the URL that clusters push to" .ingestUrl | quote }}}
+- {name: FLEETWATCH_IMAGE_REPOSITORY, value: {{ .image.clusterRepository | default (dir .image.repository | trimSuffix ".") | quote }}}
+{{- with .image.tag }}
+- {name: FLEETWATCH_IMAGE_TAG, value: {{ quote . }}}
+{{- end }}
 - {name: FLEETWATCH_DATABASE_URL, valueFrom: {secretKeyRef: {{ toJson .database.url }}}}
 - {name: FLEETWATCH_CLICKHOUSE_URL, valueFrom: {secretKeyRef: {{ toJson .clickhouse.url }}}}
 {{- with .kafka }}

@@ -85,6 +85,8 @@ impl Daemon<'_> {
     fn note_node(&self, node: NodeView) {
         self.collector.readings.borrow_mut().allocatable_amd_gpus =
             Reading::Read(node.allocatable_amd_gpus);
+        self.checker.borrow_mut().is_selected = (self.options.gpu_node_selector.iter())
+            .all(|(name, value)| node.labels.get(name) == Some(value));
         if self.node.borrow().is_none() && self.options.sets_conditions {
             let (boot_ms, uptime_ms) = (self.clock.boot_ms(), self.clock.uptime_ms());
             for (fault, since_ms) in node.faults() {

@@ -168,6 +168,9 @@ impl Daemon<'_> {
             &Labels::new(of_node.iter().chain(self.options.place.iter())),
         );
         series.version("agent", "", env!("CARGO_PKG_VERSION"));
+        if let Some(node) = &*self.node.borrow() {
+            series.version(faults::versions::KUBELET, "", &node.kubelet_version);
+        }
         series.hardware(
             &readings,
             &self.checker.borrow_mut().fabric_ports(readings.ports.items()),

@@ -6,6 +6,7 @@ mod looks;
 mod requests;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -52,6 +53,7 @@ struct Options {
     /// The node's rack, pool and the like, where Kubernetes does not give them.
     place: Labels,
     namespaces: Vec<String>,
+    gpu_node_selector: BTreeMap<String, String>,
     sets_conditions: bool,
     ships_kernel_log: bool,
     queries_ras: bool,
@@ -80,6 +82,7 @@ impl Options {
             node,
             place,
             namespaces: variables.list("NAMESPACES"),
+            gpu_node_selector: variables.gpu_node_selector()?,
             sets_conditions: variables.flag("INSTALL_NODE_HEALTH")?.unwrap_or(true),
             ships_kernel_log: variables.flag("INSTALL_DMESG")?.unwrap_or(true),
             queries_ras: variables.flag("NCCL_RAS_QUERIES")?.unwrap_or(false),
@@ -156,6 +159,8 @@ pub async fn run(args: Args, variables: &Variables) -> Result<()> {
         ships = shipper.is_some(),
         "started"
     );
+    let mut checker = Checker::new(config.settings.clone(), state);
+    checker.is_selected = client.is_none();
     let daemon = Daemon {
         config: &config,
         options,
@@ -163,7 +168,7 @@ pub async fn run(args: Args, variables: &Variables) -> Result<()> {
         clock: &clock,
         collector,
         shipper: shipper.transpose()?,
-        checker: Checker::new(config.settings.clone(), state).into(),
+        checker: checker.into(),
         conditions: Default::default(),
         has_news: Notify::new(),
         node: Default::default(),

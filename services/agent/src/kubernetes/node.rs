@@ -17,6 +17,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub struct NodeView {
     /// Its rack, pool and the like.
     pub place: Labels,
+    pub labels: BTreeMap<String, String>,
+    pub kubelet_version: String,
     pub allocatable_amd_gpus: u64,
     /// An operator is resetting the GPUs or replacing their driver.
     pub wants_driver_released: bool,
@@ -31,9 +33,6 @@ impl NodeView {
         let (labels, status) =
             (node.metadata.labels.unwrap_or_default(), node.status.unwrap_or_default());
         let annotations = node.metadata.annotations.unwrap_or_default();
-        let is_paused = |(name, value): (&String, &String)| {
-            name.starts_with("nvidia.com/gpu.deploy.") && value.starts_with("paused-for")
-        };
         let ours = status
             .conditions
             .into_iter()
@@ -45,12 +44,14 @@ impl NodeView {
                 .allocatable
                 .and_then(|all| all.get("amd.com/gpu")?.0.parse().ok())
                 .unwrap_or(0),
-            wants_driver_released: labels.iter().any(is_paused)
+            wants_driver_released: in_cluster::is_paused_by_gpu_operator(&labels)
                 || annotations.contains_key(&format!("{prefix}release-gpus")),
             gpus_reset_ms: annotations
                 .get(&format!("{prefix}gpus-reset-at"))
                 .and_then(|time| model::time::parse(time).ok()),
             conditions: ours.map(|condition| (condition.type_.clone(), condition)).collect(),
+            kubelet_version: status.node_info.unwrap_or_default().kubelet_version,
+            labels,
         }
     }
 

@@ -82,9 +82,8 @@ fn request<'a>(containers: impl Iterator<Item = &'a Container>) -> GpuRequest {
     let limits =
         containers.filter_map(|container| container.resources.as_ref()?.limits.as_ref()).flatten();
     let mut count = 0_usize;
-    for (name, amount) in limits.filter(|(name, amount)| {
-        (name.contains("gpu") || name.contains("/mig-")) && amount.0 != "0"
-    }) {
+    for (name, amount) in limits.filter(|(name, amount)| in_cluster::asks_for_gpus(name, &amount.0))
+    {
         let is_counted =
             matches!(name.as_str(), "nvidia.com/gpu" | "nvidia.com/gpu.shared" | "amd.com/gpu")
                 || name.contains("/mig-");

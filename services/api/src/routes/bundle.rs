@@ -37,7 +37,13 @@ async fn create_bundle(
     api.ingest_url.check_fit_for_token().map_err(ApiError::bad_request)?;
     let grant = Grant::Ingest { cluster: id.clone() };
     let token = api.tenants.issue_token(&caller.name, Some("bundle"), grant, None).await?.token;
-    let bundle = Bundle { cluster: &id, ingest_url: &api.ingest_url, token: &token, gpu_vendor };
+    let bundle = Bundle {
+        cluster: &id,
+        ingest_url: &api.ingest_url,
+        token: &token,
+        gpu_vendor,
+        images: &api.images,
+    };
     let archive =
         bundle.archive(now_ms()).map_err(|error| ApiError::unavailable("the bundle", error))?;
     let name = install_bundle::directory_name(&id);

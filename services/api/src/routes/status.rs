@@ -1,5 +1,6 @@
 use faults::coverage::Coverage;
 use ingest_status::{IngestStatus, Refusal};
+use model::time::now_ms;
 use model::{ClusterId, Page};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -20,6 +21,8 @@ struct ClusterStatus {
     #[serde(flatten)]
     ingest: IngestStatus,
     coverage: Coverage,
+    /// Why a fault that is seen would page nobody just now.
+    why_not_paged: Option<&'static str>,
 }
 
 /// When each signal last arrived, what was refused, and which faults we cannot see.
@@ -31,8 +34,10 @@ async fn get_cluster_status(
 ) -> Result<Json<ClusterStatus>> {
     let cluster = api.cluster(&caller.scope, &id).await?;
     let ingest = ingest_status::of_cluster(&api.db, &caller.scope, &cluster).await?;
-    let coverage = incidents::inventory::coverage(&api.db, &cluster, model::time::now_ms()).await?;
-    Ok(Json(ClusterStatus { ingest, coverage }))
+    let coverage = incidents::inventory::coverage(&api.db, &cluster, now_ms()).await?;
+    let why_not_paged =
+        alerts::why_not_paged(&api.db, &*api.tenants.fleet().await?, &cluster, now_ms()).await?;
+    Ok(Json(ClusterStatus { ingest, coverage, why_not_paged }))
 }
 
 /// Refused senders that claim no registered cluster.

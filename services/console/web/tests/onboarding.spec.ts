@@ -41,14 +41,14 @@ test("register, install, allow the refused address, check coverage and rehearse"
   await page.getByLabel("Shipper", { exact: true }).selectOption("promtail");
   await expect(page.getByRole("group", { name: "shipper settings" })).toContainText("/loki/api/v1/push");
   await page.getByText("What leaves the cluster, for").click();
-  await expect(page.getByText("Its dmesg pod is privileged")).toBeVisible();
+  await expect(page.getByText("Its pod is privileged")).toBeVisible();
   await page.getByLabel("GPU vendor").selectOption("amd");
   const bundle = gunzipSync(await downloaded(page, button(page, "Download bundle"))).toString();
   expect(bundle).toContain(`fleetwatch-${id}/install.sh`);
   expect(bundle).toMatch(/^GPU_VENDOR=.?amd/m);
   const headers = { Authorization: `Bearer ${/eyJ[\w-]+\.[\w-]+\.[\w-]+/.exec(bundle)?.[0] ?? ""}` };
 
-  const metrics = page.getByRole("group", { name: "Metrics" });
+  const metrics = page.getByRole("group", { name: "Metrics", exact: true });
   const ship = () => push("metrics", memoryOf("gpu-1", id), address, headers);
   await expect(metrics).toContainText("Waiting");
   await expect.poll(ship).toBe(503);
@@ -64,6 +64,10 @@ test("register, install, allow the refused address, check coverage and rehearse"
   await expect(coverage.getByRole("row", { name: "Missing and hot GPUs" })).toContainText("Covered", {
     timeout: 90_000,
   });
+  const verdict = page.getByRole("group", { name: "Would a fault page" });
+  await expect(page.getByRole("group", { name: "GPU metrics" })).toContainText("From 1 of 1 nodes");
+  await expect(page.getByRole("group", { name: "Kernel lines" })).toContainText("Waiting");
+  await expect(verdict).toContainText(/may not page.*Kernel lines.*not live yet/);
   await expect(coverage.getByRole("row", { name: "Uncorrectable memory errors" })).toContainText(
     /^Missing.*dcgm-exporter/,
   );
@@ -107,7 +111,7 @@ test("a customer reads its own cluster's coverage, and is offered no change", as
   await page.goto("/onboarding");
   await expect(page.getByRole("table", { name: "Clusters" }).getByRole("link")).toHaveText(["sim-borealis"]);
   await page.getByRole("link", { name: "sim-borealis" }).click();
-  await expect(page.getByRole("group", { name: "Metrics" })).toContainText("Arriving");
+  await expect(page.getByRole("group", { name: "Metrics", exact: true })).toContainText("Arriving");
   await expect(page.getByRole("button", { name: /Edit|Download|Issue|Send/ })).toHaveCount(0);
   await expect(page.getByRole("alert")).toHaveCount(0);
 });

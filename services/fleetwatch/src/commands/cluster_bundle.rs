@@ -4,7 +4,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use install_bundle::{Bundle, GpuVendor, IngestUrl};
+use install_bundle::{Bundle, GpuVendor, Images, IngestUrl};
 use model::ClusterId;
 use tenants::{Grant, Tenants};
 
@@ -26,6 +26,8 @@ pub struct Args {
     /// nvidia or amd
     #[arg(long, default_value_t, value_name = "VENDOR")]
     gpu_vendor: GpuVendor,
+    #[command(flatten)]
+    images: Images,
     /// A directory that does not exist yet [default: fleetwatch-ID]
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
@@ -51,10 +53,21 @@ impl Args {
         })?;
         let grant = Grant::Ingest { cluster: id.clone() };
         let token = tenants.issue_token(&actor(), Some("bundle"), grant, None).await?.token;
-        let bundle = Bundle { cluster: id, ingest_url, token: &token, gpu_vendor: self.gpu_vendor };
+        let bundle = Bundle {
+            cluster: id,
+            ingest_url,
+            token: &token,
+            gpu_vendor: self.gpu_vendor,
+            images: &self.images,
+        };
         for file in bundle.files() {
             let path = directory.join(file.path);
             write(&path, &file).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        if self.images.repository.is_none() {
+            eprintln!(
+                "warning: without --image-repository, the customer must set IMAGE_REPOSITORY to where the agent's image is"
+            );
         }
         output::line(format!(
             "wrote {}: it holds a token, so hand it over as a secret",

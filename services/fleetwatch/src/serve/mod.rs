@@ -139,6 +139,7 @@ impl Server {
             own_metrics,
             external_url: external_url.clone(),
             ingest_url: settings.ingest_url(&external_url)?,
+            images: settings.images.clone(),
             sso: settings.sso.provider()?,
             stopping: tasks.stopping(),
             console: ops_console::router(),

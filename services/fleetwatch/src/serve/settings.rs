@@ -45,6 +45,9 @@ pub struct Settings {
     #[arg(long, env = "FLEETWATCH_INGEST_URL", value_name = "URL")]
     ingest_url: Option<IngestUrl>,
 
+    #[command(flatten)]
+    pub images: install_bundle::Images,
+
     /// How our other processes reach a writer's --api-addr [default: its address on the route to Kafka]
     #[arg(long, env = "FLEETWATCH_ADVERTISE_URL", value_name = "URL")]
     advertise_url: Option<url::Url>,

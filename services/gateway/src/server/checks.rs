@@ -8,6 +8,7 @@ use std::sync::Arc;
 use axum::extract::{Extension, Request, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use faults::coverage::Coverage;
 use ingest_status::IngestStatus;
 use model::time::{MINUTE_MS, SECOND_MS, now_ms};
 use model::{Cluster, ClusterState, Scope};
@@ -18,6 +19,9 @@ use crate::pipeline::bearer_token;
 use crate::refusal::{Refusal, RefusalReason};
 
 const RECENT_MS: i64 = 10 * MINUTE_MS;
+/// These keep the answer within the 4 KiB of a pod's termination message.
+const NAMES_BYTES: usize = 200;
+const REFUSALS: usize = 4;
 
 type CheckResponse<T = String> = Result<T, (StatusCode, &'static str)>;
 
@@ -41,13 +45,29 @@ pub(super) async fn verify(
     let Some(cluster) = &standing.proven else { return Ok(standing.lines()) };
     // The customer's own view, which leaves out other senders' addresses and claims.
     let scope = Scope::Customer(cluster.customer.id.clone());
-    let status = ingest_status::of_cluster(gateway.tenants.db(), &scope, cluster).await.map_err(
-        |error| {
-            tracing::warn!(%error, "cannot read a cluster's status");
-            UNAVAILABLE
-        },
-    )?;
-    Ok(standing.lines() + &arrivals(&status, now_ms()))
+    let (db, now_ms) = (gateway.tenants.db(), now_ms());
+    let lines = async {
+        let status = ingest_status::of_cluster(db, &scope, cluster).await?;
+        let coverage = incidents::inventory::coverage(db, cluster, now_ms).await?;
+        let pages =
+            match alerts::why_not_paged(db, &*gateway.tenants.fleet().await?, cluster, now_ms)
+                .await?
+            {
+                None => "pages=true
+"
+                .to_owned(),
+                Some(cause) => format!(
+                    "pages=false
+pages_message={cause}
+"
+                ),
+            };
+        db::Result::Ok(standing.lines() + &arrivals(&status, now_ms) + &sources(&coverage) + &pages)
+    };
+    lines.await.map_err(|error| {
+        tracing::warn!(%error, "cannot read a cluster's status");
+        UNAVAILABLE
+    })
 }
 
 struct ClusterCheck {
@@ -129,7 +149,23 @@ fn objection(cluster: &Cluster, token_is_its_own: Option<bool>) -> Option<Refusa
     Some(Refusal::new(reason, message))
 }
 
-/// One line a signal and one a reason, so that the answer fits the 4 KiB of a pod's termination message.
+fn sources(coverage: &Coverage) -> String {
+    let mut lines = format!("agents={}\n", coverage.agents);
+    for (source, check) in coverage.checks.iter().filter_map(|check| Some((check.source?, check))) {
+        lines += &format!("{source}={}/{}\n", check.covered, check.expected);
+        let Some(fix) = check.fix else { continue };
+        let mut names = check.missing_nodes.join(",").replace(char::is_control, " ");
+        if names.len() > NAMES_BYTES
+            || check.missing_nodes.len() + check.covered < check.expected && check.covered > 0
+        {
+            names.truncate(names.floor_char_boundary(NAMES_BYTES));
+            names += "...";
+        }
+        lines += &format!("{source}_missing={names}\n{source}_fix={fix}\n");
+    }
+    lines
+}
+
 fn arrivals(status: &IngestStatus, now_ms: i64) -> String {
     let ages = status.accepted.iter().map(|(signal, acceptance)| match acceptance {
         Some(last) => {
@@ -140,6 +176,11 @@ fn arrivals(status: &IngestStatus, now_ms: i64) -> String {
     let recent = status.refusals.iter().filter(|refusal| now_ms - refusal.last_at.0 < RECENT_MS);
     let remedies: BTreeMap<_, _> =
         recent.map(|refusal| (refusal.reason, &refusal.remedy)).collect();
-    ages.chain(remedies.iter().map(|(reason, remedy)| format!("refused_{reason}={remedy}\n")))
-        .collect()
+    ages.chain(
+        remedies
+            .iter()
+            .take(REFUSALS)
+            .map(|(reason, remedy)| format!("refused_{reason}={remedy}\n")),
+    )
+    .collect()
 }

@@ -29,9 +29,7 @@ pub fn supports_reset(labels: &BTreeMap<String, String>) -> bool {
 pub fn is_upgrading(labels: &BTreeMap<String, String>) -> bool {
     let state = labels.get("nvidia.com/gpu-driver-upgrade-state").map_or("", String::as_str);
     !["", "upgrade-done", "upgrade-required", "upgrade-failed"].contains(&state)
-        || labels.iter().any(|(name, value)| {
-            name.starts_with("nvidia.com/gpu.deploy.") && value.starts_with("paused-for")
-        })
+        || in_cluster::is_paused_by_gpu_operator(labels)
 }
 
 impl Cluster {

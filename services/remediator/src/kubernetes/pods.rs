@@ -56,9 +56,7 @@ impl Cluster {
             uid: object.uid().unwrap_or_default(),
             namespace,
             kind,
-            holds_gpus: limits.any(|(name, amount)| {
-                (name.contains("gpu") || name.contains("/mig-")) && amount.0 != "0"
-            }),
+            holds_gpus: limits.any(|(name, amount)| in_cluster::asks_for_gpus(name, &amount.0)),
             is_terminating: object.metadata.deletion_timestamp.is_some(),
             end: object.status.and_then(end_of),
         }

@@ -42,15 +42,15 @@ for gpu in gpus:
 
 pub fn pod(settings: &Settings, node: &Node, status: &Status, pool: &Pool) -> Value {
     let mut spec = match (status.phase, status.action) {
-        (Phase::Validating, _) => {
-            validation(settings, status.gpus.max(node.gpu_capacity).max(1), pool)
-        }
+        (Phase::Validating, _) => validation(settings, status.gpus_to_validate(node), pool),
         (_, Some(Action::ResetGpu)) => repair(settings, status, RESET),
         _ => repair(settings, status, REBOOT),
     };
     spec["nodeName"] = json!(node.name);
     spec["restartPolicy"] = json!("Never");
     spec["tolerations"] = json!([{"operator": "Exists"}]);
+    spec["imagePullSecrets"] =
+        settings.pull_secrets.iter().map(|name| json!({"name": name})).collect();
     spec["automountServiceAccountToken"] = json!(false);
     json!({"metadata": {"name": status.pod, "labels": {OWN_LABEL: status.phase}}, "spec": spec})
 }

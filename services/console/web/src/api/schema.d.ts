@@ -3001,6 +3001,8 @@ export interface components {
             fix?: string | null;
             id: components["schemas"]["Check"];
             last_seen_at?: components["schemas"]["Time"] | null;
+            missing_nodes: string[];
+            source?: components["schemas"]["Source"] | null;
             state: components["schemas"]["CoverageState"];
         };
         ClusterId: string;
@@ -3020,6 +3022,7 @@ export interface components {
         ClusterState: "live" | "observing" | "paused" | "retired";
         ClusterStatus: components["schemas"]["IngestStatus"] & {
             coverage: components["schemas"]["Coverage"];
+            why_not_paged?: string | null;
         };
         Code: number | string;
         ComponentVersion: {
@@ -3035,8 +3038,10 @@ export interface components {
             warnings: string[];
         };
         Coverage: {
+            agents: number;
             checks: components["schemas"]["CheckCoverage"][];
             dcgm_counters?: string | null;
+            hints: string[];
         };
         CoverageState: "covered" | "partial" | "stale" | "missing";
         Customer: {

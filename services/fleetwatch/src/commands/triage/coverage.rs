@@ -1,5 +1,5 @@
-use anyhow::Result;
-use faults::coverage::DCGM_COUNTERS;
+use anyhow::{Context, Result};
+use faults::dcgm_counters;
 use model::ClusterId;
 use model::time::now_ms;
 use tenants::Tenants;
@@ -12,6 +12,9 @@ pub struct Args {
     /// Print the field list to give dcgm-exporter: its defaults and what triage needs
     #[arg(long)]
     dcgm_counters: bool,
+    /// With the fields that this version has too: its image's tag, such as 4.5.1-4.8.0
+    #[arg(long, requires = "dcgm_counters", value_name = "TAG")]
+    dcgm_version: Option<String>,
     /// Print JSON
     #[arg(long, conflicts_with = "dcgm_counters")]
     json: bool,
@@ -22,7 +25,12 @@ impl Args {
         let cluster = tenants.cluster(&self.id).await?;
         let coverage = incidents::inventory::coverage(tenants.db(), &cluster, now_ms()).await?;
         if self.dcgm_counters {
-            return output::line(DCGM_COUNTERS.trim_end());
+            let list = self.dcgm_version.map_or(Some(dcgm_counters::COMMON.to_owned()), |tag| {
+                dcgm_counters::for_version(&tag)
+            });
+            return output::line(
+                list.context("--dcgm-version takes a tag such as 4.5.1-4.8.0")?.trim_end(),
+            );
         }
         if self.json {
             return output::json(&coverage);
@@ -39,6 +47,14 @@ impl Args {
             let ids: Vec<_> = alike.iter().map(|(id, _)| id.to_string()).collect();
             output::line(format!("\n{}: {}", ids.join(", "), alike[0].1))?;
         }
-        Ok(())
+        for check in coverage.checks.iter().filter(|check| check.covered > 0 && check.fix.is_some())
+        {
+            output::line(format!(
+                "\n{} does not work on {}",
+                check.id,
+                check.missing_nodes.join(", ")
+            ))?;
+        }
+        coverage.hints.iter().try_for_each(|hint| output::line(format!("\n{hint}")))
     }
 }

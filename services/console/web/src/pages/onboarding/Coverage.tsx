@@ -46,7 +46,7 @@ const COLUMNS: Column<CoverageCheck>[] = [
   },
 ];
 
-export function Coverage({ coverage: { checks, dcgm_counters } }: Pick<ClusterStatus, "coverage">) {
+export function Coverage({ coverage: { checks, dcgm_counters, hints } }: Pick<ClusterStatus, "coverage">) {
   const [all, setAll] = useState(false);
   // What has stopped comes first, so that the table's limit does not hide it.
   const gaps = checks
@@ -71,6 +71,14 @@ export function Coverage({ coverage: { checks, dcgm_counters } }: Pick<ClusterSt
         key={String(all)}
         empty="Every kind of fault can be seen."
       />
+      <details className="card-body">
+        <summary>Exporter settings that panels and jobs need</summary>
+        {hints.map((hint) => (
+          <p key={hint} className="muted">
+            <TextWithCode text={hint} />
+          </p>
+        ))}
+      </details>
       {dcgm_counters && (
         <details className="card-body">
           <summary>The merged field list for dcgm-exporter</summary>

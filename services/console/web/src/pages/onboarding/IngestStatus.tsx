@@ -7,6 +7,7 @@ import { Card, Stat } from "../../ui/Card";
 import { ActionButton } from "../../ui/Form";
 import { Time } from "../../ui/Time";
 import { allowAddress, isUnlisted, RefusalTable } from "./RefusalTable";
+import { Sources } from "./Sources";
 
 const QUIET_MS = 5 * 60_000;
 const BEHIND_MS = 2 * 60_000;
@@ -38,6 +39,7 @@ export function IngestStatus({ cluster, status }: { cluster: Cluster; status: Cl
           <SignalStatus key={signal} signal={signal} last={status.accepted[signal]} />
         ))}
       </div>
+      <Sources status={status} />
       {status.refusals.length > 0 ? (
         <RefusalTable refusals={status.refusals} empty="" action={action} />
       ) : (

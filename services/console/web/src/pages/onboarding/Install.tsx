@@ -17,10 +17,23 @@ const VENDORS = [
 ] as const;
 
 const DATA_SENT: [string, string][] = [
-  ["Metrics", "From the listed namespaces and the GPU exporter. They name the pods of every namespace."],
+  [
+    "Metrics",
+    "From the listed namespaces and the GPU exporter. They name only the pods of namespaces that the customer lists.",
+  ],
   ["Logs, events", "Of the listed namespaces only, and events about nodes."],
-  ["Kernel log", "From every node. Its dmesg pod is privileged, to read /dev/kmsg, and has no API access."],
-  ["Never", "Other namespaces' logs, Secrets, volumes or GPU memory. Nothing connects into the cluster."],
+  [
+    "Node agent",
+    "Each node's checks, GPU readings and kernel log. Its pod is privileged, and may change only its own node's conditions.",
+  ],
+  [
+    "Controller",
+    "Installed only with NODE_HEALTH_MODE=remediate. It cordons, drains and repairs nodes, and reports those repairs.",
+  ],
+  [
+    "Never",
+    "Other namespaces' logs and processes, Secrets, volumes or GPU memory. Nothing connects into the cluster.",
+  ],
 ];
 
 export function Install({ cluster }: { cluster: string }) {
@@ -47,7 +60,8 @@ export function Install({ cluster }: { cluster: string }) {
           <div>
             <h3>With the bundle</h3>
             <p className="muted">
-              It installs the shippers. Each download holds a new ingest token, so only an admin gets one.
+              It installs the node agent and the shippers, and has the agent's settings for hosts without
+              Kubernetes. Each download holds a new ingest token, so only an admin gets one.
             </p>
           </div>
           {isAdmin && (

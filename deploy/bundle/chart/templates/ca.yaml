@@ -1,0 +1,1 @@
+{{- include "fleetwatch.ca" (list . "fleetwatch-ca" .Release.Namespace) }}

@@ -1,0 +1,4 @@
+global: {image: {registry: ""}, imagePullSecrets: []}
+annotations: {}
+crds: {annotations: {}}
+env: []
