@@ -70,17 +70,23 @@ export function dateTime(time: Instant): string {
   return local.toJSON().slice(0, 19).replace("T", " ");
 }
 
+/** The value of a `datetime-local` input. */
+export const inputTime = (time: Instant): string => dateTime(time).replace(" ", "T");
+
 export const clock = (time: Instant): string => dateTime(time).slice(11);
 
 export const plural = (count: number, noun: string): string =>
   `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** For free text, whose names must stay as they are. */
+export const capitalize = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** An API word such as `reset_gpu`, as "Reset GPU". */
 export function humanize(name: string): string {
   const text = name
     .replaceAll("_", " ")
     .replace(/\b(gpu|dcgm|rma|ecc|aer|mce|oom|nfs|pci|api)(?=s?\b)/g, (short) => short.toUpperCase());
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return capitalize(text);
 }
 
 const sortKey = (name: string) => name.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(20, "0"));

@@ -70,7 +70,7 @@ test("usage counts what was sent, and the reports show the demo's month", async 
   await checkPage(page, "worst");
 
   await page.getByLabel("Customer").selectOption("sim-aurora");
-  await page.getByRole("link", { name: "Monthly report" }).click();
+  await page.getByRole("link", { name: "Report", exact: true }).click();
   await expect(page.getByRole("group", { name: "Availability" })).toContainText(/\d%/);
   await expect(page.getByRole("table", { name: "By cluster" })).toContainText("sim-aurora-train");
   expect(String(await downloaded(page, page.getByRole("link", { name: "Export CSV" })))).toContain(
@@ -89,6 +89,7 @@ test("a customer's viewer opens every page that it is offered, and sees no other
     "/alerts",
     "/alerts/rules",
     "/reports",
+    "/reports/maintenance",
     "/reports/usage",
     "/reports/worst",
   ]) {

@@ -15,15 +15,17 @@ test("from a job's name to the node that stalled it, and a restart without that 
   await checkPage(page, "jobs");
   await page.getByLabel("Job name").fill("research/llm");
   await expect(page.getByRole("link", { name: "serving/chat" })).toHaveCount(0);
-  await expect(page.getByRole("row", { name: "research/llm-pretrain" })).toContainText("Stalled");
+  await expect(page.getByRole("row", { name: "research/llm-pretrain" })).toContainText(/Slowed|Stalled/);
   const download = page.waitForEvent("download");
   await page.getByRole("button", { name: "Export CSV" }).click();
-  expect(readFileSync(await (await download).path(), "utf8")).toContain('"research/llm-pretrain","stalled"');
+  expect(readFileSync(await (await download).path(), "utf8")).toMatch(
+    /"research\/llm-pretrain","(slowed|stalled)"/,
+  );
   await page.getByRole("link", { name: "research/llm-pretrain" }).click();
 
   const verdict = page.getByRole("region", { name: "Stall verdict" });
   await expect(verdict.getByRole("heading")).toHaveText(/^(Slowed|Stalled) by the fabric$/);
-  const stall = page.getByRole("region", { name: "The stall" });
+  const stall = page.getByRole("region", { name: /^The (stall|slowdown)$/ });
   await expect(stall).toContainText(`First to deviate${culprit}`);
   await expect(stall).toContainText(/Lost GPU-hours[1-9]/);
   await stall.getByText("Restart without this node").click();
@@ -52,7 +54,7 @@ test("from a job's name to the node that stalled it, and a restart without that 
     .first()
     .click();
   const affected = page.getByRole("table", { name: "Affected jobs" });
-  await expect(affected.getByRole("row", { name: "research/llm-pretrain" })).toContainText("Stalled");
+  await expect(affected.getByRole("row", { name: "research/llm-pretrain" })).toContainText(/Slowed|Stalled/);
 });
 
 test("the hot GPU ranks first among its peers, and a drag opens its node's logs", async ({ page }) => {
@@ -75,4 +77,15 @@ test("the hot GPU ranks first among its peers, and a drag opens its node's logs"
   await expect(page).toHaveURL(
     /\/explore\/logs\?cluster=sim-borealis&node=sim-borealis-gpu-00\d&from=\d+&to=\d+$/,
   );
+});
+
+test("a slowed job is never called stalled, and its loss says up to when", async ({ page }) => {
+  await page.goto("/jobs?contains=vit-finetune");
+  const row = page.getByRole("row", { name: "vision/vit-finetune" });
+  await expect(row).toContainText(/Slowed[\d.]+ GPU-hours lost up to \d\d:\d\d/, { timeout: 120_000 });
+  await expect(page.getByRole("main")).not.toContainText(/stalled/i);
+  await row.getByRole("link").click();
+  await expect(page.getByRole("heading", { name: "Slowed by hardware" })).toBeVisible();
+  await expect(page.getByRole("region", { name: "The slowdown" })).toContainText(/Lost GPU-hours.*, up to /);
+  await expect(page.getByRole("main")).not.toContainText(/stalled/i);
 });

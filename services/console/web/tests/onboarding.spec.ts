@@ -4,7 +4,7 @@ import { randomInt } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 
 import { button, downloaded, fillIn, submit } from "./support/forms";
-import { api, attributes, push, unique } from "./support/server";
+import { api, attributes, type Gauge, newCluster, push, unique } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
 import { startWebhook } from "./support/webhook";
 
@@ -114,4 +114,20 @@ test("a customer reads its own cluster's coverage, and is offered no change", as
   await expect(page.getByRole("group", { name: "Metrics", exact: true })).toContainText("Arriving");
   await expect(page.getByRole("button", { name: /Edit|Download|Issue|Send/ })).toHaveCount(0);
   await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
+test("the node on which a fault would not page keeps its name", async ({ page }) => {
+  const [cluster, node] = [await newCluster("unpaged"), "gpu_rack-gpu-1"];
+  const card = (Hostname: string): Gauge => [
+    "DCGM_FI_DEV_GPU_TEMP",
+    { Hostname, gpu: "0", UUID: `GPU-${Hostname}` },
+    40,
+  ];
+  await api(`/api/clusters/${cluster.id}`, { state: "live" }, "PATCH");
+  await cluster.metrics([card(node), card("other")], [Date.now()]);
+  await api("/api/silences", { matchers: [`cluster=${cluster.id}`, `node=${node}`], duration: "10m" });
+  await page.goto(`/onboarding/${cluster.id}`);
+  await expect(page.getByRole("group", { name: "Would a fault page" })).toContainText(`On ${node}`, {
+    timeout: 90_000,
+  });
 });

@@ -763,7 +763,9 @@ export interface paths {
             parameters: {
                 query?: {
                     format?: "json" | "csv" | "html";
+                    from?: string | null;
                     month?: string | null;
+                    to?: string | null;
                 };
                 header?: never;
                 path: {
@@ -1243,6 +1245,66 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/incidents/{id}/correction": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["Correction"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/incidents/{id}/export": {
         parameters: {
             query?: never;
@@ -1637,6 +1699,62 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/maintenance": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_Maintenance"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["NewMaintenance"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Maintenance"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/maintenance-windows": {
         parameters: {
             query?: never;
@@ -1709,6 +1827,40 @@ export interface paths {
                 header?: never;
                 path: {
                     name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/maintenance/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
                 };
                 cookie?: never;
             };
@@ -2971,6 +3123,12 @@ export interface components {
             state: components["schemas"]["AlertState"];
             undelivered: components["schemas"]["DeliveryFailure"][];
         };
+        Allocation: {
+            allocated_gpu_hours: number;
+            cluster: components["schemas"]["ClusterId"];
+            idle_gpu_hours: number;
+            name: string;
+        };
         Assignment: {
             assignee?: string | null;
         };
@@ -2986,6 +3144,11 @@ export interface components {
             detail: unknown;
             id: number;
             subject: string;
+        };
+        AvailabilityTarget: {
+            allowed_gpu_hours: number;
+            availability: number;
+            spent?: number | null;
         };
         Blame: "hardware" | "software" | "application" | "informational" | "configuration" | "unknown";
         Blocked: {
@@ -3037,6 +3200,14 @@ export interface components {
             takes_proposals: boolean;
             warnings: string[];
         };
+        Correction: {
+            at?: components["schemas"]["Time"];
+            began_at?: components["schemas"]["Time"] | null;
+            blame?: components["schemas"]["Blame"] | null;
+            ended_at?: components["schemas"]["Time"] | null;
+            reason: string;
+            void?: boolean;
+        };
         Coverage: {
             agents: number;
             checks: components["schemas"]["CheckCoverage"][];
@@ -3045,6 +3216,7 @@ export interface components {
         };
         CoverageState: "covered" | "partial" | "stale" | "missing";
         Customer: {
+            availability_target?: number | null;
             id: components["schemas"]["CustomerId"];
             limits: components["schemas"]["CustomerLimits"];
             query_limits: components["schemas"]["CustomerQueryLimits"];
@@ -3070,6 +3242,7 @@ export interface components {
             max_series?: number | null;
             timeout_seconds?: number | null;
         };
+        Day: string;
         Delivery: {
             attempt_count: number;
             attempts: components["schemas"]["Attempt"][];
@@ -3095,6 +3268,13 @@ export interface components {
             incidents: number;
             mean_seconds?: number | null;
             median_seconds?: number | null;
+        };
+        Episode: {
+            began_at: components["schemas"]["Time"];
+            cordoned: boolean;
+            ended_at?: components["schemas"]["Time"] | null;
+            gpus: number;
+            whole_node: boolean;
         };
         Escalation: {
             after: components["schemas"]["Period"];
@@ -3131,8 +3311,12 @@ export interface components {
         };
         Figures: {
             availability?: number | null;
+            availability_at_worst?: number | null;
             gpu_hours: components["schemas"]["GpuHours"];
             incidents_by_blame: {
+                [key: string]: number;
+            };
+            incidents_of_unknown_cost_by_blame: {
                 [key: string]: number;
             };
             lost_gpu_hours_by_blame: {
@@ -3143,6 +3327,7 @@ export interface components {
             };
             time_to_acknowledge: components["schemas"]["Durations"];
             time_to_repair: components["schemas"]["Durations"];
+            unknown_share?: number | null;
             usage?: components["schemas"]["ReportUsage"] | null;
         };
         GpuDetail: components["schemas"]["GpuFacts"] & {
@@ -3185,6 +3370,7 @@ export interface components {
             allocated: number;
             allocated_idle: number;
             available: number;
+            maintenance: number;
             total: number;
             unavailable: number;
             unknown: number;
@@ -3245,7 +3431,9 @@ export interface components {
             acknowledged_by?: string | null;
             assignee?: string | null;
             cluster?: components["schemas"]["ClusterId"] | null;
+            correction?: components["schemas"]["Correction"] | null;
             customer?: components["schemas"]["CustomerId"] | null;
+            episodes: components["schemas"]["Episode"][];
             id: number;
             opened_at: components["schemas"]["Time"];
             parent?: number | null;
@@ -3274,6 +3462,16 @@ export interface components {
             incident: components["schemas"]["IncidentDetail"];
             node?: components["schemas"]["NodeDetail"] | null;
             other_incidents: components["schemas"]["Incident"][];
+        };
+        IncidentLine: {
+            blame: string;
+            cluster: components["schemas"]["ClusterId"];
+            correction?: components["schemas"]["Correction"] | null;
+            episodes: components["schemas"]["Episode"][];
+            id: number;
+            lost_gpu_hours?: number | null;
+            node?: string | null;
+            summary: string;
         };
         IncidentNote: {
             text: string;
@@ -3351,6 +3549,15 @@ export interface components {
             level?: string | null;
             time: string;
         };
+        Maintenance: {
+            announced_at: components["schemas"]["Time"];
+            cluster: components["schemas"]["ClusterId"];
+            ends_at: components["schemas"]["Time"];
+            id: number;
+            nodes: string[];
+            reason: string;
+            starts_at: components["schemas"]["Time"];
+        };
         MaintenanceWindow: {
             duration: components["schemas"]["Period"];
             matchers: components["schemas"]["Matchers"];
@@ -3382,6 +3589,13 @@ export interface components {
             node: string;
             severity?: components["schemas"]["Severity"] | null;
             summary: string;
+        };
+        NewMaintenance: {
+            cluster: components["schemas"]["ClusterId"];
+            ends_at: components["schemas"]["Time"];
+            nodes?: string[];
+            reason: string;
+            starts_at?: components["schemas"]["Time"] | null;
         };
         NewRepairCommand: {
             attempt?: number | null;
@@ -3515,6 +3729,7 @@ export interface components {
         };
         Page_Customer: {
             items: {
+                availability_target?: number | null;
                 id: components["schemas"]["CustomerId"];
                 limits: components["schemas"]["CustomerLimits"];
                 query_limits: components["schemas"]["CustomerQueryLimits"];
@@ -3591,7 +3806,9 @@ export interface components {
                 acknowledged_by?: string | null;
                 assignee?: string | null;
                 cluster?: components["schemas"]["ClusterId"] | null;
+                correction?: components["schemas"]["Correction"] | null;
                 customer?: components["schemas"]["CustomerId"] | null;
+                episodes: components["schemas"]["Episode"][];
                 id: number;
                 opened_at: components["schemas"]["Time"];
                 parent?: number | null;
@@ -3619,6 +3836,18 @@ export interface components {
                 labels: components["schemas"]["Labels"];
                 level?: string | null;
                 time: string;
+            }[];
+            next?: string | null;
+        };
+        Page_Maintenance: {
+            items: {
+                announced_at: components["schemas"]["Time"];
+                cluster: components["schemas"]["ClusterId"];
+                ends_at: components["schemas"]["Time"];
+                id: number;
+                nodes: string[];
+                reason: string;
+                starts_at: components["schemas"]["Time"];
             }[];
             next?: string | null;
         };
@@ -3979,9 +4208,16 @@ export interface components {
             days: {
                 [key: string]: components["schemas"]["Figures"];
             };
-            month: components["schemas"]["Month"];
+            from: components["schemas"]["Day"];
+            incidents: components["schemas"]["IncidentLine"][];
+            jobs: components["schemas"]["Allocation"][];
+            maintenance: components["schemas"]["Maintenance"][];
+            month?: components["schemas"]["Month"] | null;
+            namespaces: components["schemas"]["Allocation"][];
             simulated: boolean;
             stalls: components["schemas"]["StallLine"][];
+            target?: components["schemas"]["AvailabilityTarget"] | null;
+            to: components["schemas"]["Day"];
             total: components["schemas"]["Figures"];
             until: components["schemas"]["Time"];
         };
@@ -4084,13 +4320,18 @@ export interface components {
             matchers: components["schemas"]["Matchers"];
             total: number;
         };
+        SlurmDetails: {
+            account?: string | null;
+            partition?: string | null;
+            user?: string | null;
+        };
         Snippet: {
             language: string;
             name: string;
             text: string;
             title: string;
         };
-        Source: "kube_state_metrics" | "gpu_labels";
+        Source: "kube_state_metrics" | "gpu_labels" | "slurm";
         Stall: components["schemas"]["JobName"] & {
             began_at?: components["schemas"]["Time"] | null;
             evidence: components["schemas"]["StallEvidence"][];
@@ -4149,7 +4390,7 @@ export interface components {
             event: components["schemas"]["TimelineEvent"];
             text: string;
         };
-        TimelineEvent: "opened" | "changed" | "escalated" | "grouped" | "repair" | "acknowledged" | "assigned" | "note" | "resolved" | "reopened";
+        TimelineEvent: "opened" | "changed" | "escalated" | "grouped" | "repair" | "acknowledged" | "assigned" | "note" | "resolved" | "reopened" | "corrected";
         Token: components["schemas"]["Grant"] & {
             created_at: components["schemas"]["Time"];
             expires_at?: components["schemas"]["Time"] | null;
@@ -4209,6 +4450,7 @@ export interface components {
             nodes: string[];
             phase: components["schemas"]["Phase"];
             pods?: components["schemas"]["Placement"][];
+            slurm?: components["schemas"]["SlurmDetails"] | null;
             source: components["schemas"]["Source"];
             started_at: components["schemas"]["Time"];
         };

@@ -27,6 +27,10 @@ export type GpuHistory = GetResponse<"/api/gpus/{uuid}">;
 export type Incident = Item<"/api/incidents">;
 export type IncidentDetail = GetResponse<"/api/incidents/{id}">;
 export type Severity = Incident["severity"];
+export type Blame = Incident["blame"];
+export type Episode = Incident["episodes"][number];
+export type Correction = NonNullable<Incident["correction"]>;
+export type Holder = Incident["blocks"]["pods"][number];
 export type Trend = NonNullable<Incident["trend"]>;
 
 export type NodeRepair = Item<"/api/repairs">;
@@ -40,6 +44,7 @@ export type Job = Item<"/api/jobs">;
 export type JobName = Pick<Job, "cluster" | "namespace" | "name">;
 export type Phase = Job["phase"];
 export type Stall = GetResponse<"/api/jobs/stall">;
+export type StallRecord = Item<"/api/jobs/stalls">;
 
 export type Alert = Item<"/api/alerts">;
 export type DeliveryFailure = Alert["undelivered"][number];
@@ -59,5 +64,7 @@ export type RuleProblem = Rule["troubles"][number];
 export type RulePreview = JsonResponse<paths["/api/rule-previews"]["post"]>;
 
 export type Report = GetResponse<"/api/customers/{id}/report">;
+export type Figures = Report["total"];
+export type Maintenance = Item<"/api/maintenance">;
 export type Usage = Item<"/api/usage">;
 export type Offender = GetResponse<"/api/worst">["nodes"][number];

@@ -2,6 +2,7 @@ import "./dashboard.css";
 
 import { useId, useState } from "react";
 
+import { capacity, slurmGpus } from "../panels/gpuQueries";
 import { type Panel, type Section, widthOf } from "../panels/panel";
 import { Badge } from "../ui/Badge";
 import { Icon } from "../ui/Icon";
@@ -10,15 +11,27 @@ import { IncidentsView } from "./IncidentsView";
 import { StateTimelineView } from "./StateTimelineView";
 import { StatView } from "./StatView";
 import { TableView } from "./TableView";
+import { usePanelQueries } from "./usePanelQueries";
 import { useVisible } from "./useVisible";
 import type { DashboardView, PanelProps } from "./view";
 import { XidsView } from "./XidsView";
 
+const SCHEDULERS = [`count(${capacity()})`, `count(${slurmGpus})`];
+
+/** Whether a panel suits the scope's nodes. They are taken for Kubernetes' until Slurm shows. */
+function useApplies(sections: Section[], view: DashboardView): (panel: Panel) => boolean {
+  const matters = sections.some(({ panels }) => panels.some(({ scheduler }) => scheduler));
+  const { data = [] } = usePanelQueries(SCHEDULERS, "instant", view, matters);
+  const [kubernetes = false, slurm = false] = data.map((series) => series.length > 0);
+  return ({ scheduler }) => !scheduler || (scheduler === "slurm" ? slurm : kubernetes || !slurm);
+}
+
 export function Dashboard({ sections, view }: { sections: Section[]; view: DashboardView }) {
+  const applies = useApplies(sections, view);
   return sections.map(({ title, panels }, index) => (
     <div key={title} className="stack">
       <h2 className={index === 0 ? "hidden" : "section-title"}>{title}</h2>
-      <PanelGrid panels={panels} view={view} />
+      <PanelGrid panels={panels.filter(applies)} view={view} />
     </div>
   ));
 }

@@ -1,4 +1,5 @@
 import type { Labels } from "../api/datasources";
+import { SLURM_NAMESPACE } from "../api/jobs";
 import { valueOf } from "../api/prometheus";
 import { byName, quantity } from "../format";
 import type { Scope, TablePanel } from "../panels/panel";
@@ -12,11 +13,12 @@ import { usePanelQueries } from "./usePanelQueries";
 import type { PanelProps } from "./view";
 
 function pageOf(label: string, row: Labels, scope: Scope): string | undefined {
-  const [{ cluster }, { node, gpu, namespace, pod }] = [scope, row];
+  const [{ cluster }, { node, gpu, namespace, pod, slurm_job_id }] = [scope, row];
   if (!cluster) return undefined;
   if (label === "node" && node) return links.node(cluster, node);
   if (label === "gpu" && node && gpu) return links.gpu(cluster, node, gpu);
   if (label === "pod" && namespace && pod) return links.pod(cluster, namespace, pod);
+  if (label === "slurm_job_id" && slurm_job_id) return links.job(cluster, SLURM_NAMESPACE, slurm_job_id);
   return undefined;
 }
 

@@ -1,12 +1,14 @@
 import type { ReactNode } from "react";
 
-import type { Job, JobName } from "../api/types";
+import { describeSlurm } from "../api/jobs";
+import type { Job, JobName, StallRecord } from "../api/types";
+import { clock, humanize, number } from "../format";
 import { Link } from "../router/Link";
 import { links } from "../router/links";
 import { Badge } from "../ui/Badge";
 import { type Column, Table } from "../ui/Table";
 import { Time } from "../ui/Time";
-import { PhaseBadge } from "./badges";
+import { PhaseBadge, stallTone } from "./badges";
 
 const keyOf = ({ cluster, namespace, name }: JobName) => links.job(cluster, namespace, name);
 
@@ -14,16 +16,27 @@ interface Props {
   label: string;
   jobs: Job[];
   empty: ReactNode;
-  /** Those that are stalled now, which come first. */
-  stalled: JobName[] | undefined;
+  /** Those that are stalled or slowed now, which come first. */
+  stalled: StallRecord[] | undefined;
   /** For half a page. */
   brief?: boolean;
   csv?: string;
 }
 
+function StallState({ stall: { state, lost_gpu_hours, time } }: { stall: StallRecord }) {
+  return (
+    <>
+      <Badge tone={stallTone(state)}>{humanize(state)}</Badge>
+      <small className="below">
+        {number(lost_gpu_hours)} GPU-hours lost up to {clock(time)}
+      </small>
+    </>
+  );
+}
+
 export function JobTable({ jobs, stalled = [], brief, ...table }: Props) {
-  const keys = new Set(stalled.map(keyOf));
-  const isStalled = (job: Job) => keys.has(keyOf(job));
+  const stalls = new Map(stalled.map((stall) => [keyOf(stall), stall]));
+  const stallOf = (job: Job) => stalls.get(keyOf(job));
   const details: Column<Job>[] = [
     { title: "Cluster", minor: true, value: ({ cluster }) => cluster },
     { title: "Kind", minor: true, value: ({ kind }) => kind },
@@ -41,20 +54,26 @@ export function JobTable({ jobs, stalled = [], brief, ...table }: Props) {
       wrap: true,
       value: ({ namespace, name }) => `${namespace}/${name}`,
       cell: (job) => (
-        <Link to={keyOf(job)}>
-          {job.namespace}/{job.name}
-        </Link>
+        <>
+          <Link to={keyOf(job)}>
+            {job.namespace}/{job.name}
+          </Link>
+          {job.slurm && <small className="below">{describeSlurm(job.slurm)}</small>}
+        </>
       ),
     },
     {
       title: "Phase",
-      value: (job) => (isStalled(job) ? "stalled" : job.phase),
-      cell: (job) =>
-        isStalled(job) ? <Badge tone="critical">Stalled</Badge> : <PhaseBadge phase={job.phase} />,
+      wrap: true,
+      value: (job) => stallOf(job)?.state ?? job.phase,
+      cell: (job) => {
+        const stall = stallOf(job);
+        return stall ? <StallState stall={stall} /> : <PhaseBadge phase={job.phase} />;
+      },
     },
     ...(brief ? [] : details),
     { title: "GPUs", numeric: true, value: ({ gpus }) => gpus },
   ];
-  const rows = jobs.toSorted((a, b) => Number(isStalled(b)) - Number(isStalled(a)));
+  const rows = jobs.toSorted((a, b) => Number(stalls.has(keyOf(b))) - Number(stalls.has(keyOf(a))));
   return <Table rows={rows} rowKey={(job) => `${keyOf(job)} ${job.kind}`} columns={columns} {...table} />;
 }

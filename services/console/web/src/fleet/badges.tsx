@@ -1,5 +1,5 @@
 import { stateName } from "../api/incidents";
-import type { Cluster, Health, Incident, Phase, Severity } from "../api/types";
+import type { Cluster, Health, Incident, Phase, Severity, Stall } from "../api/types";
 import { humanize } from "../format";
 import { Badge, type Tone } from "../ui/Badge";
 
@@ -32,6 +32,9 @@ const PHASES: Partial<Record<Phase, Tone>> = { running: "good", failed: "critica
 export function PhaseBadge({ phase }: { phase: Phase }) {
   return <Badge tone={PHASES[phase]}>{humanize(phase)}</Badge>;
 }
+
+/** For a job that is losing time. */
+export const stallTone = (state: Stall["state"]): Tone => (state === "slowed" ? "warning" : "critical");
 
 export function ClusterBadges({ cluster: { state = "live", simulated } }: { cluster: Cluster }) {
   return (

@@ -56,6 +56,7 @@ export const CATALOG = {
   "nfs_written": {"unit": "bytes", "counter": true, "names": {"node_mountstats_nfs_total_write_bytes_total": 1, "node_mountstats_nfs_write_bytes_total": 1}},
   "disk_written": {"unit": "bytes", "counter": true, "names": {"node_disk_written_bytes_total": 1}},
   "disk_busy": {"unit": "seconds", "counter": true, "names": {"node_disk_io_time_seconds_total": 1}},
+  "network_sent": {"unit": "bytes", "counter": true, "names": {"node_network_transmit_bytes_total": 1}, "agent": {"fleetwatch_network_transmit_bytes_total": 1}},
   "node_info": {"unit": "info", "names": {"kube_node_info": 1}},
   "node_labels": {"unit": "info", "names": {"kube_node_labels": 1}},
   "node_condition": {"unit": "flag", "names": {"kube_node_status_condition": 1}},
@@ -77,5 +78,7 @@ export const CATALOG = {
   "uptime": {"unit": "seconds", "agent": {"fleetwatch_node_uptime_seconds": 1}},
   "agent_info": {"unit": "info", "agent": {"fleetwatch_agent_info": 1}},
   "agent_condition": {"unit": "flag", "agent": {"fleetwatch_node_condition": 1}},
-  "component_version": {"unit": "info", "agent": {"fleetwatch_node_version_info": 1}}
+  "component_version": {"unit": "info", "agent": {"fleetwatch_node_version_info": 1}},
+  "slurm_job": {"unit": "info", "agent": {"fleetwatch_slurm_job_info": 1}},
+  "slurm_drained": {"unit": "flag", "agent": {"fleetwatch_slurm_node_drained": 1}}
 } as const;

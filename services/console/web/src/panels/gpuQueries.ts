@@ -1,4 +1,4 @@
-/** What cards measure, and how much of them pods hold. Memory is in bytes. */
+/** What cards measure, and how much of them pods and Slurm jobs hold. Memory is in bytes. */
 
 import {
   CLUSTER,
@@ -7,11 +7,13 @@ import {
   type GpuSelector,
   limits,
   MIB,
+  ofSlurmJobs,
   ON_NODE,
   onNodes,
   PART,
   relabel,
   select,
+  signsOfSlurm,
 } from "./selectors";
 import * as sources from "./sources";
 import { DRIVER_LABELS } from "./uncatalogued";
@@ -72,12 +74,25 @@ function cardsPerUnit(): string {
 
 const inCards = (units: string) => `${units} * on (node, resource) group_left () ${cardsPerUnit()}`;
 
+/** Where Slurm runs inside pods, Kubernetes' figures count. */
+const outsideKubernetes = (series: string) => `(${series} unless on (node) ${capacity()})`;
+
+/** The cards of each of Slurm's nodes. */
+export const slurmGpus = outsideKubernetes(
+  `(count by (node) (${memoryUsed(onNodes)}) and on () (${signsOfSlurm}))`,
+);
+const heldInSlurm = outsideKubernetes(`count by (node) (${memoryUsed(ofSlurmJobs)})`);
+
+/** It has a series for each node that offers GPUs. */
+export const offeringNodes = `(${capacity()} or ${slurmGpus})`;
 /** By node. */
-export const offeredGpus = `sum by (node) (${inCards(capacity())})`;
+export const offeredGpus = `(sum by (node) (${inCards(capacity())}) or ${slurmGpus})`;
 export const offeredMemory = `${offeredGpus} * ${cardMemory}`;
 /** By node and pod. */
-export const allocatedGpus = `sum by (node, namespace, pod) (${inCards(limits())})`;
-export const allocatedMemory = `(${allocatedGpus} * on (node) group_left () ${cardMemory})`;
+export const podGpus = `sum by (node, namespace, pod) (${inCards(limits())})`;
+/** The same, with what Slurm jobs hold on each node. */
+export const allocatedGpus = `(${podGpus} or ${heldInSlurm})`;
+export const memoryOf = (gpus: string) => `(${gpus} * on (node) group_left () ${cardMemory})`;
 
 export const COMPUTE = "aliyun_com_gpu_core_percentage";
 
@@ -93,6 +108,7 @@ export function modes(): string {
     mode("MIG", onNodes(sources.MEMORY_USED, MIG)),
     mode("Time-sliced", shares),
     mode("Whole cards", capacity()),
+    mode("Slurm", slurmGpus),
   ].join(" or on (node) ");
 }
 

@@ -2,7 +2,7 @@
 
 import type { Unit } from "../format";
 import { cluster } from "./dashboards/cluster";
-import { job, owners } from "./dashboards/job";
+import { job, owners, slurmJob } from "./dashboards/job";
 import { gpu, node, pod } from "./dashboards/node";
 import {
   type Dashboard,
@@ -12,10 +12,21 @@ import {
   widthOf,
   type XidsPanel,
 } from "./panel";
-import { agentCards, CLUSTER, firstOf, GPU_RESOURCES, OF_POD, onNodes, where, withPool } from "./selectors";
+import {
+  agentCards,
+  CLUSTER,
+  firstOf,
+  GPU_RESOURCES,
+  OF_POD,
+  ofSlurmJobs,
+  onNodes,
+  slurmJobNodes,
+  where,
+  withPool,
+} from "./selectors";
 import * as sources from "./sources";
 
-export const DASHBOARDS = [cluster, node, gpu, pod, job];
+export const DASHBOARDS = [cluster, node, gpu, pod, job, slurmJob];
 
 const PROMETHEUS = { type: "prometheus", uid: "fleetwatch-prometheus" };
 const LOKI = { type: "loki", uid: "fleetwatch-loki" };
@@ -74,11 +85,15 @@ function variables({ id }: Dashboard) {
         clusters,
         { ...variable("pool", "many", pooled), allValue: ".*" },
         variable("node", "hidden", where(pooled, ["pool", "$pool"])),
-        ...unrestricted("gpu", "namespace", "pod"),
+        ...unrestricted("gpu", "namespace", "pod", "slurm_job"),
       ];
     }
     case "node":
-      return [clusters, variable("node", "one", nodes), ...unrestricted("gpu", "namespace", "pod")];
+      return [
+        clusters,
+        variable("node", "one", nodes),
+        ...unrestricted("gpu", "namespace", "pod", "slurm_job"),
+      ];
     case "gpu": {
       const indexes = variable("gpu", "one", onNodes(sources.MEMORY_USED).replaceAll("$gpu", ".*"));
       return [clusters, variable("node", "one", nodes), indexes, ...unrestricted("namespace", "pod")];
@@ -94,6 +109,19 @@ function variables({ id }: Dashboard) {
         variable("workload", "one", `${jobs} and on (namespace, pod) ${inNamespace}`),
         variable("pod", "hidden", where(jobs, ["workload", "$workload"])),
         theirNodes,
+        ...unrestricted("gpu"),
+      ];
+    }
+    case "slurm-job": {
+      const ran = (series: string) => `last_over_time(${series.replace(/\$(node|gpu)/g, ".*")}[$__range:1m])`;
+      const jobs = ofSlurmJobs(sources.MEMORY_USED, { keep: ["slurm_job_id"] }).replaceAll(
+        "$slurm_job",
+        ".*",
+      );
+      return [
+        clusters,
+        variable("slurm_job", "one", ran(jobs), "slurm_job_id"),
+        variable("node", "hidden", ran(slurmJobNodes)),
         ...unrestricted("gpu"),
       ];
     }

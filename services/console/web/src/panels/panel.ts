@@ -1,6 +1,6 @@
 /**
  * Panels as data. The console draws these definitions, and `grafana.ts` exports the same ones. Queries use Grafana's
- * variables: `$cluster`, `$node`, `$gpu`, `$namespace` and `$pod` are regular expressions.
+ * variables: `$cluster`, `$node`, `$gpu`, `$namespace`, `$pod` and `$slurm_job` are regular expressions.
  */
 
 import type { Unit } from "../format";
@@ -29,6 +29,8 @@ interface BasePanel {
   /** What it means when the metrics arrive and the panel is still empty. */
   none?: string;
   estimate?: boolean;
+  /** The console leaves it out where the nodes are all the other scheduler's. */
+  scheduler?: "kubernetes" | "slurm";
 }
 
 export interface StatPanel extends BasePanel {
@@ -96,7 +98,7 @@ export interface Section {
 }
 
 export interface Dashboard {
-  id: "cluster" | "node" | "gpu" | "pod" | "job";
+  id: "cluster" | "node" | "gpu" | "pod" | "job" | "slurm-job";
   title: string;
   sections: Section[];
 }
@@ -112,6 +114,7 @@ export interface Scope {
   gpu?: string;
   namespace?: string;
   pods?: string[];
+  slurmJob?: string;
 }
 
 /** A regular expression for exactly these texts, escaped for a PromQL string. */
@@ -129,6 +132,7 @@ export function interpolate(query: string, scope: Scope, rangeMs: number, stepMs
     gpu: anyOf(scope.gpu),
     namespace: anyOf(scope.namespace),
     pod: anyOf(scope.pods),
+    slurm_job: anyOf(scope.slurmJob),
     __range: `${Math.ceil(rangeMs / 1000)}s`,
     __interval: `${stepMs / 1000}s`,
   };

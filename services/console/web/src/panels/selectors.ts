@@ -8,6 +8,7 @@ export const MIB = 2 ** 20;
 export const CLUSTER = 'cluster=~"$cluster"';
 export const ON_NODE = 'node=~"$node"';
 export const OF_POD = 'namespace=~"$namespace", pod=~"$pod"';
+export const OF_SLURM_JOB = 'slurm_job_id=~"$slurm_job"';
 export const GPU_RESOURCES = "(nvidia|amd)_com_gpu(_shared)?|nvidia_com_mig_.+|aliyun_com_gpu_mem";
 export const POD = "node, namespace, pod";
 /** A MIG instance, or a partition of an AMD card. */
@@ -157,22 +158,54 @@ export const ofPods: GpuSelector = (source, reading = {}) =>
 
 export const podsOnNodes = `max by (node, namespace, pod) (${select(sources.POD_INFO, OF_POD, ON_NODE, 'node!=""')})`;
 
+/** Some epilogs write 0 for a GPU that is free. */
+const JOB_ID = "[^0].*|0.+";
+
+/** One series for each card of the scope's Slurm jobs. Keep `slurm_job_id` to tell the jobs apart. */
+export const ofSlurmJobs: GpuSelector = (source, { keep = [], matchers = [] } = {}) => {
+  // `job_id` is a Slurm job's only on AMD's series, which have `gpu_id`.
+  const joined = `label_join(${exporterReadings(source, matchers)}, "amd_job", ";", "gpu_id", "job_id")`;
+  const named = firstOf(relabel(joined, "slurm_job_id", "$1", "amd_job", ".+;(.+)"), {
+    slurm_job_id: ["hpc_job", "slurm_job_id"],
+  });
+  const exported = where(named, ["slurm_job_id", JOB_ID], ["slurm_job_id", "$slurm_job"]);
+  return once(orAgent(exported, source, [OF_SLURM_JOB, 'slurm_job_id!=""', ...matchers]), keep);
+};
+
+/** One series for each node on which the scope's Slurm jobs run. */
+export const slurmJobNodes = `group by (node) (${fromAgent(sources.SLURM_JOB, OF_SLURM_JOB)} or ${ofSlurmJobs(sources.MEMORY_USED)})`;
+
+/** It has series if anything in the cluster tells of Slurm. A free node's own exporter does not. */
+export const signsOfSlurm = [
+  select({ metrics: [...sources.SLURM_DRAINED.metrics, ...sources.SLURM_JOB.metrics] }),
+  ...['hpc_job!=""', 'slurm_job_id!=""', 'gpu_id!="", job_id!=""'].map((label) =>
+    select(sources.MEMORY_USED, label),
+  ),
+]
+  .map((series) => `group(${series})`)
+  .join(" or ");
+
 /** node-exporter's series name their node only by `instance`. */
 function hosts(): string {
   const named = firstOf(select(sources.UNAME, NEAR_NODE), { node: [...NODE_LABELS, "nodename"] });
   return `topk by (instance) (1, max by (instance, node) (${named}))`;
 }
 
-/** A node-exporter counter's change over two minutes, on the nodes that the scope's pods ran on at that time. */
-export function hostChange(change: "rate" | "increase", metric: string, ...matchers: string[]): string {
+/** A node-exporter counter's change over two minutes, on those nodes that `nodes` has at that time. */
+export function hostChange(
+  nodes: string,
+  change: "rate" | "increase",
+  metric: string,
+  ...matchers: string[]
+): string {
   const selector = `${metric}{${[CLUSTER, NEAR_NODE, ...matchers].join(", ")}}`;
-  return `(${change}(${selector}[2m]) * on (instance) group_left (node) (${hosts()} and on (node) ${unfinished(podsOnNodes)}))`;
+  return `(${change}(${selector}[2m]) * on (instance) group_left (node) (${hosts()} and on (node) ${nodes}))`;
 }
 
 /** The same for the rate of each fabric port, from node-exporter or else the agent. */
-export function portRate(source: CataloguedSource): string {
-  const exported = ofExporters(source).map(({ name }) => hostChange("rate", name));
-  const own = `rate(${selectNames(ofAgent(source), ON_NODE)}[2m]) and on (node) ${unfinished(podsOnNodes)}`;
+export function portRate(nodes: string, source: CataloguedSource): string {
+  const exported = ofExporters(source).map(({ name }) => hostChange(nodes, "rate", name));
+  const own = `rate(${selectNames(ofAgent(source), ON_NODE)}[2m]) and on (node) ${nodes}`;
   return `max by (node, device, port) (${exported.join(" or ")} or on (node, device, port) (${own}))`;
 }
 

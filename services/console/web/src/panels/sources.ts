@@ -72,6 +72,9 @@ export const PROCESS_UTILISATION = measured<"percent">("process_utilization");
 export const PROCESS_COUNT = measured<"processes">("process_count");
 export const AGENT_INFO = measured<"info">("agent_info");
 
+export const SLURM_JOB = measured<"info">("slurm_job");
+export const SLURM_DRAINED = measured<"flag">("slurm_drained");
+
 const INSPECT = "Run fleetwatch-agent on its nodes, and load NCCL's Inspector plugin in the job.";
 export const NCCL_BANDWIDTH = measured<"bytes a second">("nccl_bandwidth", INSPECT);
 export const NCCL_TIME = measured<"seconds">("nccl_time", INSPECT);
@@ -82,6 +85,12 @@ export const PORT_SENT = port<"bytes">("port_sent");
 
 export const CAPACITY = kube("kube_node_status_capacity");
 export const LIMITS = kube("kube_pod_container_resource_limits");
+/** What says which GPUs are offered and held. */
+const orSlurm = ({ metrics, fix }: MetricSource): MetricSource => ({
+  metrics: [...metrics, ...SLURM_DRAINED.metrics],
+  fix: `${fix} Under Slurm, run fleetwatch-agent.`,
+});
+export const [OFFERED, HELD] = [orSlurm(CAPACITY), orSlurm(LIMITS)];
 export const POD_INFO = kube("kube_pod_info");
 export const POD_OWNER = kube("kube_pod_owner");
 export const POD_PHASE = kube("kube_pod_status_phase");

@@ -21,6 +21,7 @@ export const links = {
   onboarding: (cluster: string) => path`/onboarding/${cluster}`,
   logs: ({ cluster, node, namespace, pod }: Resource, span?: TimeSpan) =>
     url("/explore/logs", { cluster, node, namespace, pod, ...spanParams(span) }),
+  maintenance: "/reports/maintenance",
   alert: (id: string) => path`/alerts/${id}`,
   deliveries: (receiver: string) => url("/alerts/deliveries", { receiver }),
   ruleFile: (name: string) => path`/alerts/rules/${name}`,

@@ -6,6 +6,9 @@ import { saveScroll } from "./scrollRestoration";
 /** The fleet and incidents choose their own time. Another page's range would make a live fault look healthy. */
 const OWN_TIME = /^\/(incidents(\/.*)?)?$/;
 
+/** In a report's address, `from` and `to` are its first and last day, which are no range for other pages. */
+export const isDay = (text: string): boolean => /^\d{4}-\d\d-\d\d$/.test(text);
+
 export interface RangeOptions {
   /** Leaves a fixed time range behind, for a move that starts on something else. */
   liveOnly?: boolean;
@@ -18,7 +21,7 @@ export function withTimeRange(to: string, current: URLSearchParams, { liveOnly }
   const hasOwn = target.searchParams.has("from") || OWN_TIME.test(target.pathname);
   for (const name of hasOwn || (liveOnly && !isLive) ? [] : ["from", "to"]) {
     const value = current.get(name);
-    if (value) target.searchParams.set(name, value);
+    if (value && !isDay(value)) target.searchParams.set(name, value);
   }
   return target.pathname + target.search + target.hash;
 }

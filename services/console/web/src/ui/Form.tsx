@@ -20,6 +20,12 @@ export function text(form: FormData, name: string): string {
   return typeof value === "string" ? value.trim() : "";
 }
 
+/** A `datetime-local` field as RFC 3339, or null if it is empty. */
+export function instant(form: FormData, name: string): string | null {
+  const local = text(form, name);
+  return local ? new Date(local).toISOString() : null;
+}
+
 /** The value of a select that was given these options. */
 export function choice<Value extends string>(
   form: FormData,

@@ -1,6 +1,6 @@
 import { useState } from "react";
 
-import { dateTime, toMs } from "../format";
+import { dateTime, inputTime, toMs } from "../format";
 import { setSearchParams } from "../router/searchParams";
 import type { TimeRange } from "../router/timeRange";
 import { FormDialog } from "./Dialog";
@@ -32,13 +32,7 @@ export function TimeRangePicker({ range }: { range: TimeRange }) {
   const [editing, setEditing] = useState(false);
   const isPreset = range.live && PRESETS.some(([from]) => from === range.from);
   const input = (name: string, time: number) => (
-    <input
-      name={name}
-      type="datetime-local"
-      step={1}
-      required
-      defaultValue={dateTime(time).replace(" ", "T")}
-    />
+    <input name={name} type="datetime-local" step={1} required defaultValue={inputTime(time)} />
   );
   return (
     <>

@@ -50,6 +50,13 @@ const COLUMNS: Column<Customer>[] = [
         ? `${retention.metrics} days`
         : SIGNALS.map((signal) => `${signal} ${retention[signal]} d`).join(", "),
   },
+  {
+    title: "Target",
+    numeric: true,
+    minor: true,
+    value: ({ availability_target }) => availability_target,
+    cell: ({ availability_target: percent }) => (percent == null ? "-" : `${percent}%`),
+  },
 ];
 
 export default function LimitsPage() {
@@ -79,7 +86,11 @@ export default function LimitsPage() {
   );
 }
 
-function EditLimits({ customer: { id, limits, query_limits, retention } }: { customer: Customer }) {
+function EditLimits({
+  customer: { id, limits, query_limits, retention, availability_target },
+}: {
+  customer: Customer;
+}) {
   const [asksToConfirm, setAsksToConfirm] = useState(false);
   const save = async (form: FormData) => {
     const read = (names: readonly string[]) =>
@@ -90,6 +101,7 @@ function EditLimits({ customer: { id, limits, query_limits, retention } }: { cus
         limits: read(LIMITS.map(([name]) => name)),
         query_limits: read(QUERY_LIMITS.map(([name]) => name)),
         retention: read(SIGNALS),
+        ...read(["availability_target"]),
       },
     });
     try {
@@ -128,6 +140,19 @@ function EditLimits({ customer: { id, limits, query_limits, retention } }: { cus
           </Field>
         ))}
       </div>
+      <h3>Reports</h3>
+      <Field
+        label="Availability target"
+        hint="In percent, such as 99.5. Reports show how much of the loss that it allows is spent."
+      >
+        <input
+          name="availability_target"
+          type="number"
+          step="any"
+          placeholder="None"
+          defaultValue={availability_target ?? ""}
+        />
+      </Field>
       {asksToConfirm && <Checkbox name="confirm" label="Delete the stored records that are older" />}
     </DialogButton>
   );

@@ -1,13 +1,12 @@
 import { client } from "../../api/client";
 import { DialogButton } from "../../ui/Dialog";
-import { Field, lines, text } from "../../ui/Form";
+import { Field, instant, lines, text } from "../../ui/Form";
 import { MatchersField } from "./MatchersField";
 
 function create(form: FormData) {
-  const start = text(form, "start");
   const body = {
     matchers: lines(form, "matchers"),
-    starts_at: start ? new Date(start).toISOString() : null,
+    starts_at: instant(form, "start"),
     duration: text(form, "duration"),
     comment: text(form, "comment"),
   };

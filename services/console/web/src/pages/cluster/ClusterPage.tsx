@@ -7,7 +7,7 @@ import { usePanelQueries } from "../../dashboard/usePanelQueries";
 import { ClusterBadges, HealthBadge, HEALTHS } from "../../fleet/badges";
 import { describeCounts, HealthMap, MapLegend } from "../../fleet/HealthMap";
 import { IncidentTable } from "../../fleet/IncidentTable";
-import { byName } from "../../format";
+import { byName, dateTime, plural } from "../../format";
 import { cluster as dashboard } from "../../panels/dashboards/cluster";
 import { pools } from "../../panels/selectors";
 import { Link } from "../../router/Link";
@@ -15,6 +15,7 @@ import { links } from "../../router/links";
 import type { PageProps } from "../../router/Routes";
 import { useSearchParam } from "../../router/searchParams";
 import { useTimeRange } from "../../router/timeRange";
+import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Filter } from "../../ui/Form";
 import { Page } from "../../ui/Page";
@@ -61,6 +62,7 @@ export default function ClusterPage({ params: { cluster } }: PageProps<"cluster"
       actions={actions}
       range={range}
     >
+      <MaintenanceNotices cluster={cluster} />
       <QueryBoundary query={spec}>
         {() =>
           (!pool || pooled) && (
@@ -74,6 +76,19 @@ export default function ClusterPage({ params: { cluster } }: PageProps<"cluster"
       </QueryBoundary>
     </Page>
   );
+}
+
+function MaintenanceNotices({ cluster }: { cluster: string }) {
+  const announced = useGet("/api/maintenance", {}, { pollMs: 10 * POLL_MS }).data?.items ?? [];
+  return announced
+    .filter((maintenance) => maintenance.cluster === cluster)
+    .map(({ id, nodes, starts_at, ends_at, reason }) => (
+      <Notice key={id} tone="info">
+        <Link to={links.maintenance}>Maintenance</Link> of{" "}
+        {nodes.length > 0 ? plural(nodes.length, "node") : "all nodes"} from {dateTime(starts_at)} to{" "}
+        {dateTime(ends_at)}: {reason}
+      </Notice>
+    ));
 }
 
 function ClusterHealth({ cluster, names }: { cluster: string; names?: string[] }) {

@@ -3,6 +3,7 @@ import { useHasAccess } from "../../api/session";
 import type { NodeDetail } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { HealthBadge } from "../../fleet/badges";
+import { HolderLinks } from "../../fleet/HolderLinks";
 import { IncidentTable } from "../../fleet/IncidentTable";
 import { ago, humanize, toMs } from "../../format";
 import { node as dashboard } from "../../panels/dashboards/node";
@@ -138,14 +139,9 @@ function Gpus({ node }: { node: NodeDetail }) {
         },
         { title: "PCI", minor: true, value: ({ pci }) => pci },
         {
-          title: "Pods",
+          title: "Held by",
           wrap: true,
-          cell: ({ pods }) =>
-            pods.map((pod) => (
-              <Link key={pod.name} className="below" to={links.pod(cluster, pod.namespace, pod.name)}>
-                {pod.name}
-              </Link>
-            )),
+          cell: ({ pods }) => <HolderLinks cluster={cluster} holders={pods} />,
         },
       ]}
     />

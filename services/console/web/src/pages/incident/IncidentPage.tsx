@@ -6,6 +6,7 @@ import type { Incident, IncidentDetail } from "../../api/types";
 import { PanelGrid } from "../../dashboard/Dashboard";
 import { SeverityBadge, StateBadge } from "../../fleet/badges";
 import { GpuHistoryCard } from "../../fleet/GpuHistoryCard";
+import { HolderLinks } from "../../fleet/HolderLinks";
 import { IncidentTable } from "../../fleet/IncidentTable";
 import { JobTable } from "../../fleet/JobTable";
 import { humanize, number, plural, toMs } from "../../format";
@@ -21,6 +22,7 @@ import { labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { Time } from "../../ui/Time";
+import { Episodes } from "./Episodes";
 import { IncidentActions } from "./IncidentActions";
 import { PagingNotices } from "./PagingNotices";
 import { Timeline, useTimeline } from "./Timeline";
@@ -54,6 +56,7 @@ function IncidentView({ incident, error }: { incident: IncidentDetail; error?: E
       <SeverityBadge severity={severity} />
       <StateBadge incident={incident} />
       {incident.test && <Badge>Test</Badge>}
+      {incident.correction && <Badge>Corrected</Badge>}
     </>
   );
   return (
@@ -70,6 +73,7 @@ function IncidentView({ incident, error }: { incident: IncidentDetail; error?: E
           <div className="split">
             <div className="stack">
               <Verdict incident={incident} />
+              <Episodes incident={incident} />
               {!node && <ChildIncidents parent={id} />}
               <Timeline incident={incident} entries={entries} error={unread} span={range} />
             </div>
@@ -106,7 +110,7 @@ const mayCordon = ({ node, kind, state, repair, action, rule }: Incident): boole
 
 function Verdict({ incident }: { incident: IncidentDetail }) {
   const { action, blame, next_step, explanation, reasons, rule, resolution, suspended } = incident;
-  const { cluster, kind, timeline } = incident;
+  const { cluster, kind, timeline, correction } = incident;
   const hasRepair = kind === "repair" || timeline.some(({ event }) => event === "repair");
   const isStaff = useHasAccess("staff");
   const resolved = suspended ? "unknown" : "good";
@@ -118,7 +122,7 @@ function Verdict({ incident }: { incident: IncidentDetail }) {
     >
       <div className="row">
         <h2>{action === "none" ? "No action needed" : humanize(action)}</h2>
-        <Badge>Cause: {blame}</Badge>
+        <Badge>Cause: {correction?.blame ? `${correction.blame}, corrected from ${blame}` : blame}</Badge>
       </div>
       {suspended ? (
         <p>
@@ -174,6 +178,10 @@ function IncidentDetails({ incident }: { incident: Incident }) {
           [parts.length > 1 ? "Parts" : "Part", parts.join(", ") || incident.part],
           ["Labels", labelChips(incident.labels)],
           ["Blocks", `${plural(blocks.gpus, "GPU")}${blocks.whole_node ? ", the whole node" : ""}`],
+          [
+            "Held by",
+            cluster && blocks.pods.length > 0 && <HolderLinks cluster={cluster} holders={blocks.pods} />,
+          ],
           ["First seen", <Time at={incident.first_seen_at} />],
           ["Last seen", <Time at={incident.last_seen_at} />],
           ["Acknowledged by", incident.acknowledged_by],

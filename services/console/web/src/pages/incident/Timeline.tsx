@@ -23,6 +23,11 @@ const ALERT_EVENTS: Partial<Record<AlertHistoryEntry["event"], Tone>> = {
   unmuted: "info",
 };
 
+const OWN_EVENTS: Partial<Record<IncidentDetail["timeline"][number]["event"], Tone>> = {
+  repair: "repair",
+  corrected: "info",
+};
+
 /** Evidence, the node's Kubernetes events, pages, a repair's steps and people's actions, oldest first. */
 export function useTimeline(
   incident: IncidentDetail,
@@ -62,7 +67,7 @@ export function useTimeline(
   const history = incident.timeline.map(({ at, actor, event, text }) => ({
     time: toMs(at),
     source: humanize(event),
-    tone: event === "repair" ? ("repair" as const) : undefined,
+    tone: OWN_EVENTS[event],
     text: [actor, text].filter(Boolean).join(": "),
   }));
   const entries = [...evidence, ...nodeEvents, ...history, ...pages.entries, ...alertEvents].sort(

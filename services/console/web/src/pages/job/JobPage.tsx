@@ -1,11 +1,12 @@
 import "../../fleet/fleet.css";
 
+import { describeSlurm } from "../../api/jobs";
 import { useGet } from "../../api/query";
 import type { Job } from "../../api/types";
 import { Dashboard } from "../../dashboard/Dashboard";
 import { PhaseBadge } from "../../fleet/badges";
 import { ago, plural, toMs } from "../../format";
-import { job as dashboard } from "../../panels/dashboards/job";
+import { job as kubernetesJob, slurmJob } from "../../panels/dashboards/job";
 import { Link } from "../../router/Link";
 import { links, spanParams } from "../../router/links";
 import type { PageProps } from "../../router/Routes";
@@ -20,6 +21,12 @@ import { StallVerdict } from "./StallVerdict";
 const DAY_MS = 86_400_000;
 
 const distinct = (names: string[]) => [...new Set(names)].filter(Boolean).sort();
+
+function describe({ kind, namespace, gpus, slurm }: Job): string {
+  const size = gpus ? plural(gpus, "GPU") : "no GPU of its own";
+  const parts = slurm ? ["Slurm job", size, describeSlurm(slurm)] : [`${kind} in ${namespace}`, size];
+  return parts.filter(Boolean).join(", ");
+}
 
 export default function JobPage({ params }: PageProps<"cluster" | "namespace" | "name">) {
   const { cluster, namespace, name } = params;
@@ -46,10 +53,7 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
         [cluster, links.cluster(cluster)],
       ]}
       badges={job.data && !stall.data?.stalled && <PhaseBadge phase={job.data.phase} />}
-      about={
-        job.data &&
-        `${job.data.kind} in ${namespace}, ${job.data.gpus ? plural(job.data.gpus, "GPU") : "no GPU of its own"}`
-      }
+      about={job.data && describe(job.data)}
       actions={share}
       range={range}
     >
@@ -68,9 +72,11 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
                 {(verdict) => <StallVerdict cluster={cluster} stall={verdict} />}
               </QueryBoundary>
               <Dashboard
-                sections={dashboard.sections}
+                sections={(found.slurm ? slurmJob : kubernetesJob).sections}
                 view={{
-                  scope: { cluster, namespace, pods, nodes },
+                  scope: found.slurm
+                    ? { cluster, slurmJob: name, nodes }
+                    : { cluster, namespace, pods, nodes },
                   ...time,
                   annotations,
                   suspect: stall.data?.node,

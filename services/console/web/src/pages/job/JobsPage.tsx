@@ -41,7 +41,7 @@ export default function JobsPage() {
       <input
         type="search"
         aria-label="Job name"
-        placeholder="Name or namespace/name"
+        placeholder="Name, namespace/name or user"
         value={typed}
         onChange={(event) => setTyped(event.target.value)}
       />
@@ -50,7 +50,8 @@ export default function JobsPage() {
   );
   const empty = (
     <EmptyState title="No job matches">
-      Jobs come from kube-state-metrics, or from the GPU exporter's pod labels.
+      Jobs come from kube-state-metrics, or from the pods and Slurm jobs that the GPU exporter or the agent
+      names.
     </EmptyState>
   );
   return (
@@ -58,7 +59,7 @@ export default function JobsPage() {
       {jobs.data?.next && (
         <Notice tone="info">These are the first {LIMIT}. Search by name for others.</Notice>
       )}
-      <Card title="Stalled and running first" flush>
+      <Card title="Those that lose time first" flush>
         <QueryBoundary query={jobs}>
           {({ items }) => <JobTable label="Jobs" jobs={items} stalled={stalled} csv="jobs" empty={empty} />}
         </QueryBoundary>

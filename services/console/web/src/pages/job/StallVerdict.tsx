@@ -1,5 +1,6 @@
 import type { Stall } from "../../api/types";
-import { humanize, number, quantity } from "../../format";
+import { stallTone } from "../../fleet/badges";
+import { dateTime, humanize, number, quantity } from "../../format";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { Badge, type Tone } from "../../ui/Badge";
@@ -23,13 +24,14 @@ function headline({ stalled, state, verdict }: Stall): [string, Tone] {
       : [humanize(state), state === "running" ? "good" : "info"];
   return [
     `${humanize(state)}${isBlind || verdict === "no_evidence" ? ":" : " by"} ${CAUSES[verdict]}`,
-    "critical",
+    stallTone(state),
   ];
 }
 
 export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall }) {
   const { node, gpu, rank, began_at, progress, evidence, stragglers, missing } = stall;
   const [title, tone] = headline(stall);
+  const target = stall.source === "slurm" ? "sbatch" : "the pod template";
   const nodeLink = (name: string) => <Link to={links.node(cluster, name)}>{name}</Link>;
   const place = node && (
     <>
@@ -71,7 +73,7 @@ export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall
         ))}
       </section>
       {stall.stalled && (
-        <Card title="The stall">
+        <Card title={stall.state === "slowed" ? "The slowdown" : "The stall"}>
           <div className="stack">
             <DescriptionList
               items={[
@@ -86,13 +88,14 @@ export function StallVerdict({ cluster, stall }: { cluster: string; stall: Stall
                 ],
                 ["Began", began_at && <Time at={began_at} />],
                 ["Pace", progress != null && `${quantity(progress, "ratio")} of its usual`],
-                ["Lost GPU-hours", number(stall.lost_gpu_hours)],
+                ["Lost GPU-hours", `${number(stall.lost_gpu_hours)}, up to ${dateTime(stall.time)}`],
               ]}
             />
             {stall.exclude_snippet && (
               <details>
                 <summary>Restart without this node</summary>
-                <CodeBlock label="Node exclusion for the pod template" text={stall.exclude_snippet} />
+                <p className="muted">Add this to {target}.</p>
+                <CodeBlock label={`Node exclusion for ${target}`} text={stall.exclude_snippet} />
               </details>
             )}
           </div>

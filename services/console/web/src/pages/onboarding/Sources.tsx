@@ -1,15 +1,15 @@
 import type { ClusterStatus, CoverageCheck } from "../../api/types";
-import { humanize } from "../../format";
+import { capitalize } from "../../format";
 import { Badge } from "../../ui/Badge";
 import { Stat } from "../../ui/Card";
 
-const TITLES = {
+const TITLES: Record<string, string> = {
   gpu_metrics: "GPU metrics",
   node_metrics: "Node metrics",
   kernel_lines: "Kernel lines",
   kubernetes_state: "Kubernetes state",
   events: "Node events",
-} as const;
+};
 
 const BADGES = {
   covered: <Badge tone="good">Arriving</Badge>,
@@ -18,8 +18,8 @@ const BADGES = {
   missing: <Badge tone="unknown">Waiting</Badge>,
 };
 
-function nodesOf({ source, covered, expected, missing_nodes }: CoverageCheck): string | undefined {
-  if (source === "events" || expected === 0) return undefined;
+function nodesOf({ id, covered, expected, missing_nodes }: CoverageCheck): string | undefined {
+  if (id === "node_events" || expected === 0) return undefined;
   const count = `From ${covered} of ${expected} nodes`;
   if (covered === 0 || covered === expected) return count;
   const more = covered + missing_nodes.length < expected ? " and more" : "";
@@ -29,12 +29,12 @@ function nodesOf({ source, covered, expected, missing_nodes }: CoverageCheck): s
 /** Whether each source that faults are found in arrives from every GPU node, and whether a fault would then page. */
 export function Sources({ status: { coverage, why_not_paged } }: { status: ClusterStatus }) {
   const sources = coverage.checks.flatMap((check) =>
-    check.source ? [{ check, title: TITLES[check.source] }] : [],
+    check.source ? [{ check, title: TITLES[check.source] ?? check.source }] : [],
   );
   const lacking = sources.filter(({ check }) => check.state !== "covered").map(({ title }) => title);
   const problems = [
     ...(lacking.length > 0 ? [`Not complete: ${lacking.join(", ")}.`] : []),
-    ...(why_not_paged ? [`${humanize(why_not_paged)}.`] : []),
+    ...(why_not_paged ? [`${capitalize(why_not_paged)}.`] : []),
   ];
   return (
     <div className="stack card-body">

@@ -1,11 +1,17 @@
 import type { ComponentProps } from "react";
 
+import { links } from "../../router/links";
 import { useSearchParam } from "../../router/searchParams";
 import { Page } from "../../ui/Page";
 import { Tabs } from "../../ui/Tabs";
 import { url } from "../../url";
 
-const TABS = { "Monthly report": "/reports", Usage: "/reports/usage", "Worst nodes": "/reports/worst" };
+const TABS = {
+  Report: "/reports",
+  "Announced maintenance": links.maintenance,
+  Usage: "/reports/usage",
+  "Worst nodes": "/reports/worst",
+};
 
 /** The customer and the month follow from tab to tab. */
 export function ReportsLayout({ children, ...page }: ComponentProps<typeof Page>) {

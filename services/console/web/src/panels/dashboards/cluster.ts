@@ -14,9 +14,9 @@ export const cluster: Dashboard = {
         {
           kind: "stat",
           title: "Total GPU Nodes",
-          about: "The nodes that offer a GPU resource, or whose agent reports a card.",
-          query: `count(group by (node) (${gpuQueries.capacity()} or ${agentCards(ON_NODE)}))`,
-          needs: [sources.CAPACITY],
+          about: "The nodes that offer GPUs to Kubernetes or Slurm, or whose agent reports a card.",
+          query: `count(group by (node) (${gpuQueries.offeringNodes} or ${agentCards(ON_NODE)}))`,
+          needs: [sources.OFFERED],
           none: "No node offers a GPU resource. Is the device plugin running?",
         },
         shared.allocatedGpus,
@@ -62,6 +62,7 @@ export const cluster: Dashboard = {
       title: "Details",
       panels: [
         shared.podDetails,
+        shared.slurmJobDetails,
         shared.xids,
         {
           kind: "table",

@@ -19,42 +19,54 @@ const NFS = {
   Written: ["node_mountstats_nfs_total_write_bytes_total"],
 } satisfies Counters;
 
-const lines = (counters: Counters, aggregate: "sum" | "avg", change: "rate" | "increase") =>
+/** Where a job runs. */
+export interface JobNodes {
+  /** It has a series for each node, at the times that the job runs there. */
+  nodes: string;
+  needs: MetricSource[];
+}
+
+const lines = (
+  { nodes }: JobNodes,
+  counters: Counters,
+  aggregate: "sum" | "avg",
+  change: "rate" | "increase",
+) =>
   Object.entries(counters).map(([legend, counter]) => ({
     legend,
-    query: `${aggregate}(sum by (node) (${hostChange(change, ...counter)}))`,
+    query: `${aggregate}(sum by (node) (${hostChange(nodes, change, ...counter)}))`,
   }));
 
-function traffic(name: string, counters: Counters, source: MetricSource): Panel[] {
-  const common = { kind: "chart" as const, width: 4, needs: [source, sources.UNAME, sources.POD_INFO] };
+function traffic(job: JobNodes, name: string, counters: Counters, source: MetricSource): Panel[] {
+  const common = { kind: "chart" as const, width: 4, needs: [source, sources.UNAME, ...job.needs] };
   return [
     {
       ...common,
       title: `${name} Avg Bytes`,
       about: "The bytes moved in two minutes, as the mean over its nodes.",
       unit: "bytes",
-      lines: lines(counters, "avg", "increase"),
+      lines: lines(job, counters, "avg", "increase"),
     },
     {
       ...common,
       title: `${name} Total Bytes`,
       about: "The bytes that all its nodes moved in two minutes.",
       unit: "bytes",
-      lines: lines(counters, "sum", "increase"),
+      lines: lines(job, counters, "sum", "increase"),
     },
     {
       ...common,
       title: `${name} Total Rate`,
       about: "The rate of all its nodes, over two minutes.",
       unit: "bytes_per_second",
-      lines: lines(counters, "sum", "rate"),
+      lines: lines(job, counters, "sum", "rate"),
     },
   ];
 }
 
-function nfsTime(title: string, about: string, time: "request" | "response"): Panel {
+function nfsTime(job: JobNodes, title: string, about: string, time: "request" | "response"): Panel {
   const total = (counter: string) =>
-    `sum by (operation) (${hostChange("rate", `node_mountstats_nfs_operations_${counter}_total`)})`;
+    `sum by (operation) (${hostChange(job.nodes, "rate", `node_mountstats_nfs_operations_${counter}_total`)})`;
   return {
     kind: "chart",
     title,
@@ -63,12 +75,12 @@ function nfsTime(title: string, about: string, time: "request" | "response"): Pa
     lines: [
       { query: `${total(`${time}_time_seconds`)} / (${total("requests")} > 0)`, legend: "{{operation}}" },
     ],
-    needs: [sources.NFS_OPERATIONS, sources.UNAME, sources.POD_INFO],
+    needs: [sources.NFS_OPERATIONS, sources.UNAME, ...job.needs],
     none: "Its nodes made no NFS request in this range.",
   };
 }
 
-const nfsPerActiveNode = (title: string, direction: keyof typeof NFS): Panel => ({
+const nfsPerActiveNode = (job: JobNodes, title: string, direction: keyof typeof NFS): Panel => ({
   kind: "chart",
   title,
   about: "The mean rate over two minutes, among the nodes above 10 kB/s.",
@@ -76,15 +88,15 @@ const nfsPerActiveNode = (title: string, direction: keyof typeof NFS): Panel => 
   unit: "bytes_per_second",
   lines: [
     {
-      query: `avg(sum by (node) (${hostChange("rate", ...NFS[direction])}) > ${ACTIVE_BYTES_PER_SECOND})`,
+      query: `avg(sum by (node) (${hostChange(job.nodes, "rate", ...NFS[direction])}) > ${ACTIVE_BYTES_PER_SECOND})`,
       legend: direction,
     },
   ],
-  needs: [sources.NFS_BYTES, sources.UNAME, sources.POD_INFO],
+  needs: [sources.NFS_BYTES, sources.UNAME, ...job.needs],
   none: "No node was above 10 kB/s in this range.",
 });
 
-export const fabricAndStorage: Section[] = [
+export const fabricAndStorage = (job: JobNodes): Section[] => [
   {
     title: "Fabric and local disks",
     panels: [
@@ -94,10 +106,10 @@ export const fabricAndStorage: Section[] = [
         about: "All ports of all its nodes. It falls when collectives stop.",
         unit: "bytes_per_second",
         lines: [
-          { query: `sum(${portRate(sources.PORT_RECEIVED)})`, legend: "Received" },
-          { query: `sum(${portRate(sources.PORT_SENT)})`, legend: "Transmitted" },
+          { query: `sum(${portRate(job.nodes, sources.PORT_RECEIVED)})`, legend: "Received" },
+          { query: `sum(${portRate(job.nodes, sources.PORT_SENT)})`, legend: "Transmitted" },
         ],
-        needs: [sources.PORT_RECEIVED, sources.NODE_NAME, sources.POD_INFO],
+        needs: [sources.PORT_RECEIVED, sources.NODE_NAME, ...job.needs],
       },
       {
         kind: "chart",
@@ -107,23 +119,23 @@ export const fabricAndStorage: Section[] = [
         ranked: true,
         lines: [
           {
-            query: `max by (node) (${hostChange("rate", "node_disk_io_time_seconds_total", WHOLE_DISKS)})`,
+            query: `max by (node) (${hostChange(job.nodes, "rate", "node_disk_io_time_seconds_total", WHOLE_DISKS)})`,
             legend: "{{node}}",
           },
         ],
-        needs: [sources.DISK, sources.UNAME, sources.POD_INFO],
+        needs: [sources.DISK, sources.UNAME, ...job.needs],
       },
-      ...traffic("Local", DISK, sources.DISK),
+      ...traffic(job, "Local", DISK, sources.DISK),
     ],
   },
   {
     title: "NFS",
     panels: [
-      ...traffic("NFS", NFS, sources.NFS_BYTES),
-      nfsTime("NFS Average Request Time", "From queueing a request to its answer.", "request"),
-      nfsTime("NFS Average Response Time", "From sending a request to its answer.", "response"),
-      nfsPerActiveNode("NFS Avg Write Rate Per Active Node", "Written"),
-      nfsPerActiveNode("NFS Avg Read Rate Per Active Node", "Read"),
+      ...traffic(job, "NFS", NFS, sources.NFS_BYTES),
+      nfsTime(job, "NFS Average Request Time", "From queueing a request to its answer.", "request"),
+      nfsTime(job, "NFS Average Response Time", "From sending a request to its answer.", "response"),
+      nfsPerActiveNode(job, "NFS Avg Write Rate Per Active Node", "Written"),
+      nfsPerActiveNode(job, "NFS Avg Read Rate Per Active Node", "Read"),
       {
         kind: "chart",
         title: "NFS Nodes with Retransmissions",
@@ -132,11 +144,11 @@ export const fabricAndStorage: Section[] = [
         unit: "count",
         lines: [
           {
-            query: `sum(sum by (node) (${hostChange("increase", "node_nfs_rpc_retransmissions_total")}) > bool 0)`,
+            query: `sum(sum by (node) (${hostChange(job.nodes, "increase", "node_nfs_rpc_retransmissions_total")}) > bool 0)`,
             legend: "Nodes",
           },
         ],
-        needs: [sources.NFS_RPC, sources.UNAME, sources.POD_INFO],
+        needs: [sources.NFS_RPC, sources.UNAME, ...job.needs],
       },
     ],
   },

@@ -1,8 +1,22 @@
-/** A training job: its pods, their GPUs, and the fabric and storage of their nodes. */
+/** A training job: its pods or its place in Slurm, its GPUs, and the fabric and storage of its nodes. */
 
 import * as gpuQueries from "../gpuQueries";
 import type { Dashboard, Panel } from "../panel";
-import { CLUSTER, OF_POD, ofPods, ON_NODE, podsOnNodes, relabel, select, unfinished } from "../selectors";
+import {
+  CLUSTER,
+  fromAgent,
+  type GpuSelector,
+  OF_POD,
+  OF_SLURM_JOB,
+  ofPods,
+  ofSlurmJobs,
+  ON_NODE,
+  podsOnNodes,
+  relabel,
+  select,
+  slurmJobNodes,
+  unfinished,
+} from "../selectors";
 import * as sources from "../sources";
 import { fabricAndStorage } from "./job-io";
 import { collectives } from "./job-nccl";
@@ -58,7 +72,7 @@ const badConditions = [
   conditions('condition!="Ready", status="true"'),
 ];
 
-const working = `(${gpuQueries.memoryCopy(ofPods)} > bool 0)[$__range:$__interval]`;
+const working = (read: GpuSelector) => `(${gpuQueries.memoryCopy(read)} > bool 0)[$__range:$__interval]`;
 
 const fp8 = {
   about: "Tensor activity times the card's dense FP8 peak. The cards do not report which precision ran.",
@@ -93,13 +107,16 @@ const summary: Panel[] = [
     unit: "seconds",
     needs: [sources.POD_START],
   },
+];
+
+const gpuSummary = (read: GpuSelector): Panel[] => [
   {
     kind: "stat",
     title: "Active GPUs",
     about: "Its GPUs whose utilisation is above zero.",
     width: 3,
-    query: `sum(${gpuQueries.utilisation(ofPods)} > bool 0)`,
-    of: `count(${gpuQueries.memoryUsed(ofPods)})`,
+    query: `sum(${gpuQueries.utilisation(read)} > bool 0)`,
+    of: `count(${gpuQueries.memoryUsed(read)})`,
     needs: [sources.UTILISATION],
   },
   {
@@ -108,89 +125,91 @@ const summary: Panel[] = [
     about:
       "The share of its GPU-time in the range in which memory was read or written. A GPU that hangs reads as busy, but moves no memory.",
     width: 3,
-    query: `sum(sum_over_time(${working})) / sum(count_over_time(${working}))`,
+    query: `sum(sum_over_time(${working(read)})) / sum(count_over_time(${working(read)}))`,
     unit: "ratio",
     needs: [sources.MEMORY_COPY],
   },
-  { kind: "stat", title: "Current FP8 FLOPS", width: 3, query: gpuQueries.fp8Flops(ofPods), ...fp8 },
+  { kind: "stat", title: "Current FP8 FLOPS", width: 3, query: gpuQueries.fp8Flops(read), ...fp8 },
   {
     kind: "stat",
     title: "GPU Temperatures Running Jobs",
     about: "The hottest of its GPUs.",
     width: 3,
-    query: `max(${gpuQueries.temperature(ofPods)})`,
+    query: `max(${gpuQueries.temperature(read)})`,
     unit: "celsius",
     needs: [sources.TEMPERATURE],
   },
 ];
 
-const gpus: Panel[] = [
+const gpus = (read: GpuSelector): Panel[] => [
   perGpu({
     title: "GPU Core Utilization",
     about: "It can stay at 100% through a stall. Compare it with power and tensor activity.",
     unit: "percent",
-    query: gpuQueries.utilisation(ofPods),
+    query: gpuQueries.utilisation(read),
     needs: sources.UTILISATION,
   }),
   perGpu({
     title: "GPUs Power Usage",
     about: "A GPU that only waits draws little.",
     unit: "watts",
-    query: gpuQueries.power(ofPods),
+    query: gpuQueries.power(read),
     needs: sources.POWER,
   }),
   perGpu({
     title: "Tensor Core Util",
     about: "The share of cycles in which the tensor pipe was active.",
     unit: "ratio",
-    query: `avg by (node, gpu) (${ofPods(sources.TENSOR)})`,
+    query: `avg by (node, gpu) (${read(sources.TENSOR)})`,
     needs: sources.TENSOR,
   }),
   {
     kind: "chart",
     title: "Current FP8",
-    lines: [{ query: gpuQueries.fp8Flops(ofPods), legend: "Whole job" }],
+    lines: [{ query: gpuQueries.fp8Flops(read), legend: "Whole job" }],
     ...fp8,
   },
   perGpu({
     title: "GPUs Temperature",
     about: "A GPU that runs hot slows down, and the others wait for it.",
     unit: "celsius",
-    query: gpuQueries.temperature(ofPods),
+    query: gpuQueries.temperature(read),
     needs: sources.TEMPERATURE,
   }),
   perGpu({
     title: "GPU Mem Copy",
     about: "The share of time in which memory was read or written.",
     unit: "percent",
-    query: gpuQueries.memoryCopy(ofPods),
+    query: gpuQueries.memoryCopy(read),
     needs: sources.MEMORY_COPY,
   }),
   perGpu({
     title: "VRAM Usage",
     about: "Used memory as a share of the card's.",
     unit: "ratio",
-    query: `${gpuQueries.memoryUsed(ofPods)} / ${gpuQueries.memory(ofPods)}`,
+    query: `${gpuQueries.memoryUsed(read)} / ${gpuQueries.memory(read)}`,
     needs: sources.MEMORY_USED,
   }),
   perGpu({
     title: "SM Utilization",
     about: "The share of cycles in which a multiprocessor had work.",
     unit: "ratio",
-    query: `avg by (node, gpu) (${ofPods(sources.SM)})`,
+    query: `avg by (node, gpu) (${read(sources.SM)})`,
     needs: sources.SM,
   }),
 ];
 
+const alerts: Panel = {
+  kind: "incidents",
+  title: "Alerts",
+  about: "The incidents on its nodes in the range.",
+  logs: `{${CLUSTER}, k8s_node_name=~"$node"} |~ "NVRM: |SXid|amdgpu|mlx5_core"`,
+  needs: [],
+  none: "No incident on its nodes in this range.",
+};
+
 const health: Panel[] = [
-  {
-    kind: "incidents",
-    title: "Alerts",
-    about: "The incidents on its nodes in the range.",
-    logs: `{${CLUSTER}, k8s_node_name=~"$node"} |~ "NVRM: |SXid|amdgpu|mlx5_core"`,
-    needs: [],
-    none: "No incident on its nodes in this range.",
-  },
+  alerts,
   {
     kind: "states",
     title: "Node conditions",
@@ -228,10 +247,59 @@ export const job: Dashboard = {
   id: "job",
   title: "Training job",
   sections: [
-    { title: "Summary", panels: summary },
-    { title: "GPUs", panels: gpus },
-    collectives,
+    { title: "Summary", panels: [...summary, ...gpuSummary(ofPods)] },
+    { title: "GPUs", panels: gpus(ofPods) },
+    collectives(OF_POD),
     { title: "Pods and nodes", panels: health },
-    ...fabricAndStorage,
+    ...fabricAndStorage({ nodes: running, needs: [sources.POD_INFO] }),
+  ],
+};
+
+const slurmNodes: Panel[] = [
+  { ...alerts, width: 12 },
+  {
+    kind: "states",
+    title: "Drained Nodes",
+    about: "When Slurm gave a node no new jobs.",
+    query: `max by (node) (${fromAgent(sources.SLURM_DRAINED)})`,
+    legend: "{{node}}",
+    states: [
+      { value: 0, text: "In service", tone: "good" },
+      { value: 1, text: "Drained", tone: "critical" },
+    ],
+    needs: [sources.SLURM_DRAINED],
+  },
+  {
+    kind: "states",
+    title: "Nodes (Range)",
+    about: "The nodes that it ran on.",
+    query: slurmJobNodes,
+    legend: "{{node}}",
+    states: [{ value: 1, text: "Running", tone: "good" }],
+    needs: [sources.MEMORY_USED],
+  },
+];
+
+const slurmSummary: Panel[] = [
+  {
+    kind: "stat",
+    title: "Nodes",
+    about: "The nodes that it runs on.",
+    query: `count(${slurmJobNodes})`,
+    needs: [sources.MEMORY_USED],
+  },
+  // Five figures in one row.
+  ...gpuSummary(ofSlurmJobs).map((panel, index) => ({ ...panel, width: index < 2 ? 2 : 3 })),
+];
+
+export const slurmJob: Dashboard = {
+  id: "slurm-job",
+  title: "Slurm job",
+  sections: [
+    { title: "Summary", panels: slurmSummary },
+    { title: "GPUs", panels: gpus(ofSlurmJobs) },
+    collectives(OF_SLURM_JOB),
+    { title: "Nodes", panels: slurmNodes },
+    ...fabricAndStorage({ nodes: slurmJobNodes, needs: [] }),
   ],
 };

@@ -116,11 +116,11 @@ export const node: Dashboard = {
         {
           kind: "stat",
           title: "GPU Mode",
-          about: "How pods get this node's cards.",
+          about: "How jobs get this node's cards.",
           width: 3,
           query: gpuQueries.modes(),
           label: "mode",
-          needs: [sources.CAPACITY],
+          needs: [sources.OFFERED],
           none: "This node offers no GPU resource.",
         },
         {
@@ -143,6 +143,7 @@ export const node: Dashboard = {
           unit: "percent",
           needs: [sources.CAPACITY],
           none: "This node does not share compute.",
+          scheduler: "kubernetes",
         },
         ...[
           outsideAllocation,
@@ -156,7 +157,7 @@ export const node: Dashboard = {
     { title: "Cards", panels: [...gpuCharts(onNodes), ...bar1Charts] },
     {
       title: "Details",
-      panels: [memoryDetails, utilisationDetails, shared.podDetails, processDetails],
+      panels: [memoryDetails, utilisationDetails, shared.podDetails, shared.slurmJobDetails, processDetails],
     },
   ],
 };

@@ -3,7 +3,7 @@
 import * as gpuQueries from "../gpuQueries";
 import type { ChartPanel, MetricSource, Panel, TablePanel, XidsPanel } from "../panel";
 import * as processQueries from "../processQueries";
-import { limits, onNodes, POD, podsOnNodes, withPool } from "../selectors";
+import { limits, MIB, ofSlurmJobs, onNodes, POD, podsOnNodes, withPool } from "../selectors";
 import * as sources from "../sources";
 
 export const GPU_LEGEND = "{{node}} GPU {{gpu}}";
@@ -25,10 +25,10 @@ export const allocatedGpus: Panel = {
   kind: "stat",
   title: "Allocated GPUs",
   about:
-    "What the limits of scheduled, unfinished pods hold, used or not. A share counts as its part of a card.",
-  query: orZero(gpuQueries.allocatedGpus, gpuQueries.capacity()),
+    "What the limits of scheduled, unfinished pods hold, and the cards of Slurm jobs, used or not. A pod's share counts as its part of a card.",
+  query: orZero(gpuQueries.allocatedGpus, gpuQueries.offeringNodes),
   of: `sum(${gpuQueries.offeredGpus})`,
-  needs: [sources.CAPACITY, sources.LIMITS],
+  needs: [sources.OFFERED, sources.HELD],
 };
 
 export const allocatedMemory: Panel = {
@@ -36,13 +36,13 @@ export const allocatedMemory: Panel = {
   title: "Allocated GPU Memory",
   about: "The memory of the allocated cards and shares, used or not.",
   query: orZero(
-    gpuQueries.allocatedMemory,
-    `${gpuQueries.capacity()} and on (node) ${gpuQueries.memoryUsed(onNodes)}`,
+    gpuQueries.memoryOf(gpuQueries.allocatedGpus),
+    `${gpuQueries.offeringNodes} and on (node) ${gpuQueries.memoryUsed(onNodes)}`,
   ),
   // A card that has fallen off the bus is still offered and allocated, and no longer reports its memory.
   of: `sum(${gpuQueries.offeredMemory})`,
   unit: "bytes",
-  needs: [sources.CAPACITY, sources.LIMITS, sources.MEMORY_USED],
+  needs: [sources.OFFERED, sources.HELD, sources.MEMORY_USED],
 };
 
 export const usedMemory: Panel = {
@@ -72,13 +72,33 @@ export const podDetails: Panel = {
   labels: { pod: "Pod", namespace: "Namespace", node: "Node" },
   key: POD.split(", "),
   columns: [
-    { title: "Allocated GPUs", query: gpuQueries.allocatedGpus, unit: "count" },
-    { title: "Allocated memory", query: gpuQueries.allocatedMemory, unit: "bytes" },
+    { title: "Allocated GPUs", query: gpuQueries.podGpus, unit: "count" },
+    { title: "Allocated memory", query: gpuQueries.memoryOf(gpuQueries.podGpus), unit: "bytes" },
     { title: "Used memory", query: processQueries.podMemory, unit: "bytes" },
     { title: "Allocated compute", query: `sum by (${POD}) (${limits(gpuQueries.COMPUTE)})`, unit: "percent" },
   ],
   needs: [sources.POD_INFO, sources.LIMITS],
   none: "No pod holds a GPU.",
+  scheduler: "kubernetes",
+};
+
+const slurmMemory = ofSlurmJobs(sources.MEMORY_USED, { keep: ["slurm_job_id"] });
+const slurmCards = `count by (slurm_job_id, node) (group by (slurm_job_id, node, gpu) (${slurmMemory}))`;
+
+export const slurmJobDetails: Panel = {
+  kind: "table",
+  title: "Slurm Job Details",
+  about: "The Slurm jobs that hold GPUs, on each of their nodes.",
+  rows: slurmCards,
+  labels: { slurm_job_id: "Slurm job", node: "Node" },
+  key: ["slurm_job_id", "node"],
+  columns: [
+    { title: "Allocated GPUs", query: slurmCards, unit: "count" },
+    { title: "Used memory", query: `sum by (slurm_job_id, node) (${slurmMemory}) * ${MIB}`, unit: "bytes" },
+  ],
+  needs: [sources.MEMORY_USED],
+  none: "No Slurm job holds a GPU.",
+  scheduler: "slurm",
 };
 
 const lastXids = `count_values by (cluster, node, gpu) ("xid", max by (cluster, node, gpu) (${onNodes(sources.LAST_XID, { keep: ["cluster"] })}) > 0)`;
