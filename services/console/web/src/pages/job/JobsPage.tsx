@@ -41,7 +41,7 @@ export default function JobsPage() {
       <input
         type="search"
         aria-label="Job name"
-        placeholder="Name, namespace/name or user"
+        placeholder="Name or namespace/name"
         value={typed}
         onChange={(event) => setTyped(event.target.value)}
       />
