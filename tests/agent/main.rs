@@ -7,6 +7,7 @@ mod driver;
 mod kubernetes;
 mod processes;
 mod shipping;
+mod slurm;
 
 use std::process::Command;
 

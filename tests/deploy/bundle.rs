@@ -127,6 +127,7 @@ fn settings_are_read_as_people_type_them_and_never_executed() {
     };
     let typed = clean
         .replace("GPU_VENDOR=nvidia", "  gpu_vendor = \"NVIDIA\"  # checked")
+        .replace("CLUSTER=train", "export CLUSTER='train' # it's ours")
         .replace("kube-system,monitoring,", "kube-system, Monitoring,,monitoring ")
         .replace('\n', "\r\n");
     assert_eq!(read(&format!("\u{feff}{}", typed.trim_end())).unwrap(), read(&clean).unwrap());
@@ -144,6 +145,8 @@ fn settings_are_read_as_people_type_them_and_never_executed() {
         ("\nAGENT=on", "\nAGENT=off", "the agent ships the kernel log"),
         ("\nAGENT=on", "\nEXPECTED_GPU=8", "there is no setting EXPECTED_GPU"),
         ("\nAGENT=on", "\nDRAIN_POLICY=ask", "DRAIN_POLICY must be"),
+        ("\nAGENT=on", "\nRDMA_INTERFACES=\"a\",\"b\"", "one pair of quotes"),
+        ("CLUSTER=train", "CLUSTER=\"train #2\"", "CLUSTER must be"),
         ("CLUSTER=train", "CUSTOMER=train", "goes after --take-over"),
     ] {
         assert_has(&read(&clean.replace(from, to)).unwrap_err(), error);

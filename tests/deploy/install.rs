@@ -56,7 +56,7 @@ impl Customer {
             &self.script("").await.unwrap_err(),
             "127.0.0.1 is not on this cluster's allowlist",
         );
-        assert_eq!(self.made(ALL_BUT_NAMESPACES), ["fleetwatch-probe"]);
+        assert_eq!(self.made(ALL_BUT_NAMESPACES), [""; 0]);
         self.server.cli(&["cluster", "allow", CLUSTER, "127.0.0.1"]);
         self.server.api.patch("/api/clusters/4096", json!({"require_token": true})).await;
     }
@@ -187,10 +187,12 @@ impl Customer {
         assert_has(&self.script("--uninstall --dry-run").await.unwrap(), "fleetwatch-logs");
         assert_eq!(self.made(ALL_BUT_NAMESPACES), before);
 
+        self.set("SHIPPER_NAMESPACE", "mistaken");
         assert_has(
             &self.script("--uninstall").await.unwrap(),
             "Keeping the namespace dmesg-logging",
         );
+        self.set("SHIPPER_NAMESPACE", SHIPPERS);
         assert_eq!(self.made(ALL_BUT_NAMESPACES), [""; 0]);
         let deleted = self
             .kubernetes

@@ -9,9 +9,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::assert_has;
-use super::customer::{Customer, EXPORTER_IMAGE, SHIPPERS};
+use super::customer::{Customer, EXPORTER_IMAGE, SHIPPERS, container};
 
-const GPU_METRICS: &str = r#"DCGM_FI_DEV_MEM_CLOCK{gpu="0",namespace="research",pod="secret-0",container="secret"} 1
+const GPU_METRICS: &str = r#"DCGM_FI_DEV_MEM_CLOCK{gpu="0",namespace="research",pod="secret-0",container="secret",dra_claim_name="secret-0-gpu"} 1
 DCGM_FI_DEV_MEM_CLOCK{gpu="1",namespace="shown",pod="trainer-0"} 1
 "#;
 const KUBE_STATE: &str = r#"kube_node_status_condition{node="gpu-1",condition="Ready",status="true"} 1
@@ -22,6 +22,7 @@ kube_node_status_capacity{node="gpu-1",resource="nvidia_com_gpu"} 1
 kube_node_status_capacity{node="gpu-2",resource="nvidia_com_gpu"} 1
 kube_pod_info{namespace="research",pod="secret-0",node="gpu-1"} 1
 kube_deployment_created{namespace="research",deployment="secret"} 1
+kube_persistentvolume_claim_ref{name="data-secret-0",claim_namespace="research"} 1
 kube_pod_info{namespace="shown",pod="trainer-0",node="gpu-1"} 1
 "#;
 
@@ -87,21 +88,32 @@ async fn verify_passes_only_once_a_fault_on_every_node_would_page() {
         coverage("kernel_log").await["covered"] == 1 && coverage("boots").await["covered"] == 1
     })
     .await;
+    customer.add_gpu_node("gpu-3").await;
     let report = customer.script("--verify --wait 1").await.unwrap_err();
+    kubernetes.kubectl("delete node gpu-3");
     for source in ["GPU metrics", "node metrics", "kernel lines"] {
-        assert_has(&report, &format!("{source}: from 1 of 2 nodes, and not from gpu-2"));
+        assert_has(&report, &format!("{source}: from 1 of 3 nodes, and not from gpu-2, gpu-3"));
     }
-    assert_has(&report, "Kubernetes state: arriving from 2 of 2 nodes\nevents: not arriving");
+    assert_has(
+        &report,
+        "Kubernetes state: from 2 of 3 nodes, and not from gpu-3\nevents: not arriving",
+    );
+    assert_has(&report, "pod logs: fleetwatch-logs is not ready on gpu-1 gpu-2 gpu-3");
+    for node in ["gpu-1", "gpu-2"] {
+        customer
+            .add_ready_pod(SHIPPERS, &format!("fleetwatch-logs-{node}"), node, container())
+            .await;
+    }
 
     let _second = customer.run_agent(&nodes[1]).await;
     customer.ship_node_events().await;
     assert_has(&customer.script("--verify").await.unwrap_err(), "would not page: no receiver");
     let on_call = server.on_call().await;
-    let silence = json!({"matchers": ["cluster=4096"], "ends_at": time::format(now_ms() + time::HOUR_MS), "comment": "setting up"});
+    let silence = json!({"matchers": ["cluster=4096", "node=gpu-2"], "ends_at": time::format(now_ms() + time::HOUR_MS), "comment": "setting up"});
     let silence = server.api.post("/api/silences", silence).await;
     assert_has(
         server.api.get("/api/clusters/4096/status").await["why_not_paged"].as_str().unwrap(),
-        "a silence",
+        "on gpu-2, a silence",
     );
     server
         .api

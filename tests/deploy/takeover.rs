@@ -32,6 +32,16 @@ async fn the_old_parts_go_only_once_ours_work_and_a_condition_never_has_two_writ
     kubernetes.kubectl("taint node gpu-1 trainy.ai/node-state=repair:NoSchedule");
     assert_has(&take_over("").await.unwrap_err(), "still repairing gpu-1");
     kubernetes.kubectl("taint node gpu-1 trainy.ai/node-state-");
+    customer.set("LOGS", "off");
+    assert_has(&take_over("").await.unwrap_err(), "nothing in the place of otel-central");
+    customer.set("LOGS", "auto");
+    let stale =
+        customer.server.write_file("stale.conf", "CUSTOMER=acme\nNODE_HEALTH_NAMESPACE=health\n");
+    assert_has(
+        &customer.script(&format!("--take-over {stale}")).await.unwrap_err(),
+        "runs in trainy-system",
+    );
+    customer.runs("deployments", "monitoring", "state", &["kube-state-metrics:2"]).await;
     let settings = customer.settings();
     assert_has(&take_over("--dry-run").await.unwrap(), "NODE_HEALTH_MODE=remediate");
     assert_eq!(customer.settings(), settings);
@@ -55,7 +65,7 @@ async fn the_old_parts_go_only_once_ours_work_and_a_condition_never_has_two_writ
     assert_eq!(left, "fleetwatch\nfleetwatch-agent\nfleetwatch-logs\n");
     let settings = customer.config_map(SHIPPERS, "fleetwatch-agent").await;
     assert_eq!([&settings["INSTALL_NODE_HEALTH"], &settings["EXPECTED_GPUS"]], ["true", "1"]);
-    assert_has(&customer.settings(), "\nNAMESPACES=kube-system, teleport\n");
+    assert_has(&customer.settings(), "\nNAMESPACES=kube-system,teleport,monitoring\n");
     drop(agent);
 
     customer.lets_go_of_its_nodes().await;

@@ -84,6 +84,8 @@ pub async fn seed(server: &Server, customer: &str, address: &str, now_ms: i64) {
     let shipper = Shipper::new(&server.ingest_url, &plan.id).unwrap().with_source(address).unwrap();
     shipper.ship(&Scenario::Xid.play(plan, now_ms).batch).await.unwrap();
 
+    let maintenance = json!({"cluster": format!("{customer}-1"), "ends_at": model::time::format(now_ms + 120 * MINUTE_MS), "reason": customer});
+    server.api.post("/api/maintenance", maintenance).await;
     let own = format!(
         "groups: [{{name: {customer}, interval: 5s, rules: [{{alert: {customer}, expr: vector(1)}}]}}]"
     );

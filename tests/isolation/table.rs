@@ -54,6 +54,7 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/api/jobs/detail?cluster=$cluster&namespace=$namespace&name=$job"),
     Scoped("/api/jobs/stall?cluster=$cluster&namespace=$namespace&name=$job"),
     Scoped("/api/jobs/stalls"),
+    Scoped("/api/maintenance"),
 
     Scoped("/api/events"),
     Scoped("/api/logs"),

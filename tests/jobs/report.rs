@@ -1,6 +1,7 @@
 use harness::{Server, eventually};
 use model::time::{self, DAY_MS, HOUR_MS, MINUTE_MS, now_ms};
-use reports::Month;
+use reports::Period;
+use reqwest::Method;
 use serde_json::{Value, json};
 use simulator::{Batch, Change, Cluster, ClusterPlan, Exporters, Fault, JobKind, JobPlan};
 
@@ -58,8 +59,10 @@ async fn a_months_report_matches_the_script_takes_in_late_data_and_outlives_the_
             json!({"retention": {"metrics": 90, "logs": 90, "events": 90}}),
         )
         .await;
-    let month = Month::of(Month::of(now_ms()).times_ms().start - 1);
-    let (start_ms, length) = (month.times_ms().start, month.days().len());
+    let month_of = |time_ms| Period::new(None, None, None, time_ms).unwrap();
+    let period = month_of(month_of(now_ms()).times_ms().start - 1);
+    let (start_ms, length) = (period.times_ms().start, period.days().len());
+    let month = time::format(start_ms)[..7].to_owned();
     let mut days = simulate(start_ms, length as i64);
     let late = days.remove(22);
     for day in &days {
@@ -70,8 +73,8 @@ async fn a_months_report_matches_the_script_takes_in_late_data_and_outlives_the_
     let list = "/api/incidents?node=acme-1-gpu-001&severity=critical&state=resolved&kind=xid";
     let incident = eventually("the repair", async || server.api.items(list).await.pop()).await;
     let (midnight_ms, hour) = (start_ms + 18 * DAY_MS, HOUR_MS as f64);
-    let [fault_ms, back_ms] = ["first_seen_at", "resolved_at"]
-        .map(|name| time::parse(incident[name].as_str().unwrap()).unwrap());
+    let [fault_ms, back_ms] = ["began_at", "ended_at"]
+        .map(|name| time::parse(incident["episodes"][0][name].as_str().unwrap()).unwrap());
     // Triage knows the script's times only to a scrape, and the reboot takes three minutes.
     assert!((fault_ms - (midnight_ms - 3 * HOUR_MS)).abs() <= 2 * MINUTE_MS, "{incident}");
     assert!((0..10 * MINUTE_MS).contains(&(back_ms - (midnight_ms + 3 * HOUR_MS))), "{incident}");
@@ -124,12 +127,38 @@ async fn a_months_report_matches_the_script_takes_in_late_data_and_outlives_the_
     let page = customer.get_with(&path, &[("format", "html")]).await.text;
     assert!(page.contains("<td>All clusters</td>") && page.contains("<td>576.0</td>"), "{page}");
 
+    let range =
+        customer.get(&format!("/api/customers/acme/report?from={month}-13&to={month}-14")).await;
+    assert_eq!(
+        range["jobs"],
+        json!([{"cluster": "acme-1", "name": "team/notebook", "allocated_gpu_hours": 384.0, "idle_gpu_hours": 384.0}])
+    );
+
+    let (id, ended_at) = (incident["id"].to_string(), time::format(fault_ms + HOUR_MS));
+    server.cli(&[
+        "incident",
+        "correct",
+        &id,
+        "--ended",
+        &ended_at,
+        "--reason",
+        "It was drained early",
+    ]);
+    let corrected = customer.get(&path).await;
+    assert_hours(&corrected["total"]["gpu_hours"]["unavailable"], 8.0);
+    assert_eq!(corrected["incidents"][0]["correction"]["reason"], "It was drained early");
+    assert!(server.cli(&["audit"]).contains("incident.correct"));
+    let correction = format!("/api/incidents/{id}/correction");
+    assert_eq!(customer.call(Method::DELETE, &correction, None).await.status, 403);
+    assert_eq!(server.api.call(Method::DELETE, &correction, None).await.status, 200);
+    check(&customer.get(&path).await, 0.0);
+
     // An empty telemetry store is what expiry leaves.
     telemetry_store::Store::connect(&empty_url).unwrap().migrate().await.unwrap();
     let output = server
         .command()
         .env("FLEETWATCH_CLICKHOUSE_URL", empty_url)
-        .args(["report", "acme", "--format=json", "--month", &month.to_string()])
+        .args(["report", "acme", "--format=json", "--month", &month])
         .output()
         .unwrap();
     assert!(output.status.success(), "{output:?}");

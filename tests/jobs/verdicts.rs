@@ -93,6 +93,11 @@ async fn a_stall_raises_one_warning_until_the_job_ends_and_is_traced_back_past_t
         text.contains(&format!("fabric on {node}")) && text.contains("operator: NotIn"),
         "{text}"
     );
+    let same_time = format!(
+        "/api/jobs/stall?cluster=acme-1&namespace=team&name=stuck&time={}",
+        stall["time"].as_str().unwrap()
+    );
+    assert_eq!(server.api.get(&same_time).await["lost_gpu_hours"], stall["lost_gpu_hours"]);
     let earlier =
         server.cli(&["job", "stall", "acme-1", "team/stuck", "--time", &time::format(ago(160))]);
     assert!(earlier.starts_with("The job is working"), "{earlier}");
@@ -108,5 +113,42 @@ async fn a_stall_raises_one_warning_until_the_job_ends_and_is_traced_back_past_t
     assert_eq!(
         report["total"]["stalled_gpu_hours_by_verdict"],
         json!({"fabric": stalls[0]["lost_gpu_hours"]})
+    );
+}
+
+#[tokio::test]
+async fn the_watcher_raises_nothing_on_a_backlog_that_has_half_arrived() {
+    let server = Server::builder().args(["--stall-check-seconds=4"]).start().await;
+    server.register("acme-1", "acme", "127.0.0.1").await;
+    let plan = ClusterPlan::new("acme-1", 4, 1, now_ms() - 20 * MINUTE_MS).scraped_every(MINUTE_MS);
+    let story = Scenario::ThermalStraggler.play(plan, now_ms());
+    // Without the clocks, a verdict names no straggler.
+    let mut early = story.batch.clone();
+    let late =
+        early.series.extract_if(.., |series| series.labels.name().contains("CLOCK")).collect();
+    ship(&server, "acme-1", &early).await;
+    until("a first verdict", async || {
+        server.own_metric("fleetwatch_stall_verdicts_total").await > 0.0
+    })
+    .await;
+    ship(&server, "acme-1", &simulator::Batch { series: late, ..Default::default() }).await;
+
+    let stall =
+        eventually("the stall", async || server.api.items("/api/jobs/stalls").await.pop()).await;
+    assert_eq!(
+        (&stall["node"], &stall["stragglers"][0]["node"], &stall["missing"]),
+        (&json!(story.culprit), &json!(story.culprit), &json!([]))
+    );
+    let alert = eventually("the warning", async || {
+        server
+            .api
+            .items("/api/alerts")
+            .await
+            .into_iter()
+            .find(|it| it["labels"]["alertname"] == "JobStalled")
+    });
+    assert_eq!(
+        alert.await["annotations"]["summary"],
+        "research/llm-pretrain is running slowly on 32 GPUs"
     );
 }

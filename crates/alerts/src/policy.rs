@@ -3,7 +3,7 @@
 use alert_routing::RoutingPolicy;
 use db::{Db, Error, Result};
 use faults::IncidentRecord;
-use model::{Cluster, Fleet};
+use model::{Cluster, Fleet, Labels};
 
 /// With the receivers' secrets, so it is for the service alone.
 pub async fn load_policy(db: &Db, now_ms: i64) -> Result<RoutingPolicy> {
@@ -19,14 +19,29 @@ pub async fn load_policy(db: &Db, now_ms: i64) -> Result<RoutingPolicy> {
     })
 }
 
-/// Why a GPU that fell off the bus would page nobody just now, if it would not.
+/// Why a GPU that fell off the bus on one of these nodes would page nobody just now, if it would not.
 pub async fn why_not_paged(
     db: &Db,
     fleet: &Fleet,
     cluster: &Cluster,
+    nodes: &[(String, Labels)],
     now_ms: i64,
-) -> Result<Option<&'static str>> {
-    let alert = IncidentRecord::sample_alert(cluster, now_ms)
+) -> Result<Option<String>> {
+    let mut alert = IncidentRecord::sample_alert(cluster, now_ms)
         .ok_or_else(|| Error::Invalid("the sample raised no fault".into()))?;
-    Ok(load_policy(db, now_ms).await?.why_not_paged(&alert, fleet, now_ms))
+    let policy = load_policy(db, now_ms).await?;
+    if nodes.is_empty() {
+        return Ok(policy.why_not_paged(&alert, fleet, now_ms).map(str::to_owned));
+    }
+    let common = alert.labels.clone();
+    let causes = Vec::from_iter(nodes.iter().filter_map(|(node, labels)| {
+        alert.labels =
+            Labels::new(labels.iter().chain(common.iter()).chain([("node", node.as_str())]));
+        Some((node, policy.why_not_paged(&alert, fleet, now_ms)?))
+    }));
+    Ok(causes.first().map(|(node, cause)| match causes.len() {
+        count if count == nodes.len() => (*cause).to_owned(),
+        1 => format!("on {node}, {cause}"),
+        count => format!("on {node} and {} more, {cause}", count - 1),
+    }))
 }

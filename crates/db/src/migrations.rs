@@ -25,6 +25,7 @@ const MIGRATIONS: &[(i64, &str)] = &[
     migration!(11, "0011_fairness_and_restores.sql"),
     migration!(12, "0012_agent_requests.sql"),
     migration!(13, "0013_repairs.sql"),
+    migration!(14, "0014_episodes_and_maintenance.sql"),
 ];
 
 pub(crate) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;

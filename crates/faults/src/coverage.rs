@@ -1,10 +1,13 @@
 //! Which faults a cluster's signals cannot show, and how to change that.
 
+use std::collections::BTreeMap;
+
 use model::time::{SECOND_MS, Time};
-use model::{Signal, TriageSettings};
+use model::{Labels, Signal, TriageSettings};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::ComponentVersion;
 pub use crate::check::Check;
 use crate::dcgm_counters;
 use crate::inventory::NodeFacts;
@@ -87,6 +90,9 @@ pub struct Coverage {
     pub agents: usize,
     /// Exporters' settings that no fault needs, and that other features do.
     pub hints: Vec<&'static str>,
+    /// The names and labels of the nodes where a fault should page.
+    #[serde(skip)]
+    pub gpu_nodes: Vec<(String, Labels)>,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -140,16 +146,24 @@ impl Check {
     }
 }
 
-/// Agents report, and nothing has shown a sign of Kubernetes.
-fn are_plain_hosts(nodes: &[&(String, NodeFacts)]) -> bool {
-    let is_in_kubernetes = |node: &NodeFacts| {
-        node.versions.iter().any(|version| version.component == KUBELET)
-            || [Check::Conditions, Check::Pods, Check::NodeEvents]
-                .iter()
-                .any(|check| node.checks.contains(check))
-    };
-    nodes.iter().any(|(_, node)| node.agent_seen_at.is_some())
-        && !nodes.iter().any(|(_, node)| is_in_kubernetes(node))
+fn is_in_kubernetes(node: &NodeFacts) -> bool {
+    node.versions.iter().any(|version| version.component == KUBELET)
+        || [Check::Conditions, Check::NodeEvents].iter().any(|check| node.checks.contains(check))
+}
+
+/// Adds the nodes that Kubernetes lists as having GPUs, whether or not they have been heard of.
+pub fn with_listed(
+    nodes: Vec<(String, NodeFacts)>,
+    listed: Vec<String>,
+) -> Vec<(String, NodeFacts)> {
+    let mut nodes = BTreeMap::from_iter(nodes);
+    for name in listed {
+        let node = nodes.entry(name).or_default();
+        (node.gpu_count, node.has_left) = (node.gpu_count.max(1), false);
+        node.versions
+            .insert(ComponentVersion { component: KUBELET.into(), ..ComponentVersion::default() });
+    }
+    nodes.into_iter().collect()
 }
 
 impl Coverage {
@@ -166,8 +180,10 @@ impl Coverage {
         let any_gpus = nodes.iter().any(|(_, node)| node.gpu_count > 0);
         let gpu_nodes = || nodes.iter().filter(|(_, node)| node.gpu_count > 0 || !any_gpus);
         let only_amd = any_gpus && gpu_nodes().all(|(_, node)| node.is_amd);
-        let (on_hosts, silent_ms) =
-            (are_plain_hosts(&nodes), i64::from(settings.silent_after_seconds) * SECOND_MS);
+        let is_host = |node: &NodeFacts| node.agent_seen_at.is_some() && !is_in_kubernetes(node);
+        let on_hosts = nodes.iter().any(|(_, node)| is_host(node))
+            && !nodes.iter().any(|(_, node)| is_in_kubernetes(node));
+        let silent_ms = i64::from(settings.silent_after_seconds) * SECOND_MS;
         let applies = |on: &Applicability| match on {
             GpuNodes => true,
             NvidiaNodes => !only_amd,
@@ -175,7 +191,11 @@ impl Coverage {
         };
         let mut checks = Vec::new();
         for (id, on, detects, fix) in CHECKS.iter().filter(|(_, on, ..)| applies(on)) {
-            let expected = gpu_nodes().filter(|(_, node)| *on != NvidiaNodes || !node.is_amd);
+            let expected = gpu_nodes().filter(|(_, node)| match on {
+                NvidiaNodes => !node.is_amd,
+                KubernetesNodes => !is_host(node),
+                GpuNodes | KubernetesCluster => true,
+            });
             let mut seen: Vec<_> =
                 expected.map(|(name, node)| (Some(name), id.seen_at(node, &accepted_at))).collect();
             if *on == KubernetesCluster {
@@ -226,6 +246,9 @@ impl Coverage {
             dcgm_counters: needs_fields.then_some(dcgm_counters::COMMON),
             agents: nodes.iter().filter(|(_, node)| reports(node)).count(),
             hints: if on_hosts { vec![NFS_HINT] } else { vec![NFS_HINT, LABELS_HINT] },
+            gpu_nodes: gpu_nodes()
+                .map(|(name, node)| (name.clone(), node.labels.clone()))
+                .collect(),
         }
     }
 }

@@ -22,7 +22,7 @@ words!(
     Health { Healthy, Unknown, Warning, Critical, Repair }
 );
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct NodeFacts {
     /// When the node itself last reported.
     pub last_seen_at: Option<Time>,

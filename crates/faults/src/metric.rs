@@ -51,6 +51,7 @@ pub enum Metric {
     AgentInfo,
     Version,
     AgentCondition,
+    Drained,
 
     NodeInfo,
     NodeLabels,
@@ -127,6 +128,7 @@ impl Metric {
             M::AgentInfo => Self::AgentInfo,
             M::ComponentVersion => Self::Version,
             M::AgentCondition => Self::AgentCondition,
+            M::SlurmDrained => Self::Drained,
             M::NodeInfo => Self::NodeInfo,
             M::NodeLabels => Self::NodeLabels,
             M::NodeCondition => Self::Condition,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::zip;
 
 use db::{Db, Error, Result, parse_all, plain_text};
-use faults::coverage::Coverage;
+use faults::coverage::{Coverage, with_listed};
 use faults::inventory::{GpuFacts, Health, NodeFacts};
 use faults::versions::PoolVersions;
 use faults::{ComponentVersion, Incident, IncidentRecord, Repair, Severity};
@@ -240,8 +240,14 @@ pub async fn versions(db: &Db, clusters: &ClusterSet) -> Result<Vec<PoolVersions
     Ok(all)
 }
 
-pub async fn coverage(db: &Db, cluster: &Cluster, now_ms: i64) -> Result<Coverage> {
+/// `listed` are GPU nodes that Kubernetes is known to have.
+pub async fn coverage(
+    db: &Db,
+    cluster: &Cluster,
+    listed: Vec<String>,
+    now_ms: i64,
+) -> Result<Coverage> {
     let (nodes, accepted) = (node_facts(db, cluster).await?, ingest_status::acceptances(db).await?);
     let accepted_at = |signal| Some(accepted.get(&(cluster.key, signal))?.last_at);
-    Ok(Coverage::of(&nodes, &cluster.spec.triage, accepted_at, now_ms))
+    Ok(Coverage::of(&with_listed(nodes, listed), &cluster.spec.triage, accepted_at, now_ms))
 }

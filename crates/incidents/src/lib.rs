@@ -1,6 +1,7 @@
 //! Incidents, the inventory of nodes and GPUs, and triage's saved state, in the control database.
 
 mod actions;
+pub mod episodes;
 pub mod history;
 pub mod inventory;
 mod manual;

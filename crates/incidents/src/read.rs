@@ -54,6 +54,10 @@ pub struct IncidentFilter {
     pub end: Option<Time>,
     #[param(inline)]
     pub order: Option<Order>,
+    /// Also those outside the range that an operator has corrected, and perhaps moved into it.
+    #[serde(skip)]
+    #[param(ignore)]
+    pub or_corrected: bool,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -115,11 +119,12 @@ pub async fn list(
         (Some(true), false) => "AND parent = 0",
         _ => "",
     };
+    let or_corrected = if filter.or_corrected { "OR corrected = 1" } else { "" };
     let parents = if is_staff { "parent, fleet_parent" } else { "parent" };
     let sql = format!(
         "SELECT document FROM incidents WHERE cluster_key IN ({}) AND state IN ({states}) {levels} \
          AND $1 IN ('', node) AND $2 IN ('', gpu) AND $3 IN ('', kind) AND $4 IN (-1, severity) \
-         AND $5 IN (-1, {parents}) AND (resolved_ms IS NULL OR resolved_ms >= $6) AND first_ms <= $7 \
+         AND $5 IN (-1, {parents}) AND ((resolved_ms IS NULL OR resolved_ms >= $6) AND first_ms <= $7 {or_corrected}) \
          AND ({major}, {minor}, id) < ($8, $9, $10) ORDER BY {major} DESC, {minor} DESC, id DESC LIMIT $11",
         key_list(&clusters, with_fleet)
     );
@@ -158,10 +163,7 @@ async fn load_record(db: &Db, clusters: &ClusterSet, id: i64) -> Result<Incident
 
 pub async fn detail(db: &Db, clusters: &ClusterSet, id: i64) -> Result<IncidentDetail> {
     let record = load_record(db, clusters, id).await?;
-    let query = sqlx::query_scalar(
-        "SELECT document FROM incident_timeline WHERE incident = $1 ORDER BY id",
-    );
-    let mut timeline: Vec<TimelineEntry> = parse_all(query.bind(id).fetch_all(db.pool()).await?)?;
+    let mut timeline = crate::episodes::timeline(db.pool(), id).await?;
     // The steps of a repair come a little after they were taken.
     timeline.sort_by_key(|entry| (entry.event != TimelineEvent::Opened, entry.at));
     if !clusters.scope().is_staff() {

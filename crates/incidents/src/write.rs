@@ -44,15 +44,27 @@ impl<'a> IncidentTx<'a> {
         let query = sqlx::query_scalar(
             "SELECT document FROM incidents WHERE cluster_key = $1 AND case_key = $2",
         );
-        Ok(parse_all(query.bind(self.key()).bind(case).fetch_all(&mut **self.tx).await?)?.pop())
+        let found = query.bind(self.key()).bind(case).fetch_all(&mut **self.tx).await?;
+        self.with_episodes(found).await
+    }
+
+    /// Whatever writes an incident that was stored without episodes migrates it first.
+    async fn with_episodes(&mut self, found: Vec<String>) -> Result<Option<IncidentRecord>> {
+        let mut record = parse_all::<IncidentRecord>(found)?.pop();
+        if let Some(IncidentRecord { incident, .. }) =
+            record.as_mut().filter(|it| it.incident.episodes.is_empty())
+        {
+            incident
+                .recover_episodes(&crate::episodes::timeline(&mut **self.tx, incident.id).await?);
+        }
+        Ok(record)
     }
 
     pub(crate) async fn by_id(&mut self, id: i64) -> Result<IncidentRecord> {
         let query =
             sqlx::query_scalar("SELECT document FROM incidents WHERE cluster_key = $1 AND id = $2");
-        let found =
-            parse_all(query.bind(self.key()).bind(id).fetch_all(&mut **self.tx).await?)?.pop();
-        found.ok_or_else(|| Error::NotFound(format!("incident {id}")))
+        let found = query.bind(self.key()).bind(id).fetch_all(&mut **self.tx).await?;
+        self.with_episodes(found).await?.ok_or_else(|| Error::NotFound(format!("incident {id}")))
     }
 
     /// A parent comes before its members.
@@ -158,10 +170,10 @@ impl<'a> IncidentTx<'a> {
         let text = |text: &Option<String>| plain_text(text.as_deref().unwrap_or_default());
         let parent =
             |in_fleet| incident.parent.filter(|_| record.in_fleet == in_fleet).unwrap_or(0);
-        let sql = "INSERT INTO incidents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19) \
+        let sql = "INSERT INTO incidents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, 0) \
                    ON CONFLICT (id) DO UPDATE SET node = $5, gpu = $6, kind = $7, severity = $8, state = $9, parent = $10, \
                    fleet_parent = $11, blocked_gpus = $12, offence = $13, first_ms = $14, resolved_ms = $15, \
-                   overruled_ms = $16, document = $17, revision = $18, suspended = $19";
+                   overruled_ms = $16, document = $17, revision = $18, suspended = $19, corrected = $20, lacks_episodes = 0";
         let query = sqlx::query(sql)
             .bind(incident.id)
             .bind(self.key())
@@ -179,13 +191,18 @@ impl<'a> IncidentTx<'a> {
             .bind(parent(false))
             .bind(parent(true))
             .bind(i64::from(verdict.blocks.gpus))
-            .bind(i64::from(verdict.is_offence() && !record.withdrawn))
+            .bind(i64::from(
+                verdict.is_offence()
+                    && !record.withdrawn
+                    && !incident.corrected_episodes().is_empty(),
+            ))
             .bind(verdict.first_seen_at.0)
             .bind(incident.resolved_at.map(|at| at.0))
             .bind(record.overruled_ms)
             .bind(serde_json::to_string(record)?)
             .bind(self.revision)
-            .bind(i64::from(incident.suspended));
+            .bind(i64::from(incident.suspended))
+            .bind(i64::from(incident.correction.is_some()));
         query.execute(&mut **self.tx).await?;
         Ok(())
     }

@@ -16,6 +16,16 @@ const UNIT_SUFFIXES: [&str; 6] = ["_celsius", "_percent", "_ratio", "_watts", "_
 /// AMD's exporter takes any prefix. Queries look for the two usual ones.
 const AMD_PREFIXES: [&str; 2] = ["", "amd_"];
 
+/// A Slurm job goes by its id in this namespace, wherever a pod would go by its name.
+pub const SLURM_NAMESPACE: &str = "slurm";
+
+/// The id of the Slurm job that a series is about: by dcgm-exporter's label, the agent's, or AMD's.
+pub fn slurm_job<'a>(label: impl Fn(&str) -> Option<&'a str>) -> Option<&'a str> {
+    let of_amd = || label("gpu_id").and(label("job_id"));
+    // Some epilogs write 0 for a GPU that is free.
+    label("hpc_job").or_else(|| label("slurm_job_id")).or_else(of_amd).filter(|id| *id != "0")
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(strum::EnumCount))]
 #[serde(rename_all = "snake_case")]
@@ -75,6 +85,7 @@ pub enum Measurement {
     NfsWritten,
     DiskWritten,
     DiskBusy,
+    NetworkSent,
     NodeInfo,
     NodeLabels,
     NodeCondition,
@@ -97,6 +108,8 @@ pub enum Measurement {
     AgentInfo,
     AgentCondition,
     ComponentVersion,
+    SlurmJob,
+    SlurmDrained,
 }
 
 /// What the series of one name hold.

@@ -30,6 +30,9 @@ pub struct Customer {
     #[serde(default)]
     #[schema(required = true)]
     pub query_limits: CustomerQueryLimits,
+    /// In percent, such as 99.5. Reports show how much of the loss that it allows is spent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub availability_target: Option<f64>,
 }
 
 impl Customer {
@@ -39,6 +42,7 @@ impl Customer {
             retention: Retention::default(),
             limits: CustomerLimits::default(),
             severities: BTreeMap::new(),
+            availability_target: None,
             query_limits: CustomerQueryLimits::default(),
         }
     }

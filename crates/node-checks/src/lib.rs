@@ -11,6 +11,7 @@ pub mod processes;
 pub mod readings;
 mod series;
 mod settings;
+pub mod slurm;
 mod state;
 #[cfg(test)]
 mod tests;

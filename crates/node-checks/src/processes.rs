@@ -6,6 +6,7 @@ use model::Labels;
 use serde::{Deserialize, Serialize};
 
 use crate::readings::Gpu;
+use crate::slurm::SlurmNode;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct GpuProcess {
@@ -102,6 +103,8 @@ pub struct Owners {
     used: BTreeMap<String, usize>,
     /// The UID of the pod that holds each GPU, by UUID.
     holders: BTreeMap<String, String>,
+    /// The same, with the ids of Slurm jobs.
+    slurm_holders: BTreeMap<String, String>,
 }
 
 impl Owners {
@@ -127,6 +130,32 @@ impl Owners {
         // A pod that shares a card does not account for all of its use.
         self.holders.retain(|_, uid| matches!(pods[uid].request, GpuRequest::Count(_)));
         self.pods = pods;
+    }
+
+    /// A Slurm job holds a GPU in the same way. It also holds those that it has never used, if it has the whole node.
+    pub fn update_slurm(&mut self, gpus: &[Gpu], node: Option<&SlurmNode>) {
+        self.slurm_holders.retain(|_, id| node.is_some_and(|node| node.jobs.contains_key(id)));
+        for gpu in gpus {
+            let ids = BTreeSet::from_iter(
+                gpu.processes
+                    .iter()
+                    .filter_map(|process| process.cgroup.as_ref()?.slurm_job.as_ref()),
+            );
+            match (&Vec::from_iter(ids)[..], node.and_then(|node| node.sole_job(gpus.len()))) {
+                ([], None) => {}
+                (&[id], _) | ([], Some(id)) => {
+                    drop(self.slurm_holders.insert(gpu.uuid.clone(), id.clone()))
+                }
+                _ => drop(self.slurm_holders.remove(&gpu.uuid)),
+            }
+        }
+    }
+
+    pub(crate) fn slurm_job_of(&self, gpu: &Gpu) -> Option<&String> {
+        // One that runs in a pod is as private as that pod.
+        let is_private =
+            |process: &GpuProcess| process.cgroup.is_some() && self.job_labels(process).is_none();
+        self.slurm_holders.get(&gpu.uuid).filter(|_| !gpu.processes.iter().any(is_private))
     }
 
     pub(crate) fn holder_of(&self, gpu: &Gpu) -> Option<&Pod> {

@@ -6,6 +6,7 @@ pub use metric_catalog::Measurement;
 use serde::{Deserialize, Serialize};
 
 use crate::processes::GpuProcess;
+use crate::slurm::SlurmNode;
 
 pub const NVIDIA: u32 = 0x10de;
 pub const AMD: u32 = 0x1002;
@@ -97,6 +98,7 @@ pub struct Readings {
     pub node_dns: Reading<Attempts>,
     pub pod_dns: Reading<Attempts>,
     pub https: Reading<Attempts>,
+    pub slurm: Reading<SlurmNode>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -262,6 +264,7 @@ pub struct Interface {
     pub times_down: Option<u64>,
     pub is_bonded: bool,
     pub mtu: Option<u32>,
+    pub sent_bytes: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -8,6 +8,7 @@ use crate::nccl::inspector::Summary;
 use crate::nccl::ras::SuspectRank;
 use crate::processes::{GpuProcess, Owners, Pod};
 use crate::readings::{Gpu, Measurement, Port, Readings, Values};
+use crate::slurm::{SlurmJob, SlurmNode};
 use crate::{Condition, Status};
 
 /// Of one GPU, so that a fork bomb makes no flood of series.
@@ -93,6 +94,14 @@ impl SeriesBuilder {
             }
         }
         fabric.iter().for_each(|port| self.port(port));
+        for interface in readings.interfaces.items().iter().filter(|it| it.is_up) {
+            let labels = Labels::new([("device", &interface.name)]);
+            interface
+                .sent_bytes
+                .iter()
+                .for_each(|bytes| self.put(Measurement::NetworkSent, &labels, *bytes as f64));
+        }
+        readings.slurm.get().iter().for_each(|node| self.slurm(node));
         versions.extend(
             readings
                 .ports
@@ -104,6 +113,25 @@ impl SeriesBuilder {
         versions.dedup();
         for (component, model, version) in versions.into_iter().filter(|it| !it.2.is_empty()) {
             self.version(component, model, version);
+        }
+    }
+
+    fn slurm(&mut self, node: &SlurmNode) {
+        let named = Labels::new([("slurm_node", &node.name)]);
+        node.is_drained.iter().for_each(|is_drained| {
+            self.put(Measurement::SlurmDrained, &named, f64::from(*is_drained))
+        });
+        for (id, SlurmJob { user, account, partition }) in &node.jobs {
+            let labels = extended(
+                &named,
+                &[
+                    ("slurm_job_id", id),
+                    ("user", user),
+                    ("account", account),
+                    ("partition", partition),
+                ],
+            );
+            self.put(Measurement::SlurmJob, &labels, 1.0);
         }
     }
 
@@ -127,6 +155,9 @@ impl SeriesBuilder {
         );
         if let Some(pod) = owners.holder_of(gpu).filter(|_| gpu.instances.is_none()) {
             labels = extended(&labels, &[("namespace", &pod.namespace), ("pod", &pod.name)]);
+        }
+        if let Some(id) = owners.slurm_job_of(gpu).filter(|_| gpu.instances.is_none()) {
+            labels = labels.with("slurm_job_id", id);
         }
         self.put_all(&labels, &gpu.values);
         for instance in gpu.instances.iter().flatten() {

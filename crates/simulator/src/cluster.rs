@@ -43,6 +43,8 @@ pub struct Cluster {
 impl Cluster {
     pub fn new(mut plan: ClusterPlan) -> Self {
         plan.nodes = plan.nodes.max(1);
+        plan.exporters.kube_state &= !plan.slurm;
+        plan.applications &= !plan.slurm;
         plan.dcgm_scrape_ms = plan.dcgm_scrape_ms.max(1);
         let mut rng = Rng::named(plan.seed, &plan.id);
         let node = |index| {
@@ -60,7 +62,7 @@ impl Cluster {
         let with_agents = (0..nodes.len())
             .filter(|index| plan.exporters.agent && nodes[*index].kind == NodeKind::H100);
         Self {
-            agents: with_agents.map(|index| (index, Agent::new(index))).collect(),
+            agents: with_agents.map(|index| (index, Agent::new(index, plan.slurm))).collect(),
             exporters: nodes.iter().map(exporters).collect(),
             nodes,
             plan,
@@ -227,7 +229,16 @@ impl Cluster {
             let nodes = free.start..free.end.min(free.start + (1 << rng.below(4)));
             let due_ms = now_ms + (rng.between(0.3, 4.0) * HOUR_MS as f64) as i64;
             let namespace = if kind.serves() { "serving" } else { "research" };
-            self.start_job(now_ms, JobPlan::new(kind, namespace, &name, nodes), Some(due_ms));
+            let plan = match self.plan.slurm {
+                true => JobPlan::new(
+                    JobKind::Slurm,
+                    "slurm",
+                    &(10_000 + self.events).to_string(),
+                    nodes,
+                ),
+                false => JobPlan::new(kind, namespace, &name, nodes),
+            };
+            self.start_job(now_ms, plan, Some(due_ms));
         }
         for node in &mut self.nodes {
             if self.rng.chance(2.0 * hours) {
@@ -334,6 +345,7 @@ impl Cluster {
 
     fn drain(&mut self) -> Batch {
         let mut batch = std::mem::take(&mut self.batch);
+        batch.events.retain(|_| !self.plan.slurm);
         for (dcgm, node_exporter, state) in &mut self.exporters {
             for target in [&mut dcgm.target, &mut node_exporter.target, &mut state.target] {
                 target.drain(&mut batch.series);

@@ -7,7 +7,7 @@ use crate::{
 };
 
 const EPISODE_MS: i64 = 10 * MINUTE_MS;
-/// The two long stalls come round again after this many episodes.
+/// The long stalls come round again after this many episodes.
 const CYCLE: i64 = 12;
 /// The first live fault comes this long after the first start.
 const FIRST_FAULT_MS: i64 = 15 * SECOND_MS;
@@ -19,10 +19,11 @@ const PLAIN: usize = 3;
 const SHARED: usize = 4;
 const SLICED: usize = 5;
 const AMD: usize = 6;
+const SLURM: usize = 7;
 
 /// Each cluster's id and customer, then its nodes and how many of them one scripted job keeps: in full, and small.
 type Layout = (&'static str, &'static str, [(usize, usize); 2]);
-const CLUSTERS: [Layout; 7] = [
+const CLUSTERS: [Layout; 8] = [
     ("sim-aurora-train", "sim-aurora", [(11, 8), (4, 4)]),
     ("sim-aurora-serve", "sim-aurora", [(3, 1), (2, 1)]),
     ("sim-borealis", "sim-borealis", [(7, 4), (3, 2)]),
@@ -30,6 +31,7 @@ const CLUSTERS: [Layout; 7] = [
     ("sim-dune-shared", "sim-dune", [(3, 0), (3, 0)]),
     ("sim-dune-sliced", "sim-dune", [(2, 0), (2, 0)]),
     ("sim-ember-amd", "sim-ember", [(3, 2), (1, 1)]),
+    ("sim-ember-slurm", "sim-ember", [(4, 2), (2, 2)]),
 ];
 
 /// The servers that never end: cluster, node, name and share.
@@ -70,8 +72,9 @@ impl DemoFleet {
                 customer: customer.to_owned(),
                 busy: true,
                 applications: true,
+                slurm: index == SLURM,
                 exporters: match index {
-                    TRAINING => Exporters { agent: true, ..Exporters::ALL },
+                    TRAINING | SLURM => Exporters { agent: true, ..Exporters::ALL },
                     SERVING => {
                         Exporters { agent: true, dcgm: false, node: false, ..Exporters::ALL }
                     }
@@ -148,6 +151,9 @@ impl DemoFleet {
             let finetune =
                 JobPlan::new(JobKind::MpiJob, "vision", "vit-finetune", 0..self.size(RESEARCH).1);
             self.stall(RESEARCH, time_ms, finetune, Fault::ThermalThrottle { gpu: 5 });
+            let id = (4711 + (episode / CYCLE).rem_euclid(1000)).to_string();
+            let forecast = JobPlan::new(JobKind::Slurm, "slurm", &id, 0..self.size(SLURM).1);
+            self.stall(SLURM, time_ms, forecast, Fault::LinkDown { port: 4 });
         }
         // The past is calmer than the show.
         if episode < -1 && episode % 3 != 0 {

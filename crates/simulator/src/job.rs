@@ -96,6 +96,7 @@ impl Job {
             JobKind::PyTorchJob => ("PyTorchJob", name.clone()),
             JobKind::Ray => ("RayCluster", name.clone()),
             JobKind::JobSet => ("Job", format!("{name}-workers-0")),
+            JobKind::Slurm => ("", name.clone()),
         };
         let pods = plan.nodes.clone().enumerate().map(|(rank, node)| {
             let (owner, random) = (&owner.1, rng.suffix(5));
@@ -107,6 +108,7 @@ impl Job {
                 JobKind::PyTorchJob => format!("{owner}-worker-{}", rank - 1),
                 JobKind::MpiJob | JobKind::Volcano => format!("{owner}-worker-{rank}"),
                 JobKind::Ray => format!("{owner}-gpu-worker-{random}"),
+                JobKind::Slurm => owner.clone(),
             };
             Pod { name, uid: rng.uuid(), node }
         });

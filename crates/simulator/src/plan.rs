@@ -28,6 +28,8 @@ pub struct ClusterPlan {
     pub busy: bool,
     /// Jobs ship logs and traces of their own.
     pub applications: bool,
+    /// Slurm runs it, and not Kubernetes.
+    pub slurm: bool,
 }
 
 impl ClusterPlan {
@@ -46,6 +48,7 @@ impl ClusterPlan {
             busy: false,
             kinds: Vec::new(),
             applications: false,
+            slurm: false,
         }
     }
 
@@ -89,9 +92,12 @@ pub enum JobKind {
     Volcano,
     JobSet,
     KServe,
+    /// Its name is its id.
+    Slurm,
 }
 
 impl JobKind {
+    /// Those of Kubernetes.
     pub const ALL: [Self; 9] = [
         Self::Job,
         Self::Deployment,

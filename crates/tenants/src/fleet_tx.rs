@@ -83,6 +83,11 @@ impl FleetTx {
         for name in customer.severities.keys() {
             faults::check_override(name).map_err(Error::Invalid)?;
         }
+        if customer.availability_target.is_some_and(|percent| !(50.0..100.0).contains(&percent)) {
+            return Err(Error::Invalid(
+                "an availability target is a percentage from 50 to under 100, such as 99.5".into(),
+            ));
+        }
         match self.customers.insert(customer.id.clone(), customer) {
             Some(twice) => Err(Error::Invalid(format!("customer {} is listed twice", twice.id))),
             None => Ok(()),

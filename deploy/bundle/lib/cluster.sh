@@ -7,7 +7,7 @@ POOLS=nodepools.fleetwatch.trainy.ai
 refuse_helm_release() {
   ! exists daemonsets,deployments --all-namespaces \
     -l 'app.kubernetes.io/managed-by=Helm,app.kubernetes.io/part-of=fleetwatch-cluster' ||
-    fail "Helm has installed this chart here: change it with helm upgrade. --values and --verify still work"
+    fail "Helm has installed this chart here: change it with helm upgrade or helm uninstall. --values and --verify still work"
 }
 
 put_pull_secret() {
@@ -22,16 +22,20 @@ put_token() {
   put_secret "$SHIPPER_NAMESPACE" "$1" Opaque "{token: $(encoded "$TOKEN")}"
 }
 
+# Where the shippers run, or else where they will.
+installed_namespace() {
+  local found
+  found=$(kube get secrets --all-namespaces -l "$OURS" --field-selector metadata.name=fleetwatch-token -o 'jsonpath={.items[*].metadata.namespace}')
+  found=${found%% *}
+  echo "${found:-$SHIPPER_NAMESPACE}"
+}
+
 prepare_namespace() {
-  local elsewhere
-  elsewhere=$(kube get secrets --all-namespaces -l "$OURS" -o 'jsonpath={.items[*].metadata.namespace}' \
-    --field-selector "metadata.name=fleetwatch-token,metadata.namespace!=$SHIPPER_NAMESPACE")
-  [ -z "$elsewhere" ] || fail "the shippers run in ${elsewhere%% *}: uninstall them before changing SHIPPER_NAMESPACE"
+  [ "$(installed_namespace)" = "$SHIPPER_NAMESPACE" ] ||
+    fail "the shippers run in $(installed_namespace): uninstall them before changing SHIPPER_NAMESPACE"
   # Reading a node's devices or log files is above the baseline level.
   ensure_namespace "$SHIPPER_NAMESPACE" privileged
   put_pull_secret "$SHIPPER_NAMESPACE"
-  # Running shippers keep their token until the new one has passed the check.
-  put_token fleetwatch-probe
 }
 
 prepare_controller_namespace() {
@@ -144,6 +148,8 @@ remove_namespaces() {
 }
 
 uninstall() {
+  refuse_helm_release
+  SHIPPER_NAMESPACE=$(installed_namespace)
   local wrote
   wrote=$(prefix_in_use)
   release_nodes

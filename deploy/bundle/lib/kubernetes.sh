@@ -103,3 +103,8 @@ made_by_others() {
     'custom-columns=K:.kind,N:.metadata.name,O:.metadata.ownerReferences[*].kind,M:.metadata.labels.app\.kubernetes\.io/managed-by' |
     awk '$3 == "<none>" && $4 != "fleetwatch-install" {print $1 "/" $2}'
 }
+
+# The first ten of the sorted lines $1 that are not among $2.
+lacks() {
+  comm -23 <(echo "$1") <(echo "$2") | awk 'NF && ++count <= 10' | paste -sd' ' -
+}

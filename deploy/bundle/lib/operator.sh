@@ -31,8 +31,15 @@ check_operator() {
   fi
 }
 
+# `kubectl wait` fails on a CRD that has no conditions yet.
+is_established() {
+  [[ $(kube get customresourcedefinition $VMAGENTS -o 'jsonpath={.status.conditions}') == *'"True","type":"Established"'* ]]
+}
+
 install_operator() {
   local crds monitors
+  # An interrupted run leaves the release locked.
+  delete secrets -n "$SHIPPER_NAMESPACE" -l "owner=helm,name=$RELEASE,status in (pending-install,pending-upgrade)"
   crds=$(operator_crds)
   if [ -n "$crds" ] && ! has_release "$SHIPPER_NAMESPACE" $RELEASE; then
     # Helm takes over only what is marked as its release's.
@@ -49,7 +56,7 @@ install_operator() {
 annotations: {fleetwatch/servicemonitors: '${monitors:-none}'}
 global: {image: {registry: '$IMAGE_MIRROR'}, imagePullSecrets: [${PULL_SECRET:+"{name: fleetwatch-pull}"}]}
 YAML
-  kube wait --for condition=Established --timeout "${wait_seconds}s" customresourcedefinition/$VMAGENTS >/dev/null
+  wait_until is_established || fail "the API server has not accepted the operator's CRDs"
   say "Installed the VictoriaMetrics operator as the Helm release $RELEASE."
 }
 

@@ -1,13 +1,17 @@
 # shellcheck shell=bash disable=SC2034 # The chart's values read what this finds.
 # Looks at the cluster and settles each `auto`. Changes nothing.
 
-preflight() {
-  check_nodes
-  # Lines of: kind, namespace, name, who manages it, images, arguments.
+list_workloads() {
+  # Lines of: kind, namespace, name, images, arguments.
   WORKLOADS=$(kube get daemonsets,deployments,statefulsets --all-namespaces --no-headers -o \
-    'custom-columns=K:.kind,S:.metadata.namespace,N:.metadata.name,M:.metadata.labels.app\.kubernetes\.io/managed-by,I:.spec.template.spec.containers[*].image,A:.spec.template.spec.containers[*].args')
+    'custom-columns=K:.kind,S:.metadata.namespace,N:.metadata.name,I:.spec.template.spec.containers[*].image,A:.spec.template.spec.containers[*].args')
   GPU_EXPORTER=dcgm-exporter
   [ "$GPU_VENDOR" = nvidia ] || GPU_EXPORTER=device-metrics-exporter
+}
+
+preflight() {
+  check_nodes
+  list_workloads
   check_exporters
   choose_shippers
   [ "$AGENT" = off ] || check_agent
@@ -46,7 +50,7 @@ gpu_nodes() {
 # pattern, only those whose arguments do not match it.
 running() {
   awk -v kinds="$1" -v image="$2" -v argument="${3:-^$}" \
-    '$1 ~ kinds && $5 ~ image && $0 !~ argument && $4 != "fleetwatch-install" && $3 != "vmagent-fleetwatch" {print $2 "/" $3}' \
+    '$1 ~ kinds && $4 ~ image && $0 !~ argument && $3 !~ /^(vmagent-)?fleetwatch(-|$)/ {print $2 "/" $3}' \
     <<<"$WORKLOADS"
 }
 
@@ -90,7 +94,7 @@ check_agent() {
   has_admission_policies || warn "before Kubernetes 1.30 nothing can keep an agent to its own node, so it will set no conditions"
   [ -z "$old_config" ] && [ "$CONDITION_PREFIX" = trainy.ai ] || return 0
   local checks
-  checks=$(awk '$1 == "DaemonSet" && $3 == "trainy-npd" {print $2}' <<<"$WORKLOADS")
+  checks=$(old_checks_namespace)
   OLD_NODE_HEALTH_NAMESPACE=${checks:-$OLD_NODE_HEALTH_NAMESPACE}
   has_old_checks || return 0
   [ "$NODE_HEALTH_MODE" = detect ] ||
@@ -135,16 +139,16 @@ choose() {
 choose_shippers() {
   local collector='opentelemetry-collector|otelcol' installed signal
   # A shipper of ours stays when the cluster gains another.
-  installed=$(awk '$4 == "fleetwatch-install" {print $3}' <<<"$WORKLOADS")
+  installed=$(awk '{print $3}' <<<"$WORKLOADS")
   ! has_resource vmagents.operator.victoriametrics.com ||
-    installed+=$(kube get vmagents --all-namespaces -l "$OURS" -o name | sed 's/.*/ fleetwatch-metrics/')
+    installed+=$(kube get vmagents --all-namespaces --field-selector metadata.name=fleetwatch -o name | sed 's/.*/ fleetwatch-metrics/')
   for signal in METRICS:metrics LOGS:logs EVENTS:events; do
     [[ $installed == *fleetwatch-${signal#*:}* ]] || continue
     signal=${signal%:*}
     [ "${!signal}" != auto ] || printf -v "$signal" install
   done
   # Google manages GKE's collector, so nobody can add settings to it.
-  WORKLOADS=$(awk '$5 !~ /prometheus-engine/' <<<"$WORKLOADS")
+  WORKLOADS=$(awk '$4 !~ /prometheus-engine/' <<<"$WORKLOADS")
   choose METRICS . '/vmagent[:@]' vmagent '/prometheus[:@].*prometheus-config-reloader' kube-prometheus-stack \
     '/prometheus[:@]' prometheus
   choose LOGS DaemonSet "$collector" collector-logs promtail promtail

@@ -72,7 +72,7 @@ template() {
   checksum=$(echo "$TOKEN $REMEDIATION_TOKEN $PROVIDER_WEBHOOK_URL $PROVIDER_WEBHOOK_SECRET" | cksum | cut -d' ' -f1)
   {
     values
-    echo "installer: {labels: {${OURS/=/: }$1}, secretsChecksum: '$checksum', question: '$2'}"
+    echo "installer: {labels: {${OURS/=/: }$1}, secretsChecksum: '$checksum', question: '$2', gpuNodes: [$(items "$GPU_NODES")]}"
   } | helm template fleetwatch "$here/chart" --namespace "$SHIPPER_NAMESPACE" --kube-version "$KUBE_VERSION" --values - "${@:3}"
 }
 

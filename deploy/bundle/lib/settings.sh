@@ -81,18 +81,21 @@ set_setting() {
 each_setting() {
   [ -f "$1" ] && [ -r "$1" ] || fail "cannot read $1"
   local line name value number=0 seen=' '
-  local blank='^[[:space:]]*(#|$)' setting='^[[:space:]]*([A-Za-z][A-Za-z0-9_]*)[[:space:]]*=[[:space:]]*(.*)$'
-  local quoted="^(\"(.*)\"|'(.*)')\$"
+  local blank='^[[:space:]]*(#|$)' setting='^[[:space:]]*(export[[:space:]]+)?([A-Za-z][A-Za-z0-9_]*)[[:space:]]*=(.*)$'
+  local quoted="^[[:space:]]*(\"([^\"]*)\"|'([^']*)')[[:space:]]*(#.*)?\$"
   while IFS= read -r line || [ -n "$line" ]; do
     number=$((number + 1))
     line=${line#$'\xef\xbb\xbf'}
     [[ ! $line =~ $blank ]] || continue
-    line=${line%%[[:space:]]#*}
-    line=${line%"${line##*[![:space:]]}"}
     [[ $line =~ $setting ]] || fail "$1, line $number: write NAME=value"
-    value=${BASH_REMATCH[2]}
-    name=$(tr '[:lower:]' '[:upper:]' <<<"${BASH_REMATCH[1]}")
-    [[ ! $value =~ $quoted ]] || value=${BASH_REMATCH[2]}${BASH_REMATCH[3]}
+    value=${BASH_REMATCH[3]}
+    name=$(tr '[:lower:]' '[:upper:]' <<<"${BASH_REMATCH[2]}")
+    if [[ $value =~ $quoted ]]; then
+      value=${BASH_REMATCH[2]}${BASH_REMATCH[3]}
+    else
+      value=$(sed -e 's/[[:space:]]#.*//' -e 's/^[[:space:]]*//' -e 's/[[:space:]]*$//' <<<"$value")
+      [[ $value != [\"\']* ]] || fail "$1, line $number: put one pair of quotes around all of $name's value, or none"
+    fi
     [[ $seen != *" $name "* ]] || fail "$1, line $number: $name is set twice"
     seen+="$name "
     "$2" "$name" "$value" "$1, line $number"
@@ -109,6 +112,7 @@ read_settings() {
   AGENT=${AGENT:-$KERNEL_LOGS}
   # Earlier bundles pinned this one, whose event watches can end unnoticed.
   [ "$COLLECTOR_IMAGE" != docker.io/otel/opentelemetry-collector-k8s:0.136.0 ] || COLLECTOR_IMAGE=''
+  [[ $CA_FILE != \~/* ]] || CA_FILE=$HOME/${CA_FILE#*/}
   [[ $CA_FILE == /* || -z $CA_FILE ]] || CA_FILE=$(dirname "$1")/$CA_FILE
 }
 

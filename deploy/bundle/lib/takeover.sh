@@ -10,7 +10,7 @@ IMPORTED=''
 
 import() {
   set_setting "$@"
-  IMPORTED+="$1=$2"$'\n'
+  IMPORTED=$(printf %s "$IMPORTED" | sed "/^$1=/d" && echo "$1=$2")$'\n'
 }
 
 import_setting() {
@@ -46,8 +46,43 @@ import_settings() {
   [ "$KERNEL_LOGS $INSTALL_NODE_HEALTH" != "off false" ] || import AGENT off "$1"
 }
 
+old_checks_namespace() {
+  awk -v controller=$OLD_CONTROLLER '($3 == "trainy-npd" || $3 == controller) && !count++ {print $2}' <<<"$WORKLOADS"
+}
+
 has_old_checks() {
   exists daemonset -n "$OLD_NODE_HEALTH_NAMESPACE" trainy-npd || ! has_stopped "$OLD_NODE_HEALTH_NAMESPACE" "$OLD_CHECKS"
+}
+
+# Takes a setting, and a command that says whether the old part that it replaces runs.
+must_replace() {
+  "${@:2}" || return 0
+  case ${!1} in
+    off | false) fail "$1=${!1} would leave nothing in the place of ${*: -1}: change that setting, or remove ${*: -1} yourself" ;;
+    # Or the old shipper would pass for the customer's own.
+    auto) import "$1" install "$old_config" ;;
+  esac
+}
+
+check_replacements() {
+  local checks place
+  list_workloads
+  checks=$(old_checks_namespace)
+  [ "${checks:-$OLD_NODE_HEALTH_NAMESPACE}" = "$OLD_NODE_HEALTH_NAMESPACE" ] ||
+    fail "trainy-remediation runs in $checks: set NODE_HEALTH_NAMESPACE=$checks in $old_config"
+  must_replace AGENT exists daemonset -n "$OLD_NODE_HEALTH_NAMESPACE" trainy-npd
+  must_replace INSTALL_NODE_HEALTH exists daemonset -n "$OLD_NODE_HEALTH_NAMESPACE" trainy-npd
+  must_replace KERNEL_LOGS exists daemonset -n "$OLD_DMESG_NAMESPACE" dmesg
+  must_replace LOGS has_release "$OLD_OTEL_NAMESPACE" otel-central
+  must_replace EVENTS has_release "$OLD_OTEL_NAMESPACE" otel-deployment-central
+  ! has_resource $VMAGENTS || must_replace METRICS exists $VMAGENTS -n "$OLD_METRICS_NAMESPACE" "vmagent-$OLD_CUSTOMER"
+  [ "$METRICS" = install ] || return 0
+  # The old VMAgent scrapes every namespace.
+  for place in $(running . "$GPU_EXPORTER|node-exporter|kube-state-metrics"); do
+    ! is_listed "${place%/*}" || continue
+    say "NAMESPACES gains ${place%/*}, for the exporter ${place#*/}. Its pods' logs will leave too."
+    import NAMESPACES "$NAMESPACES,${place%/*}" "$old_config"
+  done
 }
 
 plan_takeover() {
@@ -55,6 +90,7 @@ plan_takeover() {
   ! has_resource $VMAGENTS || others=$(kube get $VMAGENTS -n "$OLD_METRICS_NAMESPACE" -o 'jsonpath={.items[*].metadata.name}')
   [[ " $others" != *" vmagent-"* || " $others " == *" vmagent-$OLD_CUSTOMER "* ]] ||
     fail "$old_config is for $OLD_CUSTOMER, but this cluster runs $others: check the file and the context"
+  check_replacements
   # A file alone never starts cordoning.
   if exists deployment -n "$OLD_NODE_HEALTH_NAMESPACE" $OLD_CONTROLLER; then
     import NODE_HEALTH_MODE "$OLD_MODE" "$old_config"
@@ -83,7 +119,7 @@ save_imported_settings() {
 covers() {
   local theirs ours
   theirs=$(nodes_running "$1" "$2") && ours=$(nodes_running "$SHIPPER_NAMESPACE" "$3") || return 1
-  LACKING=$(comm -23 <(echo "$theirs") <(echo "$ours") | awk 'NF && ++count <= 10' | paste -sd' ' -)
+  LACKING=$(lacks "$theirs" "$ours")
   REPLACED=$(awk 'NF {count++} END {print count + 0}' <<<"$theirs")
   [ -z "$LACKING" ]
 }

@@ -11,7 +11,7 @@ use crate::host::{self, Host, amd, net, nvme, pci, proc, rdma};
 use crate::isolation::{Children, Threads};
 use crate::nvml;
 use crate::probes::tools::Tools;
-use crate::probes::{dns, https, paths};
+use crate::probes::{dns, https, paths, slurm};
 
 const SYSFS_TIMEOUT: Duration = Duration::from_secs(15);
 /// A port that refuses to give its counters is left alone for this long.
@@ -32,10 +32,11 @@ pub enum Probe {
     NodeDns,
     PodDns,
     Https,
+    Slurm,
 }
 
-/// Each probe, how many looks lie between its runs, and the conditions that need it.
-const PROBES: [(Probe, u32, &[&str]); 12] = [
+/// Each probe, how many looks lie between its runs, and the conditions that need it, if only they do.
+const PROBES: [(Probe, u32, &[&str]); 13] = [
     (Probe::Tasks, 2, &["HostLimits", "GpuDriverHang", "GpuFabricMgr", "amd-KfdDeadlock"]),
     (Probe::Mounts, 2, &["NvmeRaidMount", "MountHealth"]),
     (Probe::Drives, 20, &["NvmeWear"]),
@@ -48,6 +49,7 @@ const PROBES: [(Probe, u32, &[&str]); 12] = [
     (Probe::NodeDns, 2, &["DnsResolution"]),
     (Probe::PodDns, 2, &["PodNetworkDns"]),
     (Probe::Https, 2, &["EgressHttps"]),
+    (Probe::Slurm, 2, &[]),
 ];
 
 impl Probe {
@@ -221,7 +223,8 @@ impl<'a> Collector<'a> {
     /// Those that some enabled check needs.
     pub fn probes(&self) -> impl Iterator<Item = Probe> {
         let is_needed = |conditions: &[&str]| {
-            conditions.iter().any(|name| self.config.settings.is_enabled(name))
+            conditions.is_empty()
+                || conditions.iter().any(|name| self.config.settings.is_enabled(name))
         };
         PROBES
             .into_iter()
@@ -281,6 +284,11 @@ impl<'a> Collector<'a> {
                 readings().pod_dns = self
                     .read("pod dns", |host| uids.and_then(|uids| dns::from_pods(host, uids)))
                     .await;
+            }
+            Probe::Slurm if !config.asks_slurm => {}
+            Probe::Slurm => {
+                let earlier = self.readings.borrow().slurm.get().cloned().unwrap_or_default();
+                readings().slurm = slurm::node(&tools, earlier).await;
             }
             Probe::Https => readings().https = https::reach(&config.https_targets).await,
         }

@@ -28,6 +28,7 @@ pub struct Config {
     pub driver_timeout: Duration,
     pub dcgm_host: Option<String>,
     pub dns_name: Option<String>,
+    pub asks_slurm: bool,
     pub https_targets: Vec<Url>,
     /// Network interfaces, and addresses that should answer on them.
     pub rdma_peers: Vec<(String, IpAddr)>,
@@ -75,6 +76,7 @@ impl Config {
                 variables.number("DRIVER_TIMEOUT_SECONDS", 1..=60)?.unwrap_or(20),
             ),
             dcgm_host: variables.text("DCGM_HOST").map(str::to_owned),
+            asks_slurm: variables.flag("SLURM_QUERIES")?.unwrap_or(true),
             dns_name: variables.text("DNS_CHECK_NAME").map(str::to_owned),
             https_targets: variables
                 .list("EGRESS_HTTPS_TARGETS")

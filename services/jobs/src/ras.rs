@@ -18,7 +18,11 @@ pub async fn ask_if_unexplained(
 ) -> Result<()> {
     let is_unexplained =
         matches!(stall.verdict, StallVerdict::NoEvidence | StallVerdict::TooLittleData);
-    if stall.state != JobState::Stalled || !is_unexplained || stall.rank.is_some() {
+    if stall.state != JobState::Stalled
+        || !is_unexplained
+        || stall.rank.is_some()
+        || workload.job.is_of_slurm()
+    {
         return Ok(());
     }
     // One process answers for the whole job, but it may be the one that has hung.

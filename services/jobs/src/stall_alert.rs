@@ -3,7 +3,7 @@
 use job_analysis::stalls::StallRecord;
 use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, Labels};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use workloads::JobName;
+use workloads::{JobName, JobState};
 
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -23,8 +23,9 @@ pub fn alert(StallRecord { id, customer, cluster, ended_at, stall }: &StallRecor
         Some(node) => format!("Restart the job away from {node}."),
         None => "Look at the job's own logs.".to_owned(),
     };
+    let what = if stall.state == JobState::Slowed { "is running slowly" } else { "has stalled" };
     let annotations = [
-        ("summary", format!("{} has stalled on {} GPUs", stall.job, stall.gpus)),
+        ("summary", format!("{} {what} on {} GPUs", stall.job, stall.gpus)),
         ("description", stall.summary.clone()),
         ("next_step", next_step),
     ];

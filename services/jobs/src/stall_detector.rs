@@ -16,7 +16,7 @@ use workloads::{
 };
 
 use crate::ras;
-use crate::stall_log::StallLog;
+use crate::stall_log::{StallLog, goes_on, is_unclear};
 
 const SHARDS: u32 = 4;
 
@@ -73,17 +73,49 @@ async fn run_shard(
     }
 }
 
+fn key(job: &JobName) -> (String, String) {
+    (job.namespace.clone(), job.name.clone())
+}
+
 /// One cluster's. Stalls are in the control database, so losing this only costs a few more verdicts.
 #[derive(Default)]
 struct StallDetector {
     /// By namespace and name, since a job's kind may be learnt later.
     schedules: BTreeMap<(String, String), StallCheckSchedule>,
+    /// The last look's verdicts that would begin or end a stall.
+    unconfirmed: Vec<Stall>,
 }
 
 impl StallDetector {
+    /// Judges the same moment again. While a backlog arrives, the data of that moment grows, and the verdicts differ.
+    async fn confirm(&mut self, log: &StallLog<'_>) -> Result<()> {
+        let unconfirmed = std::mem::take(&mut self.unconfirmed);
+        let Some(first) = unconfirmed.first() else { return Ok(()) };
+        let (mut evaluator, mut ongoing) =
+            (StallEvaluator::new(log.reader, first.time.0), log.ongoing().await?);
+        // Without its schedule, a job is judged anew at this look.
+        let schedules = Vec::from_iter(
+            unconfirmed.iter().map(|stall| self.schedules.remove_entry(&key(&stall.job))),
+        );
+        for (earlier, schedule) in unconfirmed.iter().zip(schedules) {
+            let gist = |stall: &Stall| {
+                (stall.state, stall.verdict, stall.node.clone(), stall.gpus, stall.missing.clone())
+            };
+            let again = evaluator.verdict(&earlier.job.namespace, &earlier.job.name).await?;
+            if let Some(stall) = again.filter(|again| gist(again) == gist(earlier)) {
+                let record = ongoing
+                    .extract_if(.., |record| key(&record.stall.job) == key(&stall.job))
+                    .next();
+                log.update(record, stall).await?;
+                self.schedules.extend(schedule);
+            }
+        }
+        Ok(())
+    }
+
     async fn check(&mut self, log: &StallLog<'_>, time_ms: i64) -> Result<()> {
+        self.confirm(log).await?;
         let (reader, ongoing) = (log.reader, log.ongoing().await?);
-        let key = |job: &JobName| (job.namespace.clone(), job.name.clone());
         let mut ongoing: BTreeMap<_, _> =
             ongoing.into_iter().map(|record| (key(&record.stall.job), record)).collect();
         let cluster_jobs =
@@ -134,8 +166,12 @@ impl StallDetector {
             }
             let state = stall.state;
             metrics::counter!("fleetwatch_stall_verdicts_total").increment(1);
-            if stall.job.name == key.1 {
-                log.update(ongoing.remove(&key), stall).await?;
+            let record = ongoing.remove(&key);
+            if stall.job.name == key.1 && !is_unclear(&stall) && goes_on(&stall) != record.is_some()
+            {
+                self.unconfirmed.push(stall);
+            } else if stall.job.name == key.1 {
+                log.update(record, stall).await?;
             }
             schedule.record_verdict(state, activity, time_ms);
         }

@@ -262,10 +262,11 @@ fn digests(assessment: &Assessment) -> (u64, u64) {
     (&verdict.blocks, &verdict.labels, verdict.repair, &verdict.reasons, verdict.evidence.len())
         .hash(&mut hasher);
     (assessment.proof.is_some(), assessment.escalations, verdict.first_seen_at).hash(&mut hasher);
+    assessment.episodes.iter().for_each(|episode| episode.ended_at.is_some().hash(&mut hasher));
     let major = hasher.finish();
     // A state that goes on would otherwise be written at every scrape.
     let last_minute = verdict.last_seen_at.0 / (60 * SECOND_MS);
-    (last_minute, assessment.fresh_ms).hash(&mut hasher);
+    (last_minute, assessment.fresh_ms, &assessment.episodes).hash(&mut hasher);
     assessment.proof.as_ref().map(|proof| proof.at_ms).hash(&mut hasher);
     verdict.hardware.as_ref().map(|hardware| &hardware.serial).hash(&mut hasher);
     verdict.evidence.iter().for_each(|evidence| (evidence.count, &evidence.text).hash(&mut hasher));

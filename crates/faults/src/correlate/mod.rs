@@ -1,6 +1,7 @@
 //! One cluster's triage: signals in, changes to incidents out.
 
 mod cases;
+mod episodes;
 mod grouping;
 mod parents;
 mod saving;

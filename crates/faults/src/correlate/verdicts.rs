@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use model::Severity;
 use model::time::MINUTE_MS;
 
+use super::episodes;
 use crate::catalog::{Area, Cause, Recovery};
 use crate::findings::repairs::{RepairPeriod, validated_after};
 use crate::findings::{BURST_MS, Finding, removal};
@@ -102,8 +103,11 @@ pub fn evaluate(group: &[&Finding], context: &NodeContext) -> GroupVerdict {
     let weighty = counted().filter(|f| f.severity >= Some(verdict.severity.min(Severity::Warning)));
     let fresh_ms =
         weighty.map(|f| f.outlasted_ms.unwrap_or(f.fresh_ms)).fold(root.fresh_ms, i64::max);
-    let (proof, closed) = proof(root, group, context.node);
-    let mut assessment = Assessment { fresh_ms, proof, ..Assessment::new(String::new(), verdict) };
+    let holding = holding(root, group);
+    let (proof, closed) = proof(root, &holding, context.node);
+    let episodes = episodes::of_fault(&verdict, root, &holding, group, context.node);
+    let mut assessment =
+        Assessment { fresh_ms, proof, episodes, ..Assessment::new(String::new(), verdict) };
     if let Some(at_ms) = context.node.removed_ms().filter(|_| !closed) {
         assessment.proof.get_or_insert_with(|| removal(at_ms));
     } else if !closed {
@@ -254,8 +258,8 @@ fn blocked(verdict: &Verdict, root: &Finding, group: &[&Finding], node: &Node) -
     Blocked { gpus, whole_node, pods: pods.into_iter().take(MAX_PODS).cloned().collect() }
 }
 
-/// The last proof of all that hold the fault open, and whether it is only a person's word.
-fn proof(root: &Finding, group: &[&Finding], node: &Node) -> (Option<Proof>, bool) {
+/// The findings that hold the fault open until they are over.
+fn holding<'a>(root: &Finding, group: &[&'a Finding]) -> Vec<&'a Finding> {
     let holds = |finding: &&&Finding| {
         let is_passing =
             finding.cause.rule.recovery == Recovery::Quiet || finding.cause.is_recovery();
@@ -266,7 +270,11 @@ fn proof(root: &Finding, group: &[&Finding], node: &Node) -> (Option<Proof>, boo
         let is_root = std::ptr::eq(**finding, root) && root.severity.is_some();
         is_root || weighs && !(is_over && root.is_critical())
     };
-    let holding: Vec<_> = group.iter().filter(holds).collect();
+    group.iter().filter(holds).copied().collect()
+}
+
+/// The last proof of them all, and whether it is only a person's word.
+fn proof(root: &Finding, holding: &[&Finding], node: &Node) -> (Option<Proof>, bool) {
     let proofs: Option<Vec<_>> =
         holding.iter().map(|f| Some((f.proof.as_ref()?, f.closed))).collect();
     let Some(proofs) = proofs else { return (None, false) };
@@ -276,7 +284,7 @@ fn proof(root: &Finding, group: &[&Finding], node: &Node) -> (Option<Proof>, boo
     // The root's proof says the most.
     let text = root.proof.as_ref().filter(|_| !root.closed).map_or(&last.text, |proof| &proof.text);
     let came_back = holding.iter().any(|first| {
-        let again = |next: &&&Finding| {
+        let again = |next: &&Finding| {
             next.id.what == first.id.what && next.first_ms > first.open_until_ms()
         };
         first.cause.rule.recovery == Recovery::Ends && holding.iter().any(again)
@@ -292,7 +300,7 @@ fn follow_repair(
     group: &[&Finding],
     context: &NodeContext,
 ) {
-    let Assessment { verdict, proof, escalations, fresh_ms, .. } = assessment;
+    let Assessment { verdict, proof, escalations, fresh_ms, episodes, .. } = assessment;
     // A cordon during the weeks of a warning was no repair of the fault that it grew into.
     let first_ms = group
         .iter()
@@ -321,6 +329,7 @@ fn follow_repair(
         verdict.reasons.push("The node was already out of service.".into());
         return;
     }
+    episodes.extend(episodes::of_cordons(episodes, context));
     // A validated node may stay cordoned, in standby or by a person's earlier cordon.
     if let Some((passed_ms, proof)) = validated_after(context.node, *fresh_ms).zip(proof.as_mut()) {
         *proof = Proof::validation(passed_ms.max(proof.at_ms));

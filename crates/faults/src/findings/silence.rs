@@ -28,7 +28,7 @@ const STARTING_MS: i64 = 10 * MINUTE_MS;
 
 pub fn findings(node: &Node, cluster: &ClusterReports, limit_ms: i64) -> Vec<Finding> {
     if !node.is_live {
-        return Vec::new();
+        return unwatched(node, cluster);
     }
     let scrapes = node.scrapes();
     // What stopped with the agent was the agent's.
@@ -42,6 +42,7 @@ pub fn findings(node: &Node, cluster: &ClusterReports, limit_ms: i64) -> Vec<Fin
         of_kernel_log(node, &scrapes, limit_ms).filter(is_its_own),
     ];
     let mut findings: Vec<_> = current.into_iter().flatten().collect();
+    findings.extend(unwatched(node, cluster));
     let ended = ended(node, &scrapes, &findings);
     findings.extend(ended);
     findings
@@ -55,12 +56,14 @@ pub fn is_suspected(node: &Node, cluster: &ClusterReports) -> bool {
     };
     let expects_lines = is_beating(node)
         || node.kernel.has_boot_lines && node.boots.latest_ms() > node.kernel.arrived_ms;
-    node.is_live
-        && node.removed_ms().is_none()
-        && (trails(gpus_ms.max(host_ms), cluster.scrapes.last_ms())
-            || trails(host_ms, gpus_ms)
-            || trails(node.agent.scrapes.last_ms(), gpus_ms.max(host_ms))
-            || expects_lines && trails(node.kernel.arrived_ms, gpus_ms.max(host_ms)))
+    let is_new = |found: &Finding| raised_as(node, found).is_none();
+    unwatched(node, cluster).iter().any(is_new)
+        || node.is_live
+            && node.removed_ms().is_none()
+            && (trails(gpus_ms.max(host_ms), cluster.scrapes.last_ms())
+                || trails(host_ms, gpus_ms)
+                || trails(node.agent.scrapes.last_ms(), gpus_ms.max(host_ms))
+                || expects_lines && trails(node.kernel.arrived_ms, gpus_ms.max(host_ms)))
 }
 
 /// Whether it has stopped reporting because it was scaled down.
@@ -127,6 +130,28 @@ fn of_exporters(
         found.promote("node.exporters_silent");
     }
     Some(found)
+}
+
+/// The long gaps in imported history, while the cluster went on. They page nobody, and reports need them. With
+/// kube-state-metrics, the node's conditions tell instead.
+fn unwatched(node: &Node, cluster: &ClusterReports) -> Vec<Finding> {
+    let watched_ms = node.first_live_ms.unwrap_or(if node.is_live { i64::MIN } else { i64::MAX });
+    let mut findings = Vec::new();
+    for (after_ms, until_ms) in node.gpu_scrapes.gaps().filter(|_| node.listed_ms.is_none()) {
+        let Some(until_ms) = until_ms.filter(|ms| ms - after_ms >= HOUR_MS && *ms <= watched_ms)
+        else {
+            continue;
+        };
+        let is_dark = node.host_scrapes.overlap_ms(after_ms, until_ms) < 2 * MAX_STEP_MS;
+        if is_dark && cluster.scrapes.overlap_ms(after_ms, until_ms) > (until_ms - after_ms) / 2 {
+            let (found, proof) = (
+                finding(NODE, "it was silent", after_ms + 1, until_ms),
+                Proof::new(until_ms, "It reports again."),
+            );
+            findings.push(Finding { proof: Some(proof), may_be_late: false, ..found });
+        }
+    }
+    findings
 }
 
 fn of_agent(node: &Node, scrapes: &Presence, limit_ms: i64) -> Option<Finding> {

@@ -1,10 +1,12 @@
 //! An incident as people see it, and what triage says to change one.
 
 mod alert;
+mod episodes;
 mod record;
 
 use std::fmt;
 
+pub use episodes::{Correction, Episode};
 use model::time::Time;
 use model::{ClusterId, CustomerId, Labels, Severity};
 pub use record::{IncidentRecord, InvalidTransition, OFFENCE_WINDOW_MS, OperatorAction};
@@ -28,6 +30,7 @@ words!(TimelineEvent {
     Note,
     Resolved,
     Reopened,
+    Corrected,
 });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -53,6 +56,11 @@ pub struct Incident {
     pub reopened: u32,
     /// The incident that groups it with others.
     pub parent: Option<i64>,
+    /// When its fault was there, oldest first. One that comes back has several.
+    #[serde(default)]
+    #[schema(required)]
+    pub episodes: Vec<Episode>,
+    pub correction: Option<Correction>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -234,6 +242,8 @@ pub struct Assessment {
     /// When something last happened, as opposed to going on.
     pub fresh_ms: i64,
     pub proof: Option<Proof>,
+    /// Empty unless they are read from a node's history.
+    pub episodes: Vec<Episode>,
     /// The case that groups it. That one is assessed first.
     pub parent: Option<String>,
     /// Repairs that failed or are overdue. Each pages.
@@ -252,6 +262,7 @@ impl Assessment {
             verdict,
             fresh_ms,
             proof: None,
+            episodes: Vec::new(),
             parent: None,
             escalations: 0,
             members: Vec::new(),

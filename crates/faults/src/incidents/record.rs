@@ -5,7 +5,8 @@ use model::{ClusterId, CustomerId, Labels, Severity};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Assessment, Incident, IncidentState, Proof, RepairState, TimelineEntry, TimelineEvent, Verdict,
+    Assessment, Correction, Episode, Incident, IncidentState, Proof, RepairState, TimelineEntry,
+    TimelineEvent, Verdict,
 };
 use crate::state::topology::{RACK, SWITCH};
 use crate::verdict::{Action, Blame};
@@ -99,6 +100,8 @@ impl IncidentRecord {
                 suspended: false,
                 reopened: 0,
                 parent: None,
+                episodes: Vec::new(),
+                correction: None,
             },
             case: assessment.case,
             withdrawn: false,
@@ -117,6 +120,7 @@ impl IncidentRecord {
             timeline: Vec::new(),
         };
         record.log(now_ms, None, TimelineEvent::Opened, record.incident.verdict.summary.clone());
+        record.note_episodes(assessment.episodes, now_ms);
         if let Some(proof) = assessment.proof {
             record.prove(proof, now_ms);
         }
@@ -157,15 +161,40 @@ impl IncidentRecord {
         (self.members, self.is_held) = (assessment.members, assessment.is_held);
         self.log_changes(&old, is_worse, now_ms);
 
+        let was_proven = assessment.proof.is_some();
         let proof = assessment.proof.filter(|proof| Some(proof.at_ms) > self.rejected_proof_ms);
+        if !assessment.episodes.is_empty() || proof.is_none() {
+            self.note_episodes(assessment.episodes, now_ms);
+        }
+        if was_proven && proof.is_none() {
+            self.incident.resume_episode();
+        }
         match (proof, self.is_resolved()) {
             (Some(proof), false) => self.prove(proof, now_ms),
             (Some(proof), true) if closed.is_none() => self.set_proof(proof, now_ms),
-            (Some(_), true) => {}
+            (Some(_), true) => self.incident.end_episodes(),
             (None, true) => self.reopen(None, "The fault is back.", now_ms),
             (None, false) if is_worse => self.page_again(now_ms),
             (None, false) => {}
         }
+    }
+
+    fn note_episodes(&mut self, episodes: Vec<Episode>, now_ms: i64) {
+        if episodes.is_empty() {
+            let is_news = self.incident.resolved_at.is_some_and(|at| self.fresh_ms > at.0);
+            self.incident.note_fault(if is_news { self.fresh_ms } else { now_ms });
+        } else {
+            self.incident.follow_episodes(episodes);
+        }
+    }
+
+    /// `None` withdraws the one that it has.
+    pub fn correct(&mut self, correction: Option<Correction>, actor: &str, now_ms: i64) {
+        let text = correction
+            .as_ref()
+            .map_or("The correction was withdrawn.".to_owned(), Correction::describe);
+        self.incident.correction = correction;
+        self.log(now_ms, Some(actor), TimelineEvent::Corrected, text);
     }
 
     fn log_changes(&mut self, old: &Verdict, is_worse: bool, now_ms: i64) {
@@ -212,6 +241,7 @@ impl IncidentRecord {
 
     pub fn resume(&mut self, now_ms: i64) {
         if self.incident.suspended {
+            self.incident.resume_episode();
             self.reopen(None, "The cluster is in use again.", now_ms);
         }
     }
@@ -252,6 +282,7 @@ impl IncidentRecord {
         let at_ms = proof.at_ms.min(now_ms).max(incident.verdict.first_seen_at.0);
         (incident.state, incident.resolved_at) = (IncidentState::Resolved, Some(Time(at_ms)));
         (incident.resolution, incident.suspended) = (Some(proof.text), false);
+        incident.end_episodes();
         self.members.clear();
         (self.proof_ms, self.closed_through_ms) = (Some(proof.at_ms), None);
     }
@@ -301,6 +332,7 @@ impl IncidentRecord {
                 (incident.state, incident.resolved_at) =
                     (IncidentState::Resolved, Some(Time(now_ms)));
                 incident.resolution = Some(text.clone());
+                incident.end_episodes();
                 (self.closed_through_ms, self.overruled_ms) = (Some(self.fresh_ms), Some(now_ms));
                 self.members.clear();
                 (TimelineEvent::Resolved, text)
@@ -311,6 +343,7 @@ impl IncidentRecord {
             (OperatorAction::Reopen, IncidentState::Resolved) => {
                 (self.closed_through_ms, self.overruled_ms) = (None, Some(now_ms));
                 self.rejected_proof_ms = self.proof_ms;
+                self.incident.resume_episode();
                 self.reopen(Some(actor), "Reopened.", now_ms);
                 return Ok(());
             }

@@ -74,6 +74,10 @@ pub(super) fn series(node: &mut Node, samples: &Samples) -> bool {
                 let track = node.tracks.entry(Metric::Condition, AGENT_SOURCE, name);
                 news |= track.is_some_and(|track| track.insert((time_ms, state)));
             }
+            Metric::Drained => {
+                let track = node.tracks.entry(Metric::Unschedulable, AGENT_SOURCE, "");
+                news |= track.is_some_and(|track| track.insert((time_ms, value)));
+            }
             _ => {}
         }
     }

@@ -81,6 +81,10 @@ pub struct Node {
     pub targets: Targets,
     /// Its exporters have sent more than history, so they are expected to go on.
     pub is_live: bool,
+    /// The time of its first sample that came on time. Nobody watched what lies before.
+    pub first_live_ms: Option<i64>,
+    /// The shortest usual time between two scrapes of its GPUs.
+    pub scrape_interval_ms: Option<i64>,
     /// When Kubernetes or an autoscaler said that it is taking the node away.
     pub deleted_ms: Option<i64>,
     /// When an operator said that it is gone for good.
@@ -396,6 +400,7 @@ impl Node {
         self.tracks.absorb(other.tracks);
         self.has_events |= other.has_events;
         self.is_live |= other.is_live;
+        self.first_live_ms = self.first_live_ms.into_iter().chain(other.first_live_ms).min();
         self.labels = Labels::new(other.labels.iter().chain(self.labels.iter()));
         self.cases.extend(other.cases);
         self.cases.iter_mut().for_each(Case::force_emit);

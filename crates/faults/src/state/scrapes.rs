@@ -79,7 +79,9 @@ impl ClusterHistory {
         series.iter_mut().for_each(|samples| samples.correction = correction);
         let is_own = matches!(exporter, Exporter::Gpu | Exporter::Host | Exporter::Agent);
         let is_live = received_ms - correction.apply(stamp_ms) <= LIVE_MS;
-        node.is_live |= is_own && is_live;
+        if is_own && is_live && !std::mem::replace(&mut node.is_live, true) {
+            node.first_live_ms = Some(correction.apply(stamp_ms));
+        }
         let described = series.iter().find(|samples| match exporter {
             Exporter::Agent => samples.metric == Metric::AgentInfo,
             _ => is_own && is_due || samples.metric == Metric::NodeLabels,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use metric_catalog::Spelling;
+use model::time::SECOND_MS;
 use model::wire::HealthSeries;
 use model::{Labels, is_stale};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -12,6 +13,7 @@ use super::clock::{Correction, Exporter};
 use super::gpu::{Gpu, POD_SLACK_MS, PodInterval, Sighting};
 use super::naming::Pairs;
 use super::node::{CONDITION_BAD, CONDITION_LOST, CONDITION_UNKNOWN, GpuAllocation, Node};
+use super::presence::MAX_STEP_MS;
 use super::targets::TargetState;
 use super::track::{Point, Tracks};
 use crate::incidents::Pod;
@@ -26,6 +28,7 @@ const CLOCK_REASONS: u64 = 0x8 | 0x20 | 0x40 | 0x80;
 const BUSY_PERCENT: f64 = 10.0;
 const PORT_ACTIVE: f64 = 4.0;
 const MAX_ALLOCATIONS: usize = 512;
+const INTERVAL_STEP_MS: i64 = 15 * SECOND_MS;
 
 pub struct Samples<'a> {
     pub metric: Metric,
@@ -109,6 +112,9 @@ impl<'a> Samples<'a> {
 
     /// The pod that the series is about. Plain `pod` is the exporter's own when the scraper did not honour labels.
     fn pod(&self) -> Option<(&'a str, &'a str)> {
+        if let Some(id) = metric_catalog::slurm_job(|name| self.labels.get(name)) {
+            return Some((metric_catalog::SLURM_NAMESPACE, id));
+        }
         let spellings = [
             ("exported_namespace", "exported_pod"),
             ("pod_namespace", "pod_name"),
@@ -294,7 +300,18 @@ fn gpu_series(node: &mut Node, node_name: &str, samples: &Samples) -> bool {
             || samples.metric.needs_to_last();
     let mut news = false;
     if is_heartbeat {
-        samples.values().for_each(|(time_ms, _)| news |= node.gpu_scrapes.mark(time_ms));
+        for (time_ms, _) in samples.values() {
+            // Rounded, so that jitter does not rewrite incidents.
+            let steps = node
+                .gpu_scrapes
+                .last_ms()
+                .map(|last_ms| (time_ms - last_ms + SECOND_MS) / INTERVAL_STEP_MS);
+            let interval_ms = steps
+                .map(|steps| steps * INTERVAL_STEP_MS)
+                .filter(|ms| (1..=MAX_STEP_MS).contains(ms));
+            node.scrape_interval_ms = node.scrape_interval_ms.into_iter().chain(interval_ms).min();
+            news |= node.gpu_scrapes.mark(time_ms);
+        }
     }
     let (is_agent, is_amd) =
         (samples.spelling.is_agent, is_of_amd(samples.spelling, samples.all_labels));

@@ -6,7 +6,9 @@ use utoipa::ToSchema;
 
 const MAX_VERSIONS: usize = 64;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
 pub struct ComponentVersion {
     /// `driver`, `vbios`, `nic_firmware`, `kernel` or `agent`.
     pub component: String,

@@ -199,3 +199,27 @@ fn coverage_is_of_now_and_other_logs_vouch_for_a_quiet_kernel() {
         [Covered, Stale, Missing]
     );
 }
+
+#[test]
+fn a_host_without_kubernetes_is_not_asked_for_its_state_unless_kubernetes_lists_it() {
+    use crate::coverage::{Check, with_listed};
+    let host = crate::inventory::NodeFacts {
+        gpu_count: 8,
+        agent_seen_at: Some(model::time::Time(ms(0))),
+        ..Default::default()
+    };
+    let state = |listed: &[&str]| {
+        let nodes = with_listed(
+            vec![("host".into(), host.clone())],
+            listed.iter().map(|name| (*name).into()).collect(),
+        );
+        let checks = Coverage::of(&nodes, &Default::default(), |_| None, ms(0)).checks;
+        checks
+            .into_iter()
+            .find(|check| check.id == Check::Conditions)
+            .map(|check| check.missing_nodes)
+    };
+    assert_eq!(state(&[]), None);
+    assert_eq!(state(&["unheard"]).unwrap(), ["unheard"]);
+    assert_eq!(state(&["host"]).unwrap(), ["host"]);
+}

@@ -19,7 +19,7 @@ pub async fn list(
     let rows: Vec<(i64, String)> =
         sqlx::query_as(sql).bind(key).bind(first).bind(end).fetch_all(db.pool()).await?;
     rows.into_iter()
-        .map(|(day, document)| Ok((day as u32, serde_json::from_str(&document)?)))
+        .map(|(day, document)| Ok((day as u32, DaySummary::parse(&document)?)))
         .collect()
 }
 
@@ -47,12 +47,13 @@ mod tests {
     async fn a_range_comes_with_the_day_before_it_and_a_day_can_be_replaced() {
         on_both_databases(async |db| {
             let key = add_cluster(&db, "a", "acme").await.key;
-            for (day, available) in [(1, 1), (3, 3), (10, 0), (10, 10), (20, 20)] {
-                let summary = DaySummary { available, ..DaySummary::default() };
+            for (day, samples) in [(1, 1), (3, 3), (10, 0), (10, 10), (20, 20)] {
+                let mut summary = DaySummary::default();
+                summary.samples = samples;
                 save(&db, key, day, &summary).await.unwrap();
             }
             let days = list(&db, key, 10..20).await.unwrap();
-            assert_eq!(days.values().map(|day| day.available).collect::<Vec<_>>(), [3, 10]);
+            assert_eq!(days.values().map(|day| day.samples).collect::<Vec<_>>(), [3, 10]);
         })
         .await;
     }

@@ -1,12 +1,11 @@
 //! What triage's incidents mean for jobs and reports.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use faults::{Blame, Incident, Kind, Severity};
 use incidents::IncidentFilter;
 use model::time::{DAY_MS, Time, now_ms};
 use model::{ClusterSet, PageRequest};
-use reports::{IncidentTimes, Outage};
 use workloads::{FRESH_MS, KnownFault, Placement, StallVerdict, Workload};
 
 use crate::read::ClusterReader;
@@ -69,13 +68,14 @@ impl ClusterReader<'_> {
         range_ms: &RangeInclusive<i64>,
         run: &[&Placement],
     ) -> Result<Vec<KnownFault>> {
-        let known = |Incident { id, verdict: found, .. }: Incident| {
+        let known = |Incident { id, verdict: found, episodes, correction, .. }: Incident| {
             let (node, gpu) = (found.node?, found.hardware.and_then(|hardware| hardware.index));
             let suffers = |pod: &&Placement| {
                 let holds = |gpu| pod.gpu_uuids.is_empty() || pod.gpu_uuids.contains_key(gpu);
                 pod.node == node && (found.blocks.whole_node || gpu.as_ref().is_none_or(holds))
             };
-            let is_harmless = found.severity == Severity::Info
+            let is_harmless = correction.is_some_and(|it| it.void && found.last_seen_at <= it.at)
+                || found.severity == Severity::Info
                 || found.kind == Kind::Repair
                 || matches!(found.blame, Blame::Application | Blame::Informational);
             if is_harmless || !run.iter().any(suffers) {
@@ -97,80 +97,38 @@ impl ClusterReader<'_> {
                 incident: id,
                 node,
                 gpu,
+                whole_node: found.blocks.whole_node,
                 verdict,
                 fatal,
-                first_ms: found.first_seen_at.0,
+                // An incident that reopens keeps the time of its first sign.
+                first_ms: episodes
+                    .iter()
+                    .rfind(|it| !it.cordoned && it.began_at.0 <= *range_ms.end())
+                    .map_or(found.first_seen_at, |it| it.began_at)
+                    .0,
                 summary: found.summary,
             })
         };
-        Ok(self.incidents(range_ms, None).await?.into_iter().filter_map(known).collect())
+        Ok(self.incidents(range_ms, false).await?.into_iter().filter_map(known).collect())
     }
 
     /// Oldest first.
-    pub async fn outages(&self, range_ms: RangeInclusive<i64>, now_ms: i64) -> Result<Vec<Outage>> {
-        let mut outages = Vec::new();
-        for Incident { verdict, resolved_at, .. } in
-            self.incidents(&range_ms, Some(Severity::Critical)).await?
-        {
-            let Some(node) = verdict.node else { continue };
-            let (blame, to_ms) =
-                (verdict.blame.to_string(), resolved_at.map_or(now_ms, |time| time.0));
-            let whole = Outage { node, gpu: None, blame, from_ms: verdict.first_seen_at.0, to_ms };
-            if verdict.blocks.whole_node {
-                outages.push(whole);
-                continue;
-            }
-            // Only the first GPU's index is known. The others need names that no other GPU has.
-            let others = (0..).map(|place| format!("{}/{place}", whole.from_ms));
-            let gpus =
-                verdict.hardware.and_then(|hardware| hardware.index).into_iter().chain(others);
-            outages.extend(
-                gpus.take(verdict.blocks.gpus as usize)
-                    .map(|gpu| Outage { gpu: Some(gpu), ..whole.clone() }),
-            );
-            outages.extend(
-                verdict
-                    .repair
-                    .map(|repair| Outage { from_ms: repair.since.0.max(whole.from_ms), ..whole }),
-            );
-        }
-        Ok(outages)
-    }
-
-    /// Those that began in the range. Incidents under one parent count as that one, as they paged.
-    pub async fn incident_times(&self, range_ms: Range<i64>) -> Result<Vec<IncidentTimes>> {
-        let incidents = self.incidents(&(range_ms.start..=range_ms.end), None).await?.into_iter();
-        let counts = |incident: &Incident| {
-            let verdict = &incident.verdict;
-            incident.parent.is_none()
-                && verdict.severity != Severity::Info
-                && range_ms.contains(&verdict.first_seen_at.0)
-        };
-        let times =
-            |Incident { verdict, acknowledged_at, resolved_at, suspended, .. }| IncidentTimes {
-                blame: verdict.blame.to_string(),
-                started_ms: verdict.first_seen_at.0,
-                acknowledged_ms: acknowledged_at.map(|time| time.0),
-                repaired_ms: resolved_at
-                    .filter(|_| verdict.blocks.gpus > 0 && !suspended)
-                    .map(|time| time.0),
-            };
-        Ok(incidents.filter(counts).map(times).collect())
+    pub(crate) async fn incidents_for_report(
+        &self,
+        range_ms: RangeInclusive<i64>,
+    ) -> Result<Vec<Incident>> {
+        self.incidents(&range_ms, true).await
     }
 
     async fn incidents(
         &self,
         range_ms: &RangeInclusive<i64>,
-        severity: Option<Severity>,
+        or_corrected: bool,
     ) -> Result<Vec<Incident>> {
         let [start, end] = [range_ms.start(), range_ms.end()].map(|time_ms| Some(Time(*time_ms)));
         let cluster = Some(self.cluster.id().clone());
-        self.analyzer
-            .incidents(
-                &self.only,
-                IncidentFilter { cluster, severity, start, end, ..Default::default() },
-            )
-            .await
+        let filter = IncidentFilter { cluster, start, end, or_corrected, ..Default::default() };
+        self.analyzer.incidents(&self.only, filter).await
     }
 }
 

@@ -3,6 +3,7 @@
 mod day_summaries;
 mod incident_impact;
 mod listing;
+pub mod maintenance;
 mod read;
 mod report;
 pub mod stalls;

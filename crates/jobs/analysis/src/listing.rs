@@ -7,7 +7,7 @@ use model::time::{DAY_MS, Time, now_ms};
 use model::{ClusterId, ClusterSet, CustomerId, InvalidCursor, Page, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use workloads::{Phase, Workload};
+use workloads::{Phase, SlurmDetails, Workload};
 
 use crate::read::ClusterReader;
 use crate::{JobAnalyzer, Result};
@@ -27,7 +27,7 @@ pub struct Job {
 pub struct JobFilter {
     pub cluster: Option<ClusterId>,
     pub namespace: Option<String>,
-    /// Part of the job's name or a pod's, in any letter case.
+    /// Part of the job's name or a pod's, or of a Slurm job's user, account or partition, in any letter case.
     pub contains: Option<String>,
     /// Such as `PyTorchJob`, in any letter case.
     pub kind: Option<String>,
@@ -47,8 +47,13 @@ impl JobFilter {
         };
         let (job, pods) = (&workload.job, &workload.pods);
         let is_named = |part: &str| {
-            let (part, mut names) =
-                (part.to_lowercase(), pods.iter().map(|pod| &pod.pod).chain([&job.name]));
+            let (part, mut names) = (
+                part.to_lowercase(),
+                pods.iter()
+                    .map(|pod| &pod.pod)
+                    .chain([&job.name])
+                    .chain(workload.slurm.iter().flat_map(SlurmDetails::known)),
+            );
             names.any(|name| name.to_lowercase().contains(&part))
         };
         self.phase.is_none_or(|phase| phase == workload.phase)

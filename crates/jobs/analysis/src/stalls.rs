@@ -17,7 +17,7 @@ pub struct StallRecord {
     pub customer: CustomerId,
     pub cluster: ClusterId,
     pub ended_at: Option<Time>,
-    /// The latest verdict that called the job stalled.
+    /// The latest verdict that called the job stalled or slowed. Its figures count up to its `time`.
     #[serde(flatten)]
     pub stall: Stall,
 }
@@ -86,7 +86,7 @@ pub async fn save(tx: &mut Tx, cluster: ClusterKey, record: &mut StallRecord) ->
         record.id = tx.next_id("stalls").await?;
     }
     let sql = "INSERT INTO stalls SELECT $1, cluster_key, $2, nullif($3, 0), $4 FROM clusters WHERE cluster_key = $5 \
-               ON CONFLICT (id) DO UPDATE SET ended_ms = excluded.ended_ms, document = excluded.document";
+               ON CONFLICT (id) DO UPDATE SET began_ms = excluded.began_ms, ended_ms = excluded.ended_ms, document = excluded.document";
     let saved = sqlx::query(sql)
         .bind(record.id)
         .bind(record.stall.began_at.unwrap_or(record.stall.time).0)

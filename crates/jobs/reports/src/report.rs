@@ -1,123 +1,87 @@
-//! A customer's month. It is made from the same records whoever asks, so operator and customer see one attribution.
+//! A customer's period. It is made from the same records whoever asks, so operator and customer see one attribution.
 
 use std::collections::BTreeMap;
 
-use model::time::{DAY_MS, HOUR_MS, Time, day_of};
-use model::{ClusterId, CustomerId};
+use faults::{Correction, Episode, Incident};
+use model::time::{DAY_MS, Time};
+use model::{ClusterId, Customer, CustomerId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use workloads::{Stall, StallVerdict, rounded};
+use workloads::{JobState, Stall, StallVerdict, rounded};
 
-use crate::day::DaySummary;
-use crate::month::Month;
+use crate::day::{DaySummary, SLOT_MS};
+use crate::figures::{Counted, Figures, Usage, in_hours};
+use crate::maintenance::Maintenance;
+use crate::outage::Outage;
+use crate::period::{Day, Month, Period};
 
-/// One cluster's records for the month.
-pub struct ClusterMonth {
+const JOBS_LISTED: usize = 200;
+
+/// One cluster's records for the period.
+pub struct ClusterRecords {
     pub cluster: ClusterId,
     pub simulated: bool,
     pub days: BTreeMap<u32, DaySummary>,
-    /// Those that began in the month.
-    pub incidents: Vec<IncidentTimes>,
-    /// Those that began in the month.
+    /// At least those that touch the period, oldest first and without test faults.
+    pub incidents: Vec<Incident>,
+    /// Theirs, as the days have left them.
+    pub outages: Vec<Outage>,
+    pub maintenance: Vec<Maintenance>,
+    /// Those that began in the period.
     pub stalls: Vec<Stall>,
-}
-
-#[derive(Debug, Clone)]
-pub struct IncidentTimes {
-    pub blame: String,
-    pub started_ms: i64,
-    pub acknowledged_ms: Option<i64>,
-    /// Set once an incident that blocked GPUs is resolved.
-    pub repaired_ms: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     pub customer: CustomerId,
-    pub month: Month,
-    /// The month is counted up to here.
+    /// Null unless the period is one month.
+    pub month: Option<Month>,
+    /// The first and the last day, in UTC.
+    pub from: Day,
+    pub to: Day,
+    /// The period is counted up to here, which is its start if that is still to come.
     pub until: Time,
     /// Some of its telemetry is made up.
     pub simulated: bool,
     pub total: Figures,
+    /// Null unless the customer has one.
+    pub target: Option<Target>,
     pub clusters: BTreeMap<String, Figures>,
     /// By date, for the days that have any record.
     pub days: BTreeMap<String, Figures>,
+    /// Each that blocked GPUs in the period, or that an operator has corrected. Their hours add up to the unavailable ones.
+    pub incidents: Vec<IncidentLine>,
+    pub maintenance: Vec<Maintenance>,
     pub stalls: Vec<StallLine>,
+    /// The most idle first.
+    pub namespaces: Vec<Allocation>,
+    /// The 200 with the most idle hours.
+    pub jobs: Vec<Allocation>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Figures {
-    /// Available time as a share of the time that is known. Null when none is.
-    pub availability: Option<f64>,
-    pub gpu_hours: GpuHours,
-    /// The unavailable GPU-hours, by the blame of the incident that blocked them.
-    pub lost_gpu_hours_by_blame: BTreeMap<String, f64>,
-    /// The GPU-hours that stalled jobs held without progress, by verdict.
-    pub stalled_gpu_hours_by_verdict: BTreeMap<String, f64>,
-    pub incidents_by_blame: BTreeMap<String, usize>,
-    pub time_to_acknowledge: Durations,
-    pub time_to_repair: Durations,
-    /// Null for a cluster, since it is counted by customer.
-    pub usage: Option<Usage>,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = AvailabilityTarget)]
+pub struct Target {
+    /// A share, as `availability` is.
+    pub availability: f64,
+    /// What may be lost of the time that is known so far.
+    pub allowed_gpu_hours: f64,
+    /// The share of that which has been lost: over 1 misses the target. Null when no time is known.
+    pub spent: Option<f64>,
 }
 
-/// Telemetry by the day on which it was accepted.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[schema(as = ReportUsage)]
-pub struct Usage {
-    pub samples: u64,
-    pub log_records: u64,
-    pub log_bytes: u64,
-    pub events: u64,
-    pub spans: u64,
-    pub queries: u64,
-    pub peak_active_series: u64,
-}
-
-impl Usage {
-    fn plus(self, other: &Self) -> Self {
-        Self {
-            samples: self.samples + other.samples,
-            log_records: self.log_records + other.log_records,
-            log_bytes: self.log_bytes + other.log_bytes,
-            events: self.events + other.events,
-            spans: self.spans + other.spans,
-            queries: self.queries + other.queries,
-            peak_active_series: self.peak_active_series.max(other.peak_active_series),
-        }
-    }
-
-    pub(crate) fn rows(self) -> [(&'static str, u64); 7] {
-        [
-            ("samples", self.samples),
-            ("log_records", self.log_records),
-            ("log_bytes", self.log_bytes),
-            ("events", self.events),
-            ("spans", self.spans),
-            ("queries", self.queries),
-            ("peak_active_series", self.peak_active_series),
-        ]
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct GpuHours {
-    /// Available, unavailable and unknown together.
-    pub total: f64,
-    pub available: f64,
-    pub unavailable: f64,
-    pub unknown: f64,
-    /// The available hours that a pod held.
-    pub allocated: f64,
-    pub allocated_idle: f64,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Durations {
-    pub incidents: usize,
-    pub mean_seconds: Option<f64>,
-    pub median_seconds: Option<f64>,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct IncidentLine {
+    pub id: i64,
+    pub cluster: ClusterId,
+    pub node: Option<String>,
+    pub summary: String,
+    pub blame: String,
+    /// As corrected. Empty if it is void.
+    pub episodes: Vec<Episode>,
+    /// In the period. Null if nothing says how many GPUs its node has.
+    pub lost_gpu_hours: Option<f64>,
+    pub correction: Option<Correction>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -126,167 +90,155 @@ pub struct StallLine {
     /// As `namespace/name`.
     pub job: String,
     pub began_at: Time,
+    /// At its last verdict.
+    pub state: JobState,
     pub verdict: StallVerdict,
     pub node: Option<String>,
     pub lost_gpu_hours: f64,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Allocation {
+    pub cluster: ClusterId,
+    /// A namespace, or a job as `namespace/name`.
+    pub name: String,
+    pub allocated_gpu_hours: f64,
+    pub idle_gpu_hours: f64,
+}
+
 impl Report {
     pub fn new(
-        customer: CustomerId,
-        month: Month,
-        clusters: &[ClusterMonth],
+        customer: &Customer,
+        period: Period,
+        clusters: &[ClusterRecords],
         usage: &BTreeMap<u32, Usage>,
+        now_ms: i64,
     ) -> Self {
-        let days = || clusters.iter().flat_map(|cluster| &cluster.days);
-        let date = |day: u32| Time(i64::from(day) * DAY_MS).to_string().chars().take(10).collect();
-        let by_day = month.days().map(|day| {
+        let until_ms =
+            (now_ms / SLOT_MS * SLOT_MS).clamp(period.times_ms().start, period.times_ms().end);
+        let counted = Vec::from_iter(
+            clusters.iter().map(|records| Counted::new(records, period.times_ms().start..until_ms)),
+        );
+        let in_period = |day| period.days().contains(&day);
+        let total = Figures {
+            usage: Some(usage.values().fold(Usage::default(), Usage::plus)),
+            ..Figures::of(&counted, in_period)
+        };
+        let by_day = period.days().map(|day| {
             (
-                date(day),
+                Day(day).to_string(),
                 Figures {
                     usage: usage.get(&day).copied(),
-                    ..Figures::of(clusters, |other| other == day)
+                    ..Figures::of(&counted, |other| other == day)
                 },
             )
         });
-        let of_cluster = |one: &ClusterMonth| {
-            (one.cluster.to_string(), Figures::of(std::slice::from_ref(one), |_| true))
+        let of_cluster = |one: &Counted| {
+            (one.records.cluster.to_string(), Figures::of(std::slice::from_ref(one), in_period))
         };
         let mut stalls = Vec::new();
-        for ClusterMonth { cluster, stalls: of_cluster, .. } in clusters {
+        for ClusterRecords { cluster, stalls: of_cluster, .. } in clusters {
             stalls.extend(of_cluster.iter().map(|stall| StallLine {
                 cluster: cluster.clone(),
                 job: stall.job.to_string(),
                 began_at: stall.began_at.unwrap_or(stall.time),
+                state: stall.state,
                 verdict: stall.verdict,
                 node: stall.node.clone(),
                 lost_gpu_hours: stall.lost_gpu_hours,
             }));
         }
         stalls.sort_by_key(|stall| stall.began_at);
+        let mut jobs = allocations(clusters, |job| job);
+        jobs.truncate(JOBS_LISTED);
         Self {
-            customer,
-            month,
-            until: Time(
-                days().map(|(_, day)| day.until_ms).max().unwrap_or(month.times_ms().start),
-            ),
+            customer: customer.id.clone(),
+            month: period.month(),
+            from: Day(period.days().start),
+            to: Day(period.days().end - 1),
+            until: Time(until_ms),
             simulated: clusters.iter().any(|cluster| cluster.simulated),
-            total: Figures {
-                usage: Some(usage.values().fold(Usage::default(), Usage::plus)),
-                ..Figures::of(clusters, |_| true)
-            },
-            clusters: clusters.iter().map(of_cluster).collect(),
+            target: customer
+                .availability_target
+                .map(|percent| Target::of(percent / 100.0, &counted)),
+            total,
+            clusters: counted.iter().map(of_cluster).collect(),
             days: by_day.filter(|(_, figures)| *figures != Figures::default()).collect(),
+            incidents: counted.iter().flat_map(|one| incident_lines(one, period)).collect(),
+            maintenance: clusters.iter().flat_map(|cluster| cluster.maintenance.clone()).collect(),
             stalls,
+            namespaces: allocations(clusters, |job| {
+                job.split_once('/').map_or(job, |(namespace, _)| namespace)
+            }),
+            jobs,
+        }
+    }
+
+    pub fn counted(&self) -> String {
+        match self.until.0 > i64::from(self.from.0) * DAY_MS {
+            true => format!("Counted up to {}.", self.until),
+            false => "Nothing is counted yet.".into(),
+        }
+    }
+
+    /// Such as `2026-01`, or `2026-01-05..2026-01-11`.
+    pub fn period(&self) -> String {
+        self.month.map_or_else(|| format!("{}..{}", self.from, self.to), |month| month.to_string())
+    }
+}
+
+impl Target {
+    fn of(share: f64, clusters: &[Counted]) -> Self {
+        let days = || clusters.iter().flat_map(|cluster| cluster.hours.values());
+        let lost: i64 = days().flat_map(|day| day.lost.values()).sum();
+        let allowed = (lost + days().map(|day| day.available).sum::<i64>()) as f64 * (1.0 - share);
+        Self {
+            availability: rounded(share, 8),
+            allowed_gpu_hours: in_hours(allowed as i64),
+            // Up, so that a miss never reads as exactly spent.
+            spent: (allowed > 0.0).then(|| rounded(lost as f64 / allowed * 1e3, 6).ceil() / 1e3),
         }
     }
 }
 
-impl Figures {
-    fn of(clusters: &[ClusterMonth], counts: impl Fn(u32) -> bool) -> Self {
-        let days = clusters.iter().flat_map(|cluster| &cluster.days);
-        let days: Vec<&DaySummary> =
-            days.filter(|(day, _)| counts(**day)).map(|(_, summary)| summary).collect();
-        let incidents = clusters.iter().flat_map(|cluster| &cluster.incidents);
-        let incidents: Vec<_> =
-            incidents.filter(|incident| counts(day_of(incident.started_ms))).collect();
-
-        let mut figures = Self::default();
-        let mut lost: BTreeMap<&String, i64> = BTreeMap::new();
-        for (blame, gpu_ms) in days.iter().flat_map(|day| &day.unavailable_by_blame) {
-            *lost.entry(blame).or_default() += gpu_ms;
-        }
-        for incident in &incidents {
-            *figures.incidents_by_blame.entry(incident.blame.clone()).or_default() += 1;
-        }
-        for stall in clusters.iter().flat_map(|cluster| &cluster.stalls) {
-            if counts(day_of(stall.began_at.unwrap_or(stall.time).0)) {
-                let hours = figures
-                    .stalled_gpu_hours_by_verdict
-                    .entry(stall.verdict.to_string())
-                    .or_default();
-                *hours = rounded(*hours + stall.lost_gpu_hours, 2);
-            }
-        }
-        let hours = |gpu_ms: i64| rounded(gpu_ms as f64 / HOUR_MS as f64, 2);
-        let sum = |field: fn(&DaySummary) -> i64| days.iter().copied().map(field).sum::<i64>();
-        let (available, unavailable, unknown) =
-            (sum(|day| day.available), lost.values().sum::<i64>(), sum(|day| day.unknown));
-        let until = |end: fn(&IncidentTimes) -> Option<i64>| {
-            Durations::of(
-                incidents.iter().filter_map(|one| Some(end(one)? - one.started_ms)).collect(),
-            )
-        };
-        Self {
-            availability: Some(available + unavailable)
-                .filter(|known| *known > 0)
-                .map(|known| rounded(available as f64 / known as f64, 6)),
-            gpu_hours: GpuHours {
-                total: hours(available + unavailable + unknown),
-                available: hours(available),
-                unavailable: hours(unavailable),
-                unknown: hours(unknown),
-                allocated: hours(sum(|day| day.allocated)),
-                allocated_idle: hours(sum(|day| day.allocated_idle)),
-            },
-            lost_gpu_hours_by_blame: lost
-                .into_iter()
-                .map(|(blame, gpu_ms)| (blame.clone(), hours(gpu_ms)))
-                .collect(),
-            time_to_acknowledge: until(|incident| incident.acknowledged_ms),
-            time_to_repair: until(|incident| incident.repaired_ms),
-            ..figures
-        }
-    }
-
-    /// Each figure that has a value: its name, what it is about, and the value.
-    pub fn rows(&self) -> Vec<(&'static str, &str, f64)> {
-        let hours = &self.gpu_hours;
-        let mut rows = Vec::from_iter(self.availability.map(|share| ("availability", "", share)));
-        let gpu_hours = [
-            ("total", hours.total),
-            ("available", hours.available),
-            ("unavailable", hours.unavailable),
-            ("unknown", hours.unknown),
-            ("allocated", hours.allocated),
-            ("allocated_idle", hours.allocated_idle),
-        ];
-        rows.extend(gpu_hours.map(|(kind, hours)| ("gpu_hours", kind, hours)));
-        for (name, by) in [
-            ("lost_gpu_hours", &self.lost_gpu_hours_by_blame),
-            ("stalled_gpu_hours", &self.stalled_gpu_hours_by_verdict),
-        ] {
-            rows.extend(by.iter().map(|(cause, hours)| (name, cause.as_str(), *hours)));
-        }
-        rows.extend(
-            self.incidents_by_blame
-                .iter()
-                .map(|(blame, count)| ("incidents", &**blame, *count as f64)),
-        );
-        for (name, times) in [
-            ("seconds_to_acknowledge", &self.time_to_acknowledge),
-            ("seconds_to_repair", &self.time_to_repair),
-        ] {
-            rows.extend(times.mean_seconds.map(|seconds| (name, "mean", seconds)));
-            rows.extend(times.median_seconds.map(|seconds| (name, "median", seconds)));
-        }
-        let used = self.usage.into_iter().flat_map(Usage::rows);
-        rows.extend(used.map(|(signal, count)| ("usage", signal, count as f64)));
-        rows
-    }
+fn incident_lines(cluster: &Counted, period: Period) -> Vec<IncidentLine> {
+    let times_ms = period.times_ms();
+    let touches =
+        |episode: &Episode| episode.began_at.0 < times_ms.end && episode.end_ms() >= times_ms.start;
+    let line = |incident: &Incident| {
+        let episodes = incident.corrected_episodes();
+        let is_corrected =
+            incident.correction.is_some() && incident.episodes.iter().chain(&episodes).any(touches);
+        let lost = cluster.costs.get(&incident.id).copied().or(is_corrected.then_some(Some(0)))?;
+        Some(IncidentLine {
+            id: incident.id,
+            cluster: cluster.records.cluster.clone(),
+            node: incident.verdict.node.clone(),
+            summary: incident.verdict.summary.clone(),
+            blame: incident.corrected_blame().to_string(),
+            episodes,
+            lost_gpu_hours: lost.map(in_hours),
+            correction: incident.correction.clone(),
+        })
+    };
+    cluster.records.incidents.iter().filter_map(line).collect()
 }
 
-impl Durations {
-    fn of(mut durations_ms: Vec<i64>) -> Self {
-        durations_ms.iter_mut().for_each(|duration| *duration = (*duration).max(0));
-        durations_ms.sort_unstable();
-        let count = durations_ms.len();
-        let mean =
-            |some: &[i64]| rounded(some.iter().sum::<i64>() as f64 / some.len() as f64 / 1e3, 0);
-        Self {
-            incidents: count,
-            mean_seconds: (count > 0).then(|| mean(&durations_ms)),
-            median_seconds: (count > 0).then(|| mean(&durations_ms[(count - 1) / 2..=count / 2])),
+fn allocations(clusters: &[ClusterRecords], group_of: fn(&str) -> &str) -> Vec<Allocation> {
+    let mut sums = BTreeMap::<_, (i64, i64)>::new();
+    for records in clusters {
+        for (job, (allocated, idle)) in records.days.values().flat_map(|day| &day.jobs) {
+            let sum = sums.entry((&records.cluster, group_of(job))).or_default();
+            *sum = (sum.0 + allocated, sum.1 + idle);
         }
     }
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_by_key(|(_, (allocated, idle))| (-idle, -allocated));
+    let line = |((cluster, name), (allocated, idle)): ((&ClusterId, &str), _)| Allocation {
+        cluster: cluster.clone(),
+        name: name.to_owned(),
+        allocated_gpu_hours: in_hours(allocated),
+        idle_gpu_hours: in_hours(idle),
+    };
+    sums.into_iter().map(line).collect()
 }

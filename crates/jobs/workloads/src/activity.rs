@@ -41,7 +41,7 @@ impl ActivitySnapshot {
         }
         let activity_of = |workload: &Workload| {
             let mut levels = [0.0, 0.0, 0.0, f64::MAX];
-            for pod in workload.latest_run() {
+            for pod in workload.latest_run().into_iter().filter(|pod| !pod.has_ended()) {
                 let readings = nodes.get(&*pod.node).into_iter().flatten();
                 let held = readings.filter(|(gpu, ..)| {
                     pod.gpu_uuids.is_empty() || pod.gpu_uuids.contains_key(*gpu)

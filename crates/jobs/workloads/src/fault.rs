@@ -7,6 +7,8 @@ pub struct KnownFault {
     pub incident: i64,
     pub node: String,
     pub gpu: Option<String>,
+    /// It stops the node's other GPUs too.
+    pub whole_node: bool,
     pub verdict: StallVerdict,
     /// A job on it cannot go on.
     pub fatal: bool,

@@ -17,8 +17,15 @@ pub fn namespace_of(labels: &Labels) -> &str {
     first_of(labels, &["exported_namespace", "pod_namespace", "namespace"]).unwrap_or("default")
 }
 
-/// The namespace and name of the pod that a series describes. A plain `pod` may be the exporter's own.
+pub fn slurm_job_of(labels: &Labels) -> Option<&str> {
+    metric_catalog::slurm_job(|name| labels.get(name))
+}
+
+/// The namespace and name of the pod or Slurm job that a series describes. A plain `pod` may be the exporter's own.
 pub fn pod_of(labels: &Labels) -> Option<(&str, &str)> {
+    if let Some(id) = slurm_job_of(labels) {
+        return Some((metric_catalog::SLURM_NAMESPACE, id));
+    }
     let is_exporter = |pod: &str| {
         !labels.name().starts_with("kube_")
             && (pod.contains("dcgm-exporter") || pod.contains("metrics-exporter"))

@@ -8,6 +8,7 @@ mod schedule;
 mod stall;
 #[cfg(test)]
 mod tests;
+mod work;
 mod workloads;
 
 pub use activity::{ActivitySnapshot, activity_metrics};
@@ -19,7 +20,10 @@ pub use stall::{
     JobState, SeriesFilter, Stall, StallEvidence, StallInput, StallVerdict, Straggler,
     signal_metrics,
 };
-pub use workloads::{Phase, Placement, Source, Workload, placement_metrics, workloads};
+pub use work::{IDLE_BELOW_PERCENT, Stretches, to_percent, work_metrics, working_times};
+pub use workloads::{
+    Phase, Placement, SlurmDetails, Source, Workload, placement_metrics, workloads,
+};
 
 pub fn rounded(value: f64, decimals: i32) -> f64 {
     let scale = 10f64.powi(decimals);

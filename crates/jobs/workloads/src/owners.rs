@@ -5,7 +5,7 @@ use model::Labels;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::identity::{namespace_of, pod_of};
+use crate::identity::{namespace_of, pod_of, slurm_job_of};
 
 /// The metrics that [`Owners::learn`] reads.
 pub const OWNER_METRICS: [&str; 5] = [
@@ -35,6 +35,7 @@ const ROLES: [&str; 7] = ["worker", "workers", "master", "launcher", "head", "ch
 /// Kubernetes makes up names from these, so that they never spell a word.
 const GENERATED_LETTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
 const UNKNOWN_KIND: &str = "Unknown";
+const SLURM_KIND: &str = "SlurmJob";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 pub struct JobName {
@@ -71,6 +72,10 @@ impl JobName {
         Self { namespace: namespace.to_owned(), name: name.to_owned(), kind: kind.to_owned() }
     }
 
+    pub fn is_of_slurm(&self) -> bool {
+        self.kind == SLURM_KIND
+    }
+
     /// Its pods wait for requests, so that idle GPUs are no stall.
     pub fn serves(&self) -> bool {
         ["Deployment", "ReplicaSet", "InferenceService", "LeaderWorkerSet"].contains(&&*self.kind)
@@ -97,6 +102,12 @@ pub struct Owners {
 
 impl Owners {
     pub fn learn(&mut self, labels: &Labels) {
+        if let Some(id) = slurm_job_of(labels) {
+            let [part, job] = ["Pod", SLURM_KIND]
+                .map(|kind| JobName::new(metric_catalog::SLURM_NAMESPACE, kind, id));
+            self.labelled.insert(part, job);
+            return;
+        }
         let namespace = namespace_of(labels);
         let pod = pod_of(labels).map(|pod| pod.1);
         let (kind, name, prefix) = match labels.name() {

@@ -8,18 +8,24 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::identity::{
-    FRESH_MS, NodeNames, counts_gpus, first_of, gpu_of, is_reading, namespace_of, pod_of, span_of,
-    uuid_of,
+    FRESH_MS, NodeNames, counts_gpus, first_of, gpu_of, is_reading, namespace_of, pod_of,
+    slurm_job_of, span_of, uuid_of,
 };
 use crate::owners::{JobName, Owners};
 
 /// What [`workloads`] reads besides the naming and owner metrics. Any series of a GPU may carry its pod.
 pub fn placement_metrics() -> Vec<&'static str> {
     use metric_catalog::Measurement::{
-        GpuUtilization, PodPhase, PodResources, Power, TensorActivity,
+        GpuUtilization, PodPhase, PodResources, Power, SlurmJob, TensorActivity,
     };
-    let mut names =
-        metric_catalog::names([PodPhase, PodResources, GpuUtilization, Power, TensorActivity]);
+    let mut names = metric_catalog::names([
+        PodPhase,
+        PodResources,
+        GpuUtilization,
+        Power,
+        TensorActivity,
+        SlurmJob,
+    ]);
     names.extend([
         "kube_pod_start_time",
         "kube_pod_completion_time",
@@ -32,10 +38,13 @@ pub fn placement_metrics() -> Vec<&'static str> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[schema(as = JobSource)]
 pub enum Source {
     KubeStateMetrics,
     /// `kube_pod_*` is missing, so pods come from the GPU exporter's labels and are grouped by name.
     GpuLabels,
+    /// It has one "pod" on each node, named by its id.
+    Slurm,
 }
 
 #[derive(
@@ -75,8 +84,40 @@ pub struct Workload {
     pub nodes: Vec<String>,
     /// The GPUs of its latest run.
     pub gpus: usize,
+    /// Null unless it is a Slurm job.
+    pub slurm: Option<SlurmDetails>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pods: Vec<Placement>,
+}
+
+/// Each is null unless the agent or AMD's exporter tells it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SlurmDetails {
+    pub user: Option<String>,
+    pub account: Option<String>,
+    pub partition: Option<String>,
+}
+
+impl SlurmDetails {
+    fn of(labels: &Labels) -> Self {
+        let [user, account, partition] = ["user", "account", "partition"].map(|name| {
+            let own = labels.get(name).filter(|_| labels.get("slurm_node").is_some());
+            own.or_else(|| labels.get(&format!("job_{name}"))).map(str::to_owned)
+        });
+        Self { user, account, partition }
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            user: self.user.or(other.user),
+            account: self.account.or(other.account),
+            partition: self.partition.or(other.partition),
+        }
+    }
+
+    pub fn known(&self) -> impl Iterator<Item = &String> {
+        [&self.user, &self.account, &self.partition].into_iter().flatten()
+    }
 }
 
 /// One pod's stay on one node.
@@ -96,6 +137,17 @@ pub struct Placement {
     lineage: Vec<JobName>,
     #[serde(skip)]
     listed: bool,
+    #[serde(skip)]
+    slurm: SlurmDetails,
+    /// Slurm's name for the node, where the agent tells it.
+    #[serde(skip)]
+    pub(crate) slurm_node: Option<String>,
+}
+
+impl Placement {
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.phase, Phase::Succeeded | Phase::Failed | Phase::Ended)
+    }
 }
 
 impl Workload {
@@ -106,13 +158,24 @@ impl Workload {
             [Phase::Running, Phase::Pending, Phase::Unknown, Phase::Failed, Phase::Succeeded];
         let phase = phases.into_iter().find(|phase| run.iter().any(|pod| pod.phase == *phase));
         let last_ms = run.iter().map(|pod| pod.to.0).max().unwrap_or_default();
-        let at_end =
-            || run.iter().filter(|pod| pod.to.0 >= last_ms - FRESH_MS && !pod.node.is_empty());
+        let is_current = |pod: &Placement| match phase {
+            Some(Phase::Running) => !pod.has_ended(),
+            _ => pod.to.0 >= last_ms - FRESH_MS,
+        };
+        let at_end = || run.iter().filter(|pod| is_current(pod) && !pod.node.is_empty());
         let nodes: BTreeSet<&String> = at_end().map(|pod| &pod.node).collect();
         let listed = pods.iter().any(|pod| pod.listed);
+        let slurm = job.is_of_slurm().then(|| {
+            pods.iter().map(|pod| pod.slurm.clone()).fold(SlurmDetails::default(), SlurmDetails::or)
+        });
         Self {
             job,
-            source: if listed { Source::KubeStateMetrics } else { Source::GpuLabels },
+            source: match listed {
+                _ if slurm.is_some() => Source::Slurm,
+                true => Source::KubeStateMetrics,
+                false => Source::GpuLabels,
+            },
+            slurm,
             phase: phase.unwrap_or(Phase::Ended),
             started_at: run.iter().map(|pod| pod.from).min().unwrap_or_default(),
             last_seen_at: Time(last_ms),
@@ -247,6 +310,8 @@ fn stays(pod: &str, series: &[&Series], names: &NodeNames) -> Vec<Placement> {
             gpu_uuids: BTreeMap::new(),
             lineage: Vec::new(),
             listed,
+            slurm: SlurmDetails::default(),
+            slurm_node: None,
         });
         // A change of labels ends one series as it starts another.
         if last_ms > stay.to.0 || (last_ms == stay.to.0 && !ended) {
@@ -278,6 +343,8 @@ fn describe<'a>(stay: &mut Placement, series: impl Iterator<Item = &'a Series>) 
         let overlaps = |span: (i64, i64, bool)| span.0 <= to_ms + FRESH_MS / 5 && span.1 >= from_ms;
         let last =
             one.samples.iter().rev().map(|sample| sample.value).find(|value| is_reading(*value));
+        // Thinning leaves a short job only its stale markers, whose labels are enough.
+        let last = last.or((!labels.name().starts_with("kube_")).then_some(0.0));
         let Some(last) = last.filter(|_| span_of(one).is_some_and(overlaps)) else { continue };
         match (labels.name(), labels.get("phase"), set_since(one)) {
             ("kube_pod_start_time", ..) => {
@@ -306,6 +373,11 @@ fn describe<'a>(stay: &mut Placement, series: impl Iterator<Item = &'a Series>) 
             }
             (name, ..) if !name.starts_with("kube_") => {
                 let uuid = uuid_of(labels).unwrap_or_default();
+                if slurm_job_of(labels).is_some() {
+                    stay.slurm = std::mem::take(&mut stay.slurm).or(SlurmDetails::of(labels));
+                    stay.slurm_node =
+                        labels.get("slurm_node").map(str::to_owned).or(stay.slurm_node.take());
+                }
                 stay.gpu_uuids.extend(gpu_of(labels).map(|gpu| (gpu.to_owned(), uuid.to_owned())));
             }
             _ => {}

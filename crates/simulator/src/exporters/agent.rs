@@ -6,6 +6,7 @@ use model::Labels;
 use node_checks::nccl::inspector::Summary;
 use node_checks::processes::{Cgroup, GpuProcess, GpuRequest, Owners, Pod};
 use node_checks::readings::{Gpu, Measurement as M, Port, Reading as Source, Readings};
+use node_checks::slurm::{SlurmJob, SlurmNode};
 use node_checks::{Checker, SeriesBuilder, Settings, State, Variables};
 use serde_json::json;
 
@@ -26,11 +27,12 @@ pub struct Agent {
     checker: Checker,
     owners: Owners,
     is_odd: bool,
+    is_in_slurm: bool,
     port_bytes: f64,
 }
 
 impl Agent {
-    pub fn new(node: usize) -> Self {
+    pub fn new(node: usize, is_in_slurm: bool) -> Self {
         let settings = Settings::new(&Variables::default()).expect("the defaults are valid");
         let checker = Checker::new(settings, State::default());
         Self {
@@ -38,6 +40,7 @@ impl Agent {
             checker,
             owners: Owners::default(),
             is_odd: node == ODD_NODE,
+            is_in_slurm,
             port_bytes: 0.0,
         }
     }
@@ -73,6 +76,11 @@ impl Agent {
                     .map(|index| self.port(index, node.links[index], time_ms))
                     .collect(),
             ),
+            slurm: if self.is_in_slurm {
+                Source::Read(slurm_node(node, tenant))
+            } else {
+                Source::Absent
+            },
             ..Readings::default()
         };
         let pod = |tenant: &Tenant| {
@@ -88,7 +96,11 @@ impl Agent {
                 },
             )
         };
-        self.owners.update(readings.nvidia.items(), tenant.map(pod).into_iter().collect());
+        self.owners.update(
+            readings.nvidia.items(),
+            tenant.filter(|_| !self.is_in_slurm).map(pod).into_iter().collect(),
+        );
+        self.owners.update_slurm(readings.nvidia.items(), readings.slurm.get());
 
         let mut series = SeriesBuilder::new(&node.name);
         series.host(&boot_id, uptime_ms, &Labels::new([("pool", "h100")]));
@@ -119,16 +131,20 @@ impl Agent {
         let (gpu, card) = (&node.gpus[index], node.kind.card());
         let (used, percent) =
             ((card.usable_mib * reading.memory).round(), (reading.busy * 100.0).round());
-        let process = |name: &str, mib: f64, percent, pod_uid| GpuProcess {
+        let process = |name: &str, mib: f64, percent, cgroup| GpuProcess {
             pid: index as u32,
             memory_bytes: Some((mib as u64) << 20),
             utilization_percent: Some(percent),
             name: name.into(),
-            cgroup: Some(Cgroup { pod_uid, ..Cgroup::default() }),
+            cgroup: Some(cgroup),
         };
-        let of_pod =
-            tenant.map(|tenant| process("python3", used, percent, Some(tenant.pod.uid.clone())));
-        let of_host = (self.is_odd && index == 0).then(|| process("gpu_burn", 512.0, 0.0, None));
+        let cgroup = |Tenant { pod, .. }: &Tenant| match self.is_in_slurm {
+            true => Cgroup { slurm_job: Some(pod.name.clone()), ..Cgroup::default() },
+            false => Cgroup { pod_uid: Some(pod.uid.clone()), ..Cgroup::default() },
+        };
+        let of_pod = tenant.map(|tenant| process("python3", used, percent, cgroup(tenant)));
+        let of_host =
+            (self.is_odd && index == 0).then(|| process("gpu_burn", 512.0, 0.0, Cgroup::default()));
         let values = [
             (M::GpuUtilization, percent),
             (M::MemoryActivity, (reading.work * 48.0).round()),
@@ -187,6 +203,17 @@ impl Agent {
             )),
             ..Port::default()
         }
+    }
+}
+
+fn slurm_node(node: &Node, tenant: Option<&Tenant>) -> SlurmNode {
+    let job =
+        SlurmJob { user: "sim-user".into(), account: "climate".into(), partition: "h100".into() };
+    SlurmNode {
+        name: node.name.clone(),
+        is_drained: Some(node.cordoned),
+        gpus_used: tenant.map_or(0, |_| node.gpus.len()),
+        jobs: tenant.map(|tenant| (tenant.pod.name.clone(), job)).into_iter().collect(),
     }
 }
 

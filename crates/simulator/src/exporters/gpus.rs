@@ -8,6 +8,7 @@ use super::{Target, amd, dcgm, extended, target_labels};
 use crate::hardware::{Card, MIG_INSTANCES, NodeKind, Share};
 use crate::job::{Load, Tenant};
 use crate::node::Node;
+use crate::plan::JobKind;
 
 #[derive(Debug)]
 pub struct GpuExporter {
@@ -125,6 +126,9 @@ pub fn read_all(seconds: f64, node: &mut Node, tenants: &[Tenant]) -> Vec<(usize
 fn repeats(card: Labels, gpu: usize, kind: NodeKind, tenants: &[Tenant]) -> Vec<Labels> {
     let holders = |share| tenants.iter().filter(move |tenant| tenant.share() == share);
     let held = |labels: &Labels, tenant: &Tenant| {
+        if tenant.job.plan.kind == JobKind::Slurm {
+            return labels.with("hpc_job", &tenant.pod.name);
+        }
         extended(
             labels,
             &[

@@ -206,7 +206,7 @@ fn owner_of_owner(job: &Job, namespace: &Labels) -> Option<(&'static str, Labels
 /// The label in which the job's controller names it.
 fn job_label(kind: JobKind) -> &'static str {
     match kind {
-        JobKind::Job => "label_batch_kubernetes_io_job_name",
+        JobKind::Job | JobKind::Slurm => "label_batch_kubernetes_io_job_name",
         JobKind::Deployment | JobKind::StatefulSet => "label_app",
         JobKind::MpiJob | JobKind::PyTorchJob => "label_training_kubeflow_org_job_name",
         JobKind::Ray => "label_ray_io_cluster",

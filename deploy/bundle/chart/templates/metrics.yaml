@@ -61,12 +61,12 @@ spec:
         - {action: labeldrop, regex: exported_(namespace|pod|container|node)}
         {{- $named := include "fleetwatch.namedNamespaces" . | fromJsonArray }}
         {{- if and $named (not .Values.metrics.allPodNames) }}
-        {{- range list "namespace" "pod_namespace" "NamespaceName" }}
+        {{- range list "namespace" "pod_namespace" "claim_namespace" "NamespaceName" }}
         {{- $isUnlisted := printf `%s!~"|%s"` . (join "|" $named) }}
         # A GPU's readings leave without the names of its user. Other series about that namespace stay.
         - if: '{__name__=~"DCGM_.*|(amd_)?(gpu|pcie)_.*",{{ $isUnlisted }}}'
           action: labeldrop
-          regex: (?i)(pod_?)?(namespace|pod|container)(_?name|_uid)?|job_(id|user|partition)
+          regex: (?i)(pod_?)?(namespace|pod|container)(_?name|_uid)?|job_(id|user|partition)|dra_claim_.*
         - {if: '{job!="apiserver",{{ $isUnlisted }}}', action: drop}
         {{- end }}
         {{- end }}

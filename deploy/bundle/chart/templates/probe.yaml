@@ -32,6 +32,10 @@ spec:
         - --cacert
         - /ca/ca.crt
         {{- end }}
+        {{- range .Values.installer.gpuNodes }}
+        - --data
+        - {{ printf "node=%s" . | quote }}
+        {{- end }}
         - --output
         - /dev/termination-log
         - --write-out

@@ -96,9 +96,10 @@ impl Daemon<'_> {
             readings.clock_offset_ms = self.clock.offset_ms();
             checker.keep_indexes(&mut readings.nvidia);
             checker.keep_indexes(&mut readings.amd);
-            self.owners
-                .borrow_mut()
-                .update(&Vec::from_iter(gpus_of(readings).cloned()), self.pods.borrow().clone());
+            let (gpus, mut owners) =
+                (Vec::from_iter(gpus_of(readings).cloned()), self.owners.borrow_mut());
+            owners.update(&gpus, self.pods.borrow().clone());
+            owners.update_slurm(&gpus, readings.slurm.get());
         }
         self.evaluate();
     }

@@ -24,6 +24,7 @@ pub fn interfaces(host: &Host) -> Reading<Vec<Interface>> {
                 .or_else(|| Some(number::<u64>(dir.join("carrier_changes"))? / 2)),
             is_bonded: dir.join("bonding_slave").exists(),
             mtu: number(dir.join("mtu")),
+            sent_bytes: number(dir.join("statistics/tx_bytes")),
         }
     };
     entries(host.path("sys/class/net"))

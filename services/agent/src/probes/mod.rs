@@ -3,4 +3,5 @@
 pub mod dns;
 pub mod https;
 pub mod paths;
+pub mod slurm;
 pub mod tools;

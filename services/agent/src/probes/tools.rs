@@ -38,7 +38,7 @@ pub struct Tools<'a> {
 
 impl Tools<'_> {
     /// Runs the first of `names` that the agent's own path or the node has. Gives its exit code and its output.
-    async fn run(&self, names: &[&str], args: &[&str]) -> Reading<(Option<i32>, String)> {
+    pub async fn run(&self, names: &[&str], args: &[&str]) -> Reading<(Option<i32>, String)> {
         let (host, path) = (&self.config.host, std::env::var_os("PATH").unwrap_or_default());
         let own = std::env::split_paths(&path).map(|dir| (Path::new("/"), dir));
         let dirs = own.chain(HOST_PATH.map(|dir| (host.root(), dir.into())));

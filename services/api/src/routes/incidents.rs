@@ -1,6 +1,6 @@
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use faults::{Incident, OperatorAction, RuleView};
+use faults::{Correction, Incident, OperatorAction, RuleView};
 use incidents::history::Export;
 use incidents::{IncidentDetail, IncidentFilter, NewIncident};
 use model::time::now_ms;
@@ -25,6 +25,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(add_incident_note))
         .routes(routes!(resolve_incident))
         .routes(routes!(reopen_incident))
+        .routes(routes!(correct_incident, withdraw_correction))
         .routes(routes!(send_test_fault))
         .routes(routes!(list_fault_rules))
 }
@@ -176,6 +177,33 @@ async fn reopen_incident(
     Path(id): Path<i64>,
 ) -> Result<Json<IncidentDetail>> {
     take(api, caller, id, OperatorAction::Reopen).await
+}
+
+/// Sets when it began or ended, changes its blame, or voids and resolves it. The customer's report shows the correction
+/// with its reason. It replaces an earlier one, and goes for all that the incident groups.
+#[utoipa::path(put, path = "/api/incidents/{id}/correction", request_body = Correction, responses((status = 200, body = IncidentDetail)))]
+async fn correct_incident(
+    api: State,
+    Operator(caller): Operator,
+    Path(id): Path<i64>,
+    Json(correction): Json<Correction>,
+) -> Result<Json<IncidentDetail>> {
+    let clusters = api.tenants.fleet().await?.within(&caller.scope);
+    Ok(Json(
+        incidents::episodes::correct(&api.db, &caller.name, &clusters, id, Some(correction))
+            .await?,
+    ))
+}
+
+/// Reports go by triage's times and blame again.
+#[utoipa::path(delete, path = "/api/incidents/{id}/correction", responses((status = 200, body = IncidentDetail)))]
+async fn withdraw_correction(
+    api: State,
+    Operator(caller): Operator,
+    Path(id): Path<i64>,
+) -> Result<Json<IncidentDetail>> {
+    let clusters = api.tenants.fleet().await?.within(&caller.scope);
+    Ok(Json(incidents::episodes::correct(&api.db, &caller.name, &clusters, id, None).await?))
 }
 
 /// Raises a labelled Xid 79 that pages like a real one, and resolves after 5 minutes.

@@ -11,6 +11,7 @@ mod inventory;
 mod jobs;
 mod logs;
 mod loki;
+mod maintenance;
 mod offboarding;
 mod prometheus;
 mod repairs;
@@ -60,6 +61,7 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
         prometheus::routes(),
         repairs::routes(),
         reports::routes(),
+        maintenance::routes(),
         session::routes(),
         status::routes(),
         tempo::routes(),

@@ -22,7 +22,7 @@ struct ClusterStatus {
     ingest: IngestStatus,
     coverage: Coverage,
     /// Why a fault that is seen would page nobody just now.
-    why_not_paged: Option<&'static str>,
+    why_not_paged: Option<String>,
 }
 
 /// When each signal last arrived, what was refused, and which faults we cannot see.
@@ -34,9 +34,15 @@ async fn get_cluster_status(
 ) -> Result<Json<ClusterStatus>> {
     let cluster = api.cluster(&caller.scope, &id).await?;
     let ingest = ingest_status::of_cluster(&api.db, &caller.scope, &cluster).await?;
-    let coverage = incidents::inventory::coverage(&api.db, &cluster, now_ms()).await?;
-    let why_not_paged =
-        alerts::why_not_paged(&api.db, &*api.tenants.fleet().await?, &cluster, now_ms()).await?;
+    let coverage = incidents::inventory::coverage(&api.db, &cluster, Vec::new(), now_ms()).await?;
+    let why_not_paged = alerts::why_not_paged(
+        &api.db,
+        &*api.tenants.fleet().await?,
+        &cluster,
+        &coverage.gpu_nodes,
+        now_ms(),
+    )
+    .await?;
     Ok(Json(ClusterStatus { ingest, coverage, why_not_paged }))
 }
 

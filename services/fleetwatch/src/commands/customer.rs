@@ -24,6 +24,13 @@ enum Command {
         /// critical, warning or info [default: back to the rule's own]
         severity: Option<model::Severity>,
     },
+    /// Set the availability that its reports are held against
+    SetAvailabilityTarget {
+        id: CustomerId,
+        /// Such as 99.5 [default: none]
+        #[arg(value_parser = |text: &str| text.trim_end_matches('%').parse::<f64>())]
+        percent: Option<f64>,
+    },
     /// List the customers, with their retention in days
     List,
     /// Set how long one signal is kept, also what is stored already
@@ -68,6 +75,16 @@ impl Args {
                     ["FAULT", "SEVERITY"],
                     severities.into_iter().map(|(fault, to)| [fault, to.to_string()]),
                 )
+            }
+            Command::SetAvailabilityTarget { id, percent } => {
+                let edit = |customer: &mut Customer| {
+                    customer.availability_target = percent;
+                    Ok(())
+                };
+                tenants.update_customer(&actor(), &id, edit).await?;
+                output::line(percent.map_or(format!("{id} has no target"), |percent| {
+                    format!("{id} has a target of {percent}%")
+                }))
             }
             Command::QueryLimits => query_limits::show(tenants.fleet().await?.customers()),
             Command::SetQueryLimit(args) => args.run(&tenants).await,

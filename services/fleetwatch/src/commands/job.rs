@@ -3,7 +3,7 @@ use job_analysis::{Job, JobAnalyzer, JobFilter};
 use model::time::Time;
 use model::{ClusterId, PageRequest, Scope};
 use tenants::Tenants;
-use workloads::{Phase, Source, Stall};
+use workloads::{Phase, SlurmDetails, Source, Stall};
 
 use crate::output::{self, or_dash};
 use crate::stores::TelemetryArgs;
@@ -23,7 +23,7 @@ pub struct Args {
 enum Command {
     /// List jobs, the running ones first
     List {
-        /// Part of the job's name or a pod's
+        /// Part of the job's name or a pod's, or of a Slurm job's user, account or partition
         contains: Option<String>,
         #[arg(long)]
         cluster: Option<ClusterId>,
@@ -74,7 +74,7 @@ enum Command {
 #[derive(clap::Args)]
 struct JobRef {
     cluster: ClusterId,
-    /// A pod's name will do for the job's
+    /// A pod's name will do for the job's. A Slurm job needs only its id
     #[arg(value_name = "NAMESPACE/NAME", value_parser = namespace_and_name)]
     job: (String, String),
 }
@@ -90,7 +90,14 @@ struct TimeRange {
 }
 
 fn namespace_and_name(text: &str) -> Result<(String, String), &'static str> {
-    let (namespace, name) = text.trim().split_once('/').ok_or("write it as NAMESPACE/NAME")?;
+    let text = text.trim();
+    let of_slurm = text
+        .starts_with(|first: char| first.is_ascii_digit())
+        .then_some((metric_catalog::SLURM_NAMESPACE, text));
+    let (namespace, name) = text
+        .split_once('/')
+        .or(of_slurm)
+        .ok_or("write it as NAMESPACE/NAME, or as a Slurm job's id")?;
     Ok((namespace.to_owned(), name.to_owned()))
 }
 
@@ -156,13 +163,25 @@ impl Command {
                         stall.job.to_string(),
                         or_dash(stall.began_at.map(whole_seconds)),
                         or_dash(record.ended_at.map(whole_seconds)),
+                        stall.state.to_string(),
                         stall.verdict.to_string(),
                         or_dash(stall.node.as_ref()),
                         format!("{:.1}", stall.lost_gpu_hours),
+                        stall.time.to_string(),
                     ]
                 });
                 output::table(
-                    ["CLUSTER", "JOB", "BEGAN", "ENDED", "VERDICT", "NODE", "LOST GPU-HOURS"],
+                    [
+                        "CLUSTER",
+                        "JOB",
+                        "BEGAN",
+                        "ENDED",
+                        "STATE",
+                        "VERDICT",
+                        "NODE",
+                        "LOST GPU-HOURS",
+                        "COUNTED UP TO",
+                    ],
                     rows,
                 )
             }
@@ -203,6 +222,13 @@ fn list(jobs: &[Job]) -> Result<()> {
 
 fn show(job: &Job) -> Result<()> {
     list(std::slice::from_ref(job))?;
+    if let Some(SlurmDetails { user, account, partition }) = &job.workload.slurm {
+        output::line("")?;
+        output::table(
+            ["USER", "ACCOUNT", "PARTITION"],
+            [[user, account, partition].map(|known| or_dash(known.as_ref()))],
+        )?;
+    }
     output::line("")?;
     let rows = job.workload.pods.iter().map(|pod| {
         let [from, to] = [pod.from, pod.to].map(|time| whole_seconds(time).to_string());
@@ -220,7 +246,16 @@ fn explain(stall: &Stall) -> Result<()> {
         ("Began", stall.began_at.map(|time| whole_seconds(time).to_string())),
         ("First node", stall.node.as_ref().map(|node| format!("{node}{gpu}"))),
         ("Pace", stall.progress.map(|share| format!("{:.0}% of its usual", share * 100.0))),
-        ("Lost", stall.stalled.then(|| format!("{:.1} GPU-hours", stall.lost_gpu_hours))),
+        (
+            "Lost",
+            stall.stalled.then(|| {
+                format!(
+                    "{:.1} GPU-hours, up to {}",
+                    stall.lost_gpu_hours,
+                    whole_seconds(stall.time)
+                )
+            }),
+        ),
     ];
     for (name, fact) in facts {
         fact.map(|fact| output::line(format!("{name:<12}{fact}"))).transpose()?;
@@ -245,7 +280,14 @@ fn explain(stall: &Stall) -> Result<()> {
         ("Evidence", evidence.collect()),
         ("Stragglers", stragglers.collect()),
         ("Not checked", stall.missing.clone()),
-        ("To keep the job off that node, add to its pod template", snippet.collect()),
+        (
+            if stall.job.is_of_slurm() {
+                "To keep the job off that node, give sbatch"
+            } else {
+                "To keep the job off that node, add to its pod template"
+            },
+            snippet.collect(),
+        ),
     ];
     for (title, lines) in sections.iter().filter(|(_, lines)| !lines.is_empty()) {
         output::line(format!("\n{title}:\n  {}", lines.join("\n  ")))?;

@@ -9,6 +9,7 @@ mod cluster_status;
 mod customer;
 mod dead_letters;
 mod job;
+mod maintenance;
 mod offboard;
 mod query_limits;
 mod report;
@@ -47,8 +48,10 @@ enum Command {
     Usage(usage::Args),
     /// Find jobs, and ask why one has stalled
     Job(Box<job::Args>),
-    /// Sum up a customer's month
+    /// Sum up a customer's availability, for a month or any range of days
     Report(report::Args),
+    /// Announce maintenance, which reports show apart
+    Maintenance(maintenance::Args),
     /// Issue and revoke tokens
     Token(token::Args),
     #[command(flatten)]
@@ -82,6 +85,7 @@ impl Cli {
             Command::Triage(command) => command.run().await,
             Command::Job(args) => args.run().await,
             Command::Report(args) => args.run().await,
+            Command::Maintenance(args) => args.run().await,
             Command::Alerting(command) => command.run().await,
             Command::DeadLetters(args) => args.run().await,
             Command::Offboard(args) => args.run().await,

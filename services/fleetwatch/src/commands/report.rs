@@ -1,7 +1,7 @@
 use anyhow::Result;
 use job_analysis::JobAnalyzer;
 use model::{CustomerId, Scope};
-use reports::Month;
+use reports::{Day, Month, Period};
 
 use crate::output;
 use crate::stores::TelemetryArgs;
@@ -12,6 +12,12 @@ pub struct Args {
     /// Such as 2026-01, in UTC [default: this month]
     #[arg(long)]
     month: Option<Month>,
+    /// The first day of any other period, such as 2026-01-05
+    #[arg(long, value_name = "DATE")]
+    from: Option<Day>,
+    /// Its last day [default: today]
+    #[arg(long, value_name = "DATE")]
+    to: Option<Day>,
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
@@ -20,7 +26,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
-    /// The month's totals
+    /// The totals, and the incidents behind them
     Text,
     Json,
     Csv,
@@ -30,11 +36,13 @@ enum Format {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
+        let period = Period::new(self.month, self.from, self.to, model::time::now_ms())
+            .map_err(anyhow::Error::msg)?;
         let tenants = self.telemetry.stores.existing_tenants().await?;
         let gather = async |store| {
             let analyzer =
                 JobAnalyzer::new(tenants, query::Querier::new(store, Default::default()));
-            Ok(analyzer.report(&Scope::Fleet, &self.customer, self.month).await?)
+            Ok(analyzer.report(&Scope::Fleet, &self.customer, period).await?)
         };
         let report = self.telemetry.with_store(gather).await?;
         match self.format {
@@ -44,14 +52,36 @@ impl Args {
             Format::Text => {
                 let mark = if report.simulated { ", with simulated clusters" } else { "" };
                 output::line(format!(
-                    "{}, {}, up to {}{mark}\n",
-                    report.customer, report.month, report.until
+                    "{}, {}{mark}. {}\n{}\n",
+                    report.customer,
+                    report.period(),
+                    report.counted(),
+                    report.headline().join(" ")
                 ))?;
                 let rows = report.total.rows().into_iter();
                 let rows = rows.map(|(figure, of, value)| {
                     [figure.to_owned(), of.to_owned(), value.to_string()]
                 });
-                output::table(["FIGURE", "OF", "VALUE"], rows)
+                output::table(["FIGURE", "OF", "VALUE"], rows)?;
+                let rows = report.incidents.iter().map(|line| {
+                    let lost =
+                        line.lost_gpu_hours.map_or("unknown".to_owned(), |hours| hours.to_string());
+                    let correction =
+                        output::or_dash(line.correction.as_ref().map(faults::Correction::describe));
+                    [
+                        line.id.to_string(),
+                        line.cluster.to_string(),
+                        line.blame.clone(),
+                        lost,
+                        line.summary.clone(),
+                        correction,
+                    ]
+                });
+                output::line("")?;
+                output::table(
+                    ["INCIDENT", "CLUSTER", "BLAME", "LOST GPU-HOURS", "SUMMARY", "CORRECTION"],
+                    rows,
+                )
             }
         }
     }

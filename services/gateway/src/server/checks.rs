@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{Extension, Request, State};
 use axum::http::StatusCode;
@@ -22,6 +23,9 @@ const RECENT_MS: i64 = 10 * MINUTE_MS;
 /// These keep the answer within the 4 KiB of a pod's termination message.
 const NAMES_BYTES: usize = 200;
 const REFUSALS: usize = 4;
+const FORM_BYTES: usize = 1 << 20;
+const FORM_NODES: usize = 20_000;
+const FORM_TIMEOUT: Duration = Duration::from_secs(10);
 
 type CheckResponse<T = String> = Result<T, (StatusCode, &'static str)>;
 
@@ -41,26 +45,38 @@ pub(super) async fn verify(
     Extension(Peer(peer)): Extension<Peer>,
     request: Request,
 ) -> CheckResponse {
-    let standing = ClusterCheck::of(&gateway, peer, &request.into_parts().0).await?;
+    let (head, body) = request.into_parts();
+    let standing = ClusterCheck::of(&gateway, peer, &head).await?;
     let Some(cluster) = &standing.proven else { return Ok(standing.lines()) };
+    let form = tokio::time::timeout(FORM_TIMEOUT, axum::body::to_bytes(body, FORM_BYTES))
+        .await
+        .ok()
+        .and_then(Result::ok);
+    let form = form.ok_or((
+        StatusCode::BAD_REQUEST,
+        "the list of nodes must be under 1 MiB, and arrive in 10 s\n",
+    ))?;
+    let listed = Vec::from_iter(
+        form_urlencoded::parse(&form)
+            .filter(|(name, _)| name == "node")
+            .map(|(_, node)| node.into_owned()),
+    );
+    if listed.len() > FORM_NODES {
+        return Err((StatusCode::BAD_REQUEST, "name at most 20,000 nodes\n"));
+    }
     // The customer's own view, which leaves out other senders' addresses and claims.
     let scope = Scope::Customer(cluster.customer.id.clone());
     let (db, now_ms) = (gateway.tenants.db(), now_ms());
     let lines = async {
         let status = ingest_status::of_cluster(db, &scope, cluster).await?;
-        let coverage = incidents::inventory::coverage(db, cluster, now_ms).await?;
+        let coverage = incidents::inventory::coverage(db, cluster, listed, now_ms).await?;
+        let fleet = gateway.tenants.fleet().await?;
         let pages =
-            match alerts::why_not_paged(db, &*gateway.tenants.fleet().await?, cluster, now_ms)
-                .await?
-            {
-                None => "pages=true
-"
-                .to_owned(),
-                Some(cause) => format!(
-                    "pages=false
-pages_message={cause}
-"
-                ),
+            match alerts::why_not_paged(db, &fleet, cluster, &coverage.gpu_nodes, now_ms).await? {
+                None => "pages=true\n".to_owned(),
+                Some(cause) => {
+                    format!("pages=false\npages_message={}\n", cause.replace(char::is_control, " "))
+                }
             };
         db::Result::Ok(standing.lines() + &arrivals(&status, now_ms) + &sources(&coverage) + &pages)
     };

@@ -99,7 +99,7 @@ fn router(gateway: Arc<Gateway>) -> Router {
     let hint = "no such path: push to /api/v1/write, /v1/logs, /v1/metrics, /v1/traces or /loki/api/v1/push\n";
     router
         .route("/preflight", get(checks::preflight))
-        .route("/verify", get(checks::verify))
+        .route("/verify", get(checks::verify).post(checks::verify))
         .route(::remediation::sync::PATH, post(remediation::sync))
         .route("/healthz", get(async || "ok\n"))
         .fallback(async move || (StatusCode::NOT_FOUND, hint))

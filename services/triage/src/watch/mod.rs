@@ -51,6 +51,8 @@ pub async fn run(tenants: Tenants, shard: Shard) -> Result<()> {
         noticed: BTreeMap::new(),
         written: BTreeMap::new(),
     };
+    incidents::episodes::add_all_missing(watch.tenants.db(), &*watch.tenants.fleet().await?)
+        .await?;
     while shard.stop.run_until_cancelled(tokio::time::sleep(POLL_INTERVAL)).await.is_some() {
         if now_ms() - std::mem::replace(&mut round_ms, now_ms()) > STALL_MS {
             watch.listening_ms = round_ms;

@@ -18,8 +18,9 @@ impl Analysis<'_> {
         let (grid, workload) = (self.grid, self.question.workload);
         let Finding { state, began, causes } = &finding;
         let verdict = self.verdict(&finding);
-        let culprit = self.culprit(causes);
-        let gpus = workload.gpus.max(self.signals.gpus().len());
+        let culprit =
+            self.culprit(causes).filter(|_| began.is_some() || *state == JobState::Failed);
+        let gpus = workload.gpus.max(self.signals.held_gpus().count());
         let shares = match began {
             Some(began) => self.shares_from(*began, causes),
             None => self.progress.share[grid.last(RECENT_MS)].to_vec(),
@@ -53,7 +54,7 @@ impl Analysis<'_> {
             ),
             evidence,
             stragglers: self.stragglers(),
-            exclude_snippet: culprit.map(|culprit| exclude_snippet(culprit.node)),
+            exclude_snippet: culprit.map(|culprit| self.exclusion(culprit.node)),
             missing: self.missing(),
             source: Some(workload.source),
             needs_older_data: cut_off
@@ -63,6 +64,24 @@ impl Analysis<'_> {
                 ),
             ..Stall::unknown(workload.job.clone(), self.question.time_ms, "")
         }
+    }
+
+    fn exclusion(&self, node: &str) -> String {
+        if !self.question.workload.job.is_of_slurm() {
+            return exclude_snippet(node);
+        }
+        // Slurm takes only its own name for a node, which is usually the short hostname.
+        let told = self
+            .run
+            .iter()
+            .filter(|pod| pod.node == node)
+            .find_map(|pod| pod.slurm_node.as_deref());
+        let short = node.split('.').next().filter(|_| node.parse::<std::net::IpAddr>().is_err());
+        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
+        format!(
+            "--exclude={}",
+            String::from_iter(told.or(short).unwrap_or(node).chars().filter(is_plain))
+        )
     }
 
     fn verdict(&self, finding: &Finding) -> StallVerdict {
@@ -89,9 +108,12 @@ impl Analysis<'_> {
         )
     }
 
-    /// The first cause's node, unless most nodes had the same trouble at once and as badly.
+    /// The first cause's node, unless most nodes had the same trouble at once and as badly. A hint accuses no node, since
+    /// a healthy one has idle GPUs too when its worker crashes.
     fn culprit<'c>(&self, causes: &'c [Suspect<'c>]) -> Option<&'c Suspect<'c>> {
-        let first = causes.first().filter(|first| !first.node.is_empty())?;
+        let first = causes.first().filter(|first| {
+            !first.node.is_empty() && (first.strength > Strength::Hint || first.rank.is_some())
+        })?;
         let is_alike = |other: &&Suspect| {
             (other.verdict, other.strength) == (first.verdict, first.strength)
                 && other.since_ms <= first.since_ms + self.grid.step_ms
@@ -167,7 +189,11 @@ impl Analysis<'_> {
         let mut slow: Vec<_> = self
             .suspects
             .iter()
-            .filter(|one| one.speed.is_some() && self.is_ongoing(one))
+            .filter(|one| {
+                one.speed.is_some()
+                    && self.is_ongoing(one)
+                    && self.signals.nodes.contains(&one.node)
+            })
             .collect();
         slow.sort_by(|a, b| b.size.total_cmp(&a.size));
         let straggler = |one: &Suspect| Straggler {
@@ -180,7 +206,7 @@ impl Analysis<'_> {
     }
 
     fn gpu_nodes(&self) -> usize {
-        self.signals.gpus().iter().map(|(node, _)| node).collect::<BTreeSet<_>>().len()
+        self.signals.held_gpus().map(|(node, _)| node).collect::<BTreeSet<_>>().len()
     }
 
     fn host_nodes(&self) -> usize {
@@ -204,15 +230,15 @@ impl Analysis<'_> {
         let gaps = [
             (
                 lacks(Field::Power) && lacks(Field::Tensor),
-                "hangs at full utilisation: export DCGM_FI_DEV_POWER_USAGE and DCGM_FI_PROF_PIPE_TENSOR_ACTIVE",
+                "hangs at full utilisation: run the agent, or export DCGM_FI_DEV_POWER_USAGE and DCGM_FI_PROF_PIPE_TENSOR_ACTIVE",
             ),
             (
                 lacks(Field::Clock) && lacks(Field::ClockReasons),
-                "stragglers: export DCGM_FI_DEV_SM_CLOCK or DCGM_FI_DEV_CLOCK_THROTTLE_REASONS",
+                "stragglers: run the agent, or export DCGM_FI_DEV_SM_CLOCK or DCGM_FI_DEV_CLOCK_THROTTLE_REASONS",
             ),
             (
                 lacks(Field::LinkDowned) && lacks(Field::LinkState),
-                "fabric faults: run node-exporter with --collector.infiniband",
+                "fabric faults: run the agent, or node-exporter with --collector.infiniband",
             ),
             (lacks(Field::NfsRequests), "slow NFS: run node-exporter with --collector.mountstats"),
             (

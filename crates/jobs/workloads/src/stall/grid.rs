@@ -110,8 +110,12 @@ pub fn sum(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 /// Combines lines cell by cell.
-pub fn across(lines: &[&[f64]], cells: usize, combine: impl Fn(Vec<f64>) -> f64) -> Vec<f64> {
-    (0..cells).map(|cell| combine(lines.iter().map(|line| line[cell]).collect())).collect()
+pub fn across(
+    lines: &[impl AsRef<[f64]>],
+    cells: usize,
+    combine: impl Fn(Vec<f64>) -> f64,
+) -> Vec<f64> {
+    (0..cells).map(|cell| combine(lines.iter().map(|line| line.as_ref()[cell]).collect())).collect()
 }
 
 /// The last run of cells that pass, bridging up to `gap` cells that do not.

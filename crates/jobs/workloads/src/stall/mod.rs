@@ -2,6 +2,7 @@
 
 mod explain;
 mod grid;
+mod holdings;
 mod progress;
 mod ranks;
 mod signals;
@@ -13,8 +14,9 @@ use std::ops::Range;
 use model::Series;
 use model::time::MINUTE_MS;
 
+pub(crate) use self::grid::interval_ms;
 use self::grid::{Grid, mean, median};
-use self::progress::{Progress, SLOW};
+use self::progress::{Progress, SLOW, STOPPED};
 use self::signals::{Field, JobSignals};
 pub use self::signals::{SeriesFilter, signal_metrics};
 use self::suspects::{Strength, Suspect, suspects};
@@ -30,6 +32,10 @@ const IDLE_PAUSE_MS: i64 = 6 * MINUTE_MS;
 const LONGEST_CHECKPOINT_MS: i64 = 30 * MINUTE_MS;
 /// How long before a stop its cause may lie. A job that worked on for longer survived it.
 const LEAD_MS: i64 = 5 * MINUTE_MS;
+/// At this share of its usual pace or more, a job is slowed and has not stalled.
+const CREEPING: f64 = 0.2;
+/// By its power alone, a GPU that spins can seem to keep nearly this pace.
+const CREEPING_UNEXPLAINED: f64 = 0.35;
 /// What counts as now.
 const RECENT_MS: i64 = 5 * MINUTE_MS;
 
@@ -56,12 +62,17 @@ impl StallInput<'_> {
         let (workload, run) = (self.workload, self.workload.latest_run());
         let filter = SeriesFilter::new(&workload.job.namespace, &run, self.names);
         let start_ms = self.start_ms.max(workload.started_at.0);
-        let signals =
-            JobSignals::new(&filter, self.series, start_ms, Self::end_of(workload, self.time_ms));
+        let signals = JobSignals::new(
+            &filter,
+            &run,
+            self.series,
+            start_ms,
+            Self::end_of(workload, self.time_ms),
+        );
         let case = Analysis {
             question: self,
             grid: signals.grid,
-            progress: Progress::of(&signals, &run),
+            progress: Progress::of(&signals),
             suspects: suspects(&signals, self.faults),
             signals: &signals,
             run: &run,
@@ -156,8 +167,11 @@ impl<'a> Analysis<'a> {
         let broken = causes.iter().any(|cause| {
             cause.strength >= Strength::Strong && cause.verdict != StallVerdict::Storage
         });
-        let stalled =
-            |causes| Finding { state: JobState::Stalled, began: Some(stop.start), causes };
+        let recent = stop.start.max(grid.last(RECENT_MS).start)..grid.cells;
+        let creeps = strongest != Some(Strength::Fatal)
+            && median(progress.share[recent].iter().copied()) >= CREEPING_UNEXPLAINED;
+        let state = if creeps { JobState::Slowed } else { JobState::Stalled };
+        let stalled = |causes| Finding { state, began: Some(stop.start), causes };
         if strongest == Some(Strength::Fatal) {
             return stalled(causes);
         }
@@ -223,6 +237,7 @@ impl<'a> Analysis<'a> {
             let is_slow = progress.pace(since) < SLOW && progress.pace(grid.last(RECENT_MS)) < SLOW;
             (suspect.strength >= Strength::Strong || suspect.rank.is_some())
                 && self.is_ongoing(suspect)
+                && self.signals.nodes.contains(&suspect.node)
                 && (suspect.speed.is_some() || lasted && is_slow)
         };
         let since_ms =
@@ -237,7 +252,7 @@ impl<'a> Analysis<'a> {
                     && suspect.since_ms >= since_ms - grid.step_ms
         };
         Some(Finding {
-            state: if progress.pace(grid.last(RECENT_MS)) < 0.2 {
+            state: if progress.pace(grid.last(RECENT_MS)) < CREEPING {
                 JobState::Stalled
             } else {
                 JobState::Slowed
@@ -273,7 +288,22 @@ impl<'a> Analysis<'a> {
                 && !self.is_ongoing(suspect)
                 && self.progress.writing
                     [self.grid.cell_of((suspect.since_ms + suspect.until_ms) / 2)];
+            // A job cannot work while one of its nodes is down, so that node was only out of sight.
+            let mut worked_on = self.grid.cell_of(suspect.since_ms) + 1..cell;
+            let is_disproved =
+                suspect.is_silence && worked_on.any(|cell| self.progress.share[cell] >= STOPPED);
+            // Work after its pod had gone shows that the job got over it.
+            let left_ms = self
+                .signals
+                .holdings
+                .times(suspect.node, None)
+                .map(|times| times.1)
+                .max()
+                .unwrap_or(i64::MAX);
+            let is_replaced = left_ms < stop_ms - 3 * self.grid.step_ms;
             !survived
+                && !is_disproved
+                && !is_replaced
                 && !strain
                 && (suspect.since_ms <= stop_ms + slack_ms || suspect.strength >= Strength::Strong)
         };
@@ -297,19 +327,31 @@ impl<'a> Analysis<'a> {
             speed: None,
             incident: None,
             rank: None,
+            is_silence: false,
             text,
         };
-        let failed = self
-            .run
-            .iter()
-            .filter(|pod| pod.phase == Phase::Failed && pod.to.0 >= stop_ms - LEAD_MS);
+        let failed = self.run.iter().filter(|pod| {
+            pod.has_ended()
+                && pod.to.0 >= stop_ms - LEAD_MS
+                && (pod.phase == Phase::Failed || self.question.workload.phase == Phase::Running)
+        });
         let mut odd: Vec<_> = failed
-            .map(|pod| hint(&*pod.node, pod.to.0, format!("pod {} failed", pod.pod)))
+            .map(|pod| {
+                hint(
+                    &*pod.node,
+                    pod.to.0,
+                    format!(
+                        "pod {} {}",
+                        pod.pod,
+                        if pod.phase == Phase::Failed { "failed" } else { "left the job" }
+                    ),
+                )
+            })
             .collect();
         if self.progress.is_spinning(cell..self.grid.cells) {
             let idle = self
                 .signals
-                .all(Field::Utilisation)
+                .held(Field::Utilisation)
                 .filter(|(.., line)| median(line[cell..].iter().copied()) < 20.0);
             odd.extend(idle.map(|(node, gpu, _)| {
                 hint(node, stop_ms, format!("GPU {gpu} is idle while its peers wait"))

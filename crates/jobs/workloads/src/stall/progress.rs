@@ -9,7 +9,7 @@ use model::time::MINUTE_MS;
 
 use super::grid::{Grid, across, last_run, mean, median, sum};
 use super::signals::{Field, JobSignals};
-use crate::workloads::Placement;
+use crate::work::{MIN_POWER_SHARE, MIN_TENSOR, rated_watts};
 
 /// Below this share of its usual pace a job is slow.
 pub const SLOW: f64 = 0.85;
@@ -19,23 +19,12 @@ pub const STOPPED: f64 = 0.5;
 const WARM_UP_MS: i64 = 2 * MINUTE_MS;
 const BUSY_PERCENT: f64 = 30.0;
 const SPINNING_PERCENT: f64 = 80.0;
-const MIN_TENSOR: f64 = 0.03;
 const MIN_FABRIC_BYTES: f64 = 5e6;
 /// What a GPU draws while it waits, as a share of what it draws at work.
 const RESTING_POWER: f64 = 0.18;
 const MIN_CHECKPOINT_BYTES: f64 = 20e6;
 /// The least that a client puts in one of a large file's NFS writes.
 const NFS_WRITE_BYTES: f64 = 65_536.0;
-const RATED_WATTS: [(&str, f64); 8] = [
-    ("H100 PCIe", 350.0),
-    ("H100 NVL", 400.0),
-    ("H100", 700.0),
-    ("H200", 700.0),
-    ("H800", 700.0),
-    ("B200", 1000.0),
-    ("A100-SXM", 400.0),
-    ("MI300", 750.0),
-];
 
 pub struct Progress {
     grid: Grid,
@@ -53,9 +42,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn of(signals: &JobSignals, run: &[&Placement]) -> Self {
+    pub fn of(signals: &JobSignals) -> Self {
         let grid = signals.grid;
-        let typical = |field, combine| typical_node(signals, run, field, combine);
+        let typical = |field, combine| typical_node(signals, field, combine);
         let (utilisation, power) = (typical(Field::Utilisation, mean), typical(Field::Power, mean));
         let tensor = typical(Field::Tensor, mean);
         let direction =
@@ -63,15 +52,12 @@ impl Progress {
         let fabric = typical(direction, sum);
 
         let model = signals.models.values().next().copied().unwrap_or_default();
-        let rated = RATED_WATTS
-            .iter()
-            .find(|(name, _)| model.contains(name))
-            .map_or(f64::NAN, |known| known.1);
+        let rated = rated_watts(model).unwrap_or(f64::NAN);
         // Each of these is true, false or unknown. A job without tensor cores or peers still draws power.
         let could_be_work = |cell: usize| {
             let signs = [
                 tensor[cell] / MIN_TENSOR,
-                power[cell] / (0.3 * rated),
+                power[cell] / (MIN_POWER_SHARE * rated),
                 fabric[cell] / MIN_FABRIC_BYTES,
             ];
             let needs_sign = !signs[0].is_nan()
@@ -107,8 +93,9 @@ impl Progress {
                 median([tensor[cell] / usual_tensor, above_rest, fabric[cell] / usual_fabric]);
             work.min(utilisation[cell] / usual_utilisation).clamp(0.0, 1.2)
         };
-        let written = bytes_written(signals);
-        let heavy = (4.0 * usual(&written)).max(MIN_CHECKPOINT_BYTES);
+        // A checkpoint to object storage shows only as an upload.
+        let outputs = [bytes_written(signals), signals.total(Field::NetworkSent)]
+            .map(|line| ((4.0 * usual(&line)).max(MIN_CHECKPOINT_BYTES), line));
         Self {
             grid,
             share: (0..grid.cells).map(share_at).collect(),
@@ -116,7 +103,9 @@ impl Progress {
             sees_hangs: signals.has(Field::Power)
                 || signals.has(Field::Tensor)
                 || !usual_fabric.is_nan(),
-            writing: written.iter().map(|bytes| *bytes >= heavy).collect(),
+            writing: (0..grid.cells)
+                .map(|cell| outputs.iter().any(|(heavy, line)| line[cell] >= *heavy))
+                .collect(),
             utilisation: utilisation.clone(),
             measures: vec![
                 ("utilisation", "%", usual_utilisation, utilisation),
@@ -169,27 +158,19 @@ impl Progress {
 }
 
 /// The median node's value, among the nodes that the job held at the time, while half of them report.
-fn typical_node(
-    signals: &JobSignals,
-    run: &[&Placement],
-    field: Field,
-    combine: fn(Vec<f64>) -> f64,
-) -> Vec<f64> {
-    let grid = signals.grid;
-    let last_ms = run.iter().map(|pod| pod.to.0).max().unwrap_or_default();
-    let mut nodes = signals.by_node(field, combine);
-    for (node, line) in &mut nodes {
-        let left_ms =
-            run.iter().filter(|pod| pod.node == *node).map(|pod| pod.to.0).max().unwrap_or(last_ms);
-        if left_ms < last_ms - 2 * grid.step_ms {
-            line[grid.cell_of(left_ms)..].fill(f64::NAN);
-        }
-    }
-    let lines: Vec<&[f64]> = nodes.values().map(|line| &**line).collect();
-    across(&lines, grid.cells, |values| {
-        let known = values.iter().filter(|value| !value.is_nan()).count();
-        if known * 2 >= values.len() { median(values) } else { f64::NAN }
-    })
+fn typical_node(signals: &JobSignals, field: Field, combine: fn(Vec<f64>) -> f64) -> Vec<f64> {
+    let nodes = signals.by_node(signals.held(field), combine);
+    let typical = |cell: usize| {
+        let held = Vec::from_iter(
+            nodes
+                .iter()
+                .filter(|(node, _)| signals.holdings.holds(node, None, cell))
+                .map(|(_, line)| line[cell]),
+        );
+        let known = held.iter().filter(|value| !value.is_nan()).count();
+        if known * 2 >= held.len() { median(held) } else { f64::NAN }
+    };
+    (0..signals.grid.cells).map(typical).collect()
 }
 
 /// The cells near the best level that the line held for a while, if that is above `floor`.
@@ -204,7 +185,7 @@ fn at_full_pace(line: &[f64], active: &[usize], floor: f64, grid: Grid) -> Optio
 
 fn bytes_written(signals: &JobSignals) -> Vec<f64> {
     let cells = signals.grid.cells;
-    let writes = signals.all(Field::NfsRequests).filter(|(_, part, _)| part.ends_with("WRITE"));
+    let writes = signals.held(Field::NfsRequests).filter(|(_, part, _)| part.ends_with("WRITE"));
     let writes = across(&writes.map(|(_, _, line)| line).collect::<Vec<_>>(), cells, sum);
     let (nfs, disks) = (signals.total(Field::NfsWritten), signals.total(Field::DiskWritten));
     (0..cells)

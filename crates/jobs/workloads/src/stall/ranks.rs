@@ -34,6 +34,7 @@ fn suspect<'a>(
         speed: None,
         incident: None,
         rank: Some(rank.parse().ok()),
+        is_silence: false,
         text: format!("{who} on GPU {gpu} {what}"),
     }
 }

@@ -7,7 +7,9 @@ use model::time::SECOND_MS;
 use model::{Labels, Series};
 
 use super::grid::{Grid, across, interval_ms, median, sum};
-use crate::identity::{NodeNames, first_of, gpu_of, is_reading, pod_of};
+use super::holdings::Holdings;
+use crate::identity::{NodeNames, gpu_of, is_reading, pod_of};
+use crate::work::model_of;
 use crate::workloads::Placement;
 
 const MIN_STEP_MS: i64 = 15 * SECOND_MS;
@@ -38,6 +40,7 @@ pub enum Field {
     NfsWritten,
     DiskWritten,
     DiskBusy,
+    NetworkSent,
     Uptime,
     BootTime,
     Condition,
@@ -55,12 +58,12 @@ impl Field {
 
     fn is_counter(self) -> bool {
         (Self::ThermalViolation..=Self::LinkErrors).contains(&self)
-            || (Self::NfsRequests..=Self::DiskBusy).contains(&self)
+            || (Self::NfsRequests..=Self::NetworkSent).contains(&self)
             || self == Self::Restarts
     }
 }
 
-const FIELDS: [(Measurement, Field); 30] = [
+const FIELDS: [(Measurement, Field); 31] = [
     (Measurement::GpuUtilization, Field::Utilisation),
     (Measurement::Power, Field::Power),
     (Measurement::TensorActivity, Field::Tensor),
@@ -84,6 +87,7 @@ const FIELDS: [(Measurement, Field); 30] = [
     (Measurement::NfsWritten, Field::NfsWritten),
     (Measurement::DiskWritten, Field::DiskWritten),
     (Measurement::DiskBusy, Field::DiskBusy),
+    (Measurement::NetworkSent, Field::NetworkSent),
     (Measurement::BootTime, Field::BootTime),
     (Measurement::NodeCondition, Field::Condition),
     (Measurement::ContainerRestarts, Field::Restarts),
@@ -142,6 +146,14 @@ impl<'a> SeriesFilter<'a> {
                     || gpus.is_empty() && self.names_the_job(labels) != Some(false);
                 is_held.then_some(gpu)?.to_owned()
             }
+            // Each pod has a virtual interface too, whose traffic a physical one repeats.
+            Field::NetworkSent
+                if !["en", "eth", "em", "ib"]
+                    .iter()
+                    .any(|start| label("device").starts_with(start)) =>
+            {
+                return None;
+            }
             Field::Condition => {
                 (label("status") == "true").then_some(label("condition"))?.to_owned()
             }
@@ -186,6 +198,8 @@ type Key<'a> = (Field, &'a str, String);
 
 pub struct JobSignals<'a> {
     pub grid: Grid,
+    pub holdings: Holdings<'a>,
+    /// Those that it holds at the end.
     pub nodes: Vec<&'a str>,
     lines: BTreeMap<Key<'a>, Vec<f64>>,
     /// The model of each node's GPUs.
@@ -198,6 +212,7 @@ impl<'a> JobSignals<'a> {
     /// The grid ends with the job's newest data, which may be a little older than `end_ms`.
     pub fn new(
         filter: &SeriesFilter<'a>,
+        run: &[&'a Placement],
         series: &'a [Series],
         start_ms: i64,
         end_ms: i64,
@@ -232,9 +247,7 @@ impl<'a> JobSignals<'a> {
             held.filter_map(newest).max().filter(|held_ms| *held_ms < last_ms - 2 * step_ms);
         let (mut lines, mut models) = (BTreeMap::<Key, Vec<f64>>::new(), BTreeMap::new());
         for (key, one) in keyed {
-            models.extend(
-                first_of(&one.labels, &["modelName", "card_model"]).map(|model| (key.1, model)),
-            );
+            models.extend(model_of(&one.labels).map(|model| (key.1, model)));
             let line =
                 if key.0.is_counter() { grid.rate(&one.samples) } else { grid.gauge(&one.samples) };
             let scale = metric_catalog::identify(one.labels.name()).map_or(1.0, |name| name.scale);
@@ -246,7 +259,8 @@ impl<'a> JobSignals<'a> {
                 .for_each(|(merged, value)| *merged = merged.max(value * scale));
         }
         lines.retain(|_, line| line.iter().any(|value| !value.is_nan()));
-        Self { grid, nodes: filter.nodes.keys().copied().collect(), lines, models, released_ms }
+        let holdings = Holdings::new(run, grid);
+        Self { grid, nodes: holdings.nodes(), holdings, lines, models, released_ms }
     }
 
     /// Each line of the field, with its node and part.
@@ -259,6 +273,13 @@ impl<'a> JobSignals<'a> {
         self.lines.get(&(field, node, part.to_owned())).map(|line| &**line)
     }
 
+    /// The GPUs that have reported, and that it holds at the end.
+    pub fn held_gpus(&self) -> impl Iterator<Item = (&'a str, &str)> {
+        self.gpus().into_iter().filter(|(node, gpu)| {
+            self.holdings.times(node, Some(gpu)).any(|times| times.1 == i64::MAX)
+        })
+    }
+
     /// The node and index of each GPU that reports.
     pub fn gpus(&self) -> BTreeSet<(&'a str, &str)> {
         self.lines.keys().filter(|key| key.0.is_of_gpu()).map(|key| (key.1, &*key.2)).collect()
@@ -268,14 +289,25 @@ impl<'a> JobSignals<'a> {
         self.all(field).next().is_some()
     }
 
-    /// One line for each node that reports the field.
-    pub fn by_node(
+    /// The same lines, with gaps where the job did not hold that GPU or node.
+    pub fn held(&self, field: Field) -> impl Iterator<Item = (&'a str, &str, Vec<f64>)> {
+        self.all(field).map(move |(node, part, line)| {
+            let gpu = field.is_of_gpu().then_some(part);
+            let value = |(cell, value): (usize, &f64)| {
+                if self.holdings.holds(node, gpu, cell) { *value } else { f64::NAN }
+            };
+            (node, part, line.iter().enumerate().map(value).collect())
+        })
+    }
+
+    /// Combines lines into one for each node.
+    pub fn by_node<'s>(
         &self,
-        field: Field,
+        lines: impl Iterator<Item = (&'a str, &'s str, impl AsRef<[f64]>)>,
         combine: fn(Vec<f64>) -> f64,
     ) -> BTreeMap<&'a str, Vec<f64>> {
-        let mut nodes: BTreeMap<_, Vec<&[f64]>> = BTreeMap::new();
-        self.all(field).for_each(|(node, _, line)| nodes.entry(node).or_default().push(line));
+        let mut nodes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        lines.for_each(|(node, _, line)| nodes.entry(node).or_default().push(line));
         nodes
             .into_iter()
             .map(|(node, lines)| (node, across(&lines, self.grid.cells, combine)))
@@ -283,8 +315,7 @@ impl<'a> JobSignals<'a> {
     }
 
     pub fn total(&self, field: Field) -> Vec<f64> {
-        let lines: Vec<_> = self.all(field).map(|(_, _, line)| line).collect();
-        across(&lines, self.grid.cells, sum)
+        across(&Vec::from_iter(self.held(field).map(|(_, _, line)| line)), self.grid.cells, sum)
     }
 
     /// Whether anything from node-exporter or the agent covers the node at each cell.

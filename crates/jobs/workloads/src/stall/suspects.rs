@@ -45,6 +45,8 @@ pub struct Suspect<'a> {
     pub incident: Option<i64>,
     /// Set if NCCL points at it, with its rank if that is known.
     pub rank: Option<Option<u32>>,
+    /// It is only that something stopped reporting.
+    pub is_silence: bool,
     pub text: String,
 }
 
@@ -58,8 +60,11 @@ pub fn suspects<'a>(signals: &JobSignals<'a>, faults: &'a [KnownFault]) -> Vec<S
     search.disks();
     search.kubernetes();
     search.found.extend(super::ranks::late(signals));
-    for fault in faults.iter().filter(|fault| signals.nodes.contains(&&*fault.node)) {
-        search.found.push(Suspect {
+    let mut found = Vec::from_iter(
+        search.found.into_iter().filter_map(|suspect| suspect.while_held(signals, false)),
+    );
+    for fault in faults {
+        let suspect = Suspect {
             node: &fault.node,
             gpu: fault.gpu.clone(),
             verdict: fault.verdict,
@@ -75,10 +80,32 @@ pub fn suspects<'a>(signals: &JobSignals<'a>, faults: &'a [KnownFault]) -> Vec<S
             speed: None,
             incident: Some(fault.incident),
             rank: None,
+            is_silence: false,
             text: fault.summary.clone(),
-        });
+        };
+        found.extend(suspect.while_held(signals, fault.whole_node));
     }
-    search.found
+    found
+}
+
+impl Suspect<'_> {
+    /// The part of it that fell in the job's time on that GPU, or on that node if it concerns the whole of it.
+    fn while_held(self, signals: &JobSignals, whole_node: bool) -> Option<Self> {
+        // A node that dies ends its pod's series too, and shows as silent only a few scrapes later.
+        let lag_ms = if self.is_silence { 4 * signals.grid.step_ms } else { 0 };
+        // A job shows only at the scrape after its start.
+        let overlaps = |(from_ms, until_ms): &(i64, i64)| {
+            self.until_ms >= from_ms - signals.grid.step_ms && self.since_ms - lag_ms <= *until_ms
+        };
+        let gpu = self.gpu.as_deref().filter(|_| !whole_node);
+        let (from_ms, until_ms) = signals
+            .holdings
+            .times(self.node, gpu)
+            .filter(overlaps)
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        let since_ms = self.since_ms.max(from_ms);
+        Some(Self { since_ms, until_ms: self.until_ms.min(until_ms).max(since_ms), ..self })
+    }
 }
 
 struct Search<'s, 'a> {
@@ -106,6 +133,7 @@ impl<'a> Search<'_, 'a> {
             speed: None,
             incident: None,
             rank: None,
+            is_silence: false,
             text,
         })
     }
@@ -220,12 +248,19 @@ impl<'a> Search<'_, 'a> {
         let silent_from =
             |last: Option<usize>| last.map(|last| last + 1).filter(|&cell| cell + 1 < cells);
         let gap_in = |line: &[f64]| silent_from(line.iter().rposition(|value| !value.is_nan()));
-        let nodes = signals.by_node(field, mean);
+        let nodes = signals.by_node(signals.all(field), mean);
         for (node, line) in &nodes {
             let Some(cell) = gap_in(line) else { continue };
             let host_too =
                 silent_from(signals.host_reports(node).iter().rposition(|reports| *reports));
+            let is_ready = signals
+                .get(Field::Condition, node, "Ready")
+                .is_some_and(|ready| ready[cells - 1] == 1.0);
             let (kind, text) = match host_too {
+                Some(_) if is_ready => (
+                    (StallVerdict::TooLittleData, Strength::Hint),
+                    "the node is ready, but its exporters stopped reporting",
+                ),
                 Some(_) => (
                     (StallVerdict::Hardware, Strength::Weak),
                     "all of the node's exporters stopped reporting",
@@ -235,15 +270,20 @@ impl<'a> Search<'_, 'a> {
                     "the node's GPU exporter stopped reporting",
                 ),
             };
-            self.add(node, cell..cell + 1, kind, text.to_owned());
+            self.add(node, cell..cell + 1, kind, text.to_owned()).is_silence = true;
         }
         for (node, gpu, line) in
             signals.all(field).filter(|(node, ..)| gap_in(&nodes[node]).is_none())
         {
             if let Some(cell) = gap_in(line) {
                 let text = format!("GPU {gpu} stopped reporting while the node's others go on");
-                self.add(node, cell..cell + 1, (StallVerdict::Hardware, Strength::Strong), text)
-                    .gpu = Some(gpu.into());
+                let suspect = self.add(
+                    node,
+                    cell..cell + 1,
+                    (StallVerdict::Hardware, Strength::Strong),
+                    text,
+                );
+                (suspect.gpu, suspect.is_silence) = (Some(gpu.into()), true);
             }
         }
     }
@@ -257,8 +297,9 @@ impl<'a> Search<'_, 'a> {
         for (node, port, line) in signals.all(Field::LinkDowned) {
             if let Some(run) = self.last_run(FLAP_GAP_MS, |cell| line[cell] > 0.0) {
                 let times = count(line, &run);
+                // A late scrape can make one count in two cells.
                 let often =
-                    if times > 1.0 { format!(" about {times} times") } else { String::new() };
+                    if times > 2.0 { format!(" about {times} times") } else { String::new() };
                 self.add(node, run, strong, format!("InfiniBand port {port} went down{often}"))
                     .size = times;
             }

@@ -42,7 +42,7 @@ pub enum JobState {
     Paused,
     /// Its GPUs have no work, as a server's or a notebook's often do.
     Idle,
-    /// A stall in which it still makes some progress.
+    /// It still makes some progress.
     Slowed,
     Stalled,
     Finished,
@@ -55,6 +55,7 @@ pub struct Stall {
     #[serde(flatten)]
     pub job: JobName,
     pub time: Time,
+    /// It is losing time: its `state` is `slowed` or `stalled`, or a stall ended it.
     pub stalled: bool,
     pub state: JobState,
     pub verdict: StallVerdict,
@@ -75,7 +76,7 @@ pub struct Stall {
     pub evidence: Vec<StallEvidence>,
     /// The slowest first.
     pub stragglers: Vec<Straggler>,
-    /// YAML for the pod template that keeps the job off `node`.
+    /// What keeps the job off `node`: YAML for its pod template, or an option for `sbatch`.
     pub exclude_snippet: Option<String>,
     /// What could not be checked, and how to turn it on.
     pub missing: Vec<String>,

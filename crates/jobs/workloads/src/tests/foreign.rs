@@ -168,7 +168,7 @@ fn a_job_that_an_xid_killed_has_failed_because_of_it() {
 }
 
 #[test]
-fn a_gpu_that_vanishes_or_idles_among_spinning_peers_is_named() {
+fn a_gpu_that_vanishes_is_named_and_one_that_idles_among_spinning_peers_is_only_evidence() {
     let vanished = job(|metric, culprit, ago| match ago < 10.0 {
         true if culprit && metric.starts_with("DCGM") => Some(GAP),
         stopped => hung(metric).filter(|_| stopped),
@@ -177,7 +177,8 @@ fn a_gpu_that_vanishes_or_idles_among_spinning_peers_is_named() {
     let crashed = job(|metric, culprit, ago| {
         if culprit { idle(metric) } else { hung(metric) }.filter(|_| ago < 10.0)
     });
-    check(crashed, JobState::Stalled, StallVerdict::NoEvidence, true);
+    assert_eq!(crashed.evidence[0].node, Some(format!("n{CULPRIT}")));
+    check(crashed, JobState::Stalled, StallVerdict::NoEvidence, false);
 }
 
 #[test]

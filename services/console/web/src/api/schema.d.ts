@@ -3530,6 +3530,7 @@ export interface components {
             name: string;
             namespace: string;
         };
+        JobSource: "kube_state_metrics" | "gpu_labels" | "slurm";
         JobState: "starting" | "running" | "checkpointing" | "paused" | "idle" | "slowed" | "stalled" | "finished" | "failed" | "unknown";
         Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "storage" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "dcgm_health" | "condition" | "event" | "silent" | "clock" | "repair" | "manual";
         Labels: {
@@ -4331,7 +4332,7 @@ export interface components {
             text: string;
             title: string;
         };
-        Source: "kube_state_metrics" | "gpu_labels" | "slurm";
+        Source: "gpu_metrics" | "kubernetes_state" | "node_metrics" | "kernel_lines" | "events";
         Stall: components["schemas"]["JobName"] & {
             began_at?: components["schemas"]["Time"] | null;
             evidence: components["schemas"]["StallEvidence"][];
@@ -4344,7 +4345,7 @@ export interface components {
             nodes: number;
             progress?: number | null;
             rank?: number | null;
-            source?: components["schemas"]["Source"] | null;
+            source?: components["schemas"]["JobSource"] | null;
             stalled: boolean;
             state: components["schemas"]["JobState"];
             stragglers: components["schemas"]["Straggler"][];
@@ -4364,6 +4365,7 @@ export interface components {
             job: string;
             lost_gpu_hours: number;
             node?: string | null;
+            state: components["schemas"]["JobState"];
             verdict: components["schemas"]["StallVerdict"];
         };
         StallRecord: components["schemas"]["Stall"] & {
@@ -4451,7 +4453,7 @@ export interface components {
             phase: components["schemas"]["Phase"];
             pods?: components["schemas"]["Placement"][];
             slurm?: components["schemas"]["SlurmDetails"] | null;
-            source: components["schemas"]["Source"];
+            source: components["schemas"]["JobSource"];
             started_at: components["schemas"]["Time"];
         };
     };

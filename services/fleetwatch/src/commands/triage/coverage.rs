@@ -23,7 +23,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, tenants: &Tenants) -> Result<()> {
         let cluster = tenants.cluster(&self.id).await?;
-        let coverage = incidents::inventory::coverage(tenants.db(), &cluster, now_ms()).await?;
+        let coverage =
+            incidents::inventory::coverage(tenants.db(), &cluster, Vec::new(), now_ms()).await?;
         if self.dcgm_counters {
             let list = self.dcgm_version.map_or(Some(dcgm_counters::COMMON.to_owned()), |tag| {
                 dcgm_counters::for_version(&tag)

@@ -1,5 +1,5 @@
 use anyhow::Result;
-use faults::{Incident, Kind, OperatorAction, Severity};
+use faults::{Blame, Correction, Incident, Kind, OperatorAction, Severity};
 use incidents::{IncidentDetail, IncidentFilter, Order, StateFilter};
 use model::PageRequest;
 use model::time::{Time, now_ms};
@@ -66,6 +66,25 @@ enum Stored {
     },
     /// Reopen it, which pages again
     Reopen { id: i64 },
+    /// Correct what the customer's report says of it. This replaces an earlier correction
+    Correct {
+        id: i64,
+        #[arg(long, value_name = "TIME")]
+        began: Option<Time>,
+        #[arg(long, value_name = "TIME")]
+        ended: Option<Time>,
+        #[arg(long)]
+        blame: Option<Blame>,
+        /// It was a false alarm. This also resolves it
+        #[arg(long)]
+        void: bool,
+        /// The customer reads it
+        #[arg(long, required_unless_present = "withdraw")]
+        reason: Option<String>,
+        /// Go by triage's times and blame again
+        #[arg(long, conflicts_with_all = ["began", "ended", "blame", "void", "reason"])]
+        withdraw: bool,
+    },
     /// Print the evidence for an RMA, as JSON
     Export { id: i64 },
 }
@@ -133,6 +152,20 @@ impl Args {
             Stored::Note { id, text } => take(id, OperatorAction::Note(text)).await?,
             Stored::Resolve { id, note } => take(id, OperatorAction::Resolve(note)).await?,
             Stored::Reopen { id } => take(id, OperatorAction::Reopen).await?,
+            Stored::Correct {
+                id, began: began_at, ended: ended_at, blame, void, reason, ..
+            } => {
+                let correction = reason.map(|reason| Correction {
+                    began_at,
+                    ended_at,
+                    blame,
+                    void,
+                    reason,
+                    ..Default::default()
+                });
+                incidents::episodes::correct(tenants.db(), &actor(), &clusters, id, correction)
+                    .await?
+            }
         };
         if self.json { output::json(&detail) } else { show(&detail) }
     }
@@ -177,6 +210,7 @@ impl List {
             start,
             end,
             order,
+            or_corrected: false,
         };
         let page = incidents::list(
             tenants.db(),
@@ -217,6 +251,20 @@ fn show(IncidentDetail { incident, timeline, .. }: &IncidentDetail) -> Result<()
     let verdict = &incident.verdict;
     show_verdict(verdict)?;
     field("seen", format!("{} to {}", verdict.first_seen_at, verdict.last_seen_at))?;
+    for episode in &incident.episodes {
+        let name = if episode.cordoned { "cordoned" } else { "episode" };
+        field(
+            name,
+            format!(
+                "{} to {}",
+                episode.began_at,
+                episode.ended_at.map_or("now".to_owned(), |at| at.to_string())
+            ),
+        )?;
+    }
+    if let Some(correction) = &incident.correction {
+        field("corrected", correction.describe())?;
+    }
     field("blocks", &verdict.blocks)?;
     if let Some(trend) = verdict.trend {
         field(

@@ -3,7 +3,7 @@ import { capitalize } from "../../format";
 import { Badge } from "../../ui/Badge";
 import { Stat } from "../../ui/Card";
 
-const TITLES: Record<string, string> = {
+const TITLES = {
   gpu_metrics: "GPU metrics",
   node_metrics: "Node metrics",
   kernel_lines: "Kernel lines",
@@ -29,7 +29,7 @@ function nodesOf({ id, covered, expected, missing_nodes }: CoverageCheck): strin
 /** Whether each source that faults are found in arrives from every GPU node, and whether a fault would then page. */
 export function Sources({ status: { coverage, why_not_paged } }: { status: ClusterStatus }) {
   const sources = coverage.checks.flatMap((check) =>
-    check.source ? [{ check, title: TITLES[check.source] ?? check.source }] : [],
+    check.source ? [{ check, title: TITLES[check.source] }] : [],
   );
   const lacking = sources.filter(({ check }) => check.state !== "covered").map(({ title }) => title);
   const problems = [
