@@ -75,6 +75,11 @@ async fn a_slurm_job_is_listed_and_hit_and_a_drained_node_counts_as_cordoned() {
         json!(["slurm", id, "SlurmJob", ["host-1"], {"user": user, "account": "physics", "partition": "batch"}])
     );
 
+    let started = model::time::parse(job["started_at"].as_str().unwrap()).unwrap() / 1000;
+    assert_eq!(
+        run(&format!("env SLURM_TIME_FORMAT=%s squeue -h -j {id} -o %S")).unwrap().trim(),
+        started.to_string()
+    );
     node.log_xid(1, 79);
     let incident = eventually("the incident", async || {
         server.api.items("/api/incidents?kind=xid").await.pop()

@@ -121,11 +121,12 @@ impl SeriesBuilder {
         node.is_drained.iter().for_each(|is_drained| {
             self.put(Measurement::SlurmDrained, &named, f64::from(*is_drained))
         });
-        for (id, SlurmJob { user, account, partition }) in &node.jobs {
+        for (id, SlurmJob { start_time, user, account, partition }) in &node.jobs {
             let labels = extended(
                 &named,
                 &[
                     ("slurm_job_id", id),
+                    ("start_time", start_time),
                     ("user", user),
                     ("account", account),
                     ("partition", partition),

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// For `squeue`. It leaves out the fields that a user can fill with any text.
-pub const JOB_FORMAT: &str = "%A|%T|%u|%P|%a";
+/// For `squeue`, with `SLURM_TIME_FORMAT=%s`. Only the last field can hold any text.
+pub const JOB_FORMAT: &str = "%A|%T|%S|%u|%P|%a";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SlurmNode {
     /// Its `NodeName`, which need not be its hostname.
     pub name: String,
-    /// Drained or draining. `None` while the controller does not answer.
+    /// Drained, draining or set down. `None` while the controller does not answer.
     pub is_drained: Option<bool>,
     /// How many are allocated.
     pub gpus_used: usize,
@@ -20,6 +20,8 @@ pub struct SlurmNode {
 /// A field is empty where it is not known.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SlurmJob {
+    /// In Unix seconds.
+    pub start_time: String,
     pub user: String,
     pub account: String,
     pub partition: String,
@@ -29,6 +31,11 @@ impl SlurmNode {
     /// From `scontrol --details show node`.
     pub fn new(name: &str, shown: &str) -> Self {
         let field = |start| shown.split_whitespace().find_map(|word| word.strip_prefix(start));
+        // Slurm itself marks a node as down when it does not respond, which is a fault and no cordon.
+        let is_closed = |state: &str| {
+            let has = |flag| state.split('+').any(|own| own == flag);
+            has("DRAIN") || has("FAIL") || has("DOWN") && !has("NOT_RESPONDING")
+        };
         // Such as `gpu:h100:3(IDX:0,2-3),shard:0`.
         let count = |gres: &str| {
             gres.strip_prefix("gpu:")?
@@ -41,8 +48,7 @@ impl SlurmNode {
         };
         Self {
             name: name.to_owned(),
-            is_drained: field("State=")
-                .map(|state| state.split('+').any(|flag| flag.starts_with("DRAIN"))),
+            is_drained: field("State=").map(is_closed),
             gpus_used: field("GresUsed=").unwrap_or_default().split(',').filter_map(count).sum(),
             jobs: BTreeMap::new(),
         }
@@ -63,8 +69,9 @@ pub fn listed_jobs(text: &str) -> BTreeSet<String> {
 impl SlurmJob {
     /// From `squeue`, if it runs. For an array's id, that also lists its other tasks.
     pub fn running(id: &str, text: &str) -> Option<Self> {
-        text.lines().find_map(|line| match line.trim().splitn(5, '|').collect::<Vec<_>>()[..] {
-            [own, "RUNNING", user, partition, account] if own == id => Some(Self {
+        text.lines().find_map(|line| match line.trim().splitn(6, '|').collect::<Vec<_>>()[..] {
+            [own, "RUNNING", start_time, user, partition, account] if own == id => Some(Self {
+                start_time: start_time.into(),
                 user: user.into(),
                 partition: partition.into(),
                 account: if account == "(null)" { String::new() } else { account.into() },

@@ -209,6 +209,7 @@ fn update(
         last_ms: verdict.last_seen_at.0,
         gpus: verdict.blocks.gpus,
         is_held: assessment.is_held,
+        episodes: assessment.episodes.clone(),
     };
     let mut case = old.unwrap_or_else(|| Case {
         key: format!(

@@ -4,7 +4,6 @@ use super::verdicts::NodeContext;
 use crate::findings::Finding;
 use crate::incidents::{Episode, Verdict};
 use crate::state::node::Node;
-use crate::verdict::Kind;
 
 /// `holding` are the findings that hold it open. The weeks of a warning are no part of the fault that it grew into.
 pub fn of_fault(
@@ -14,11 +13,6 @@ pub fn of_fault(
     group: &[&Finding],
     node: &Node,
 ) -> Vec<Episode> {
-    // What is missing dates from its last scrape. Like its end, its start is the first scrape that showed it.
-    let start_of = |finding: &Finding| {
-        let is_absence = finding.cause.rule.kind == Kind::Silent || finding.cause.is("gpu.missing");
-        finding.first_ms + node.scrape_interval_ms.filter(|_| is_absence).unwrap_or_default()
-    };
     let is_as_grave = |finding: &&&Finding| finding.severity >= Some(verdict.severity);
     // One that has passed, such as the first of two bursts of a line, holds nothing open and is an episode all the same.
     let end_of = |finding: &Finding| {
@@ -27,7 +21,7 @@ pub fn of_fault(
         if holds { proofs[0] } else { proofs.into_iter().flatten().min() }
     };
     let mut grave = Vec::from_iter(
-        group.iter().filter(is_as_grave).map(|finding| (start_of(finding), *finding)),
+        group.iter().filter(is_as_grave).map(|finding| (finding.shown_ms(node), *finding)),
     );
     if grave.is_empty() {
         // It took them all together to make it so grave.

@@ -132,7 +132,7 @@ pub fn assess(nodes: &Nodes, key: &str) -> Option<Assessment> {
     (verdict.severity, verdict.blame, verdict.action) = (worst.severity, worst.blame, worst.action);
     if members.iter().any(|(_, case)| case.merged) {
         (verdict.blame, verdict.action) = (Blame::Configuration, Action::Inspect);
-        verdict.reasons.push("Most nodes have it, and hardware does not fail all at once.".into());
+        verdict.reasons.push(crate::incidents::MOST_NODES.into());
         verdict.next_step =
             "Look at the check itself and at what was last changed, before you drain any node."
                 .into();
@@ -155,9 +155,14 @@ pub fn assess(nodes: &Nodes, key: &str) -> Option<Assessment> {
         members.iter().take(NODES_IN_EVIDENCE).map(|(name, case)| evidence(name, case)).collect();
     let is_held = over_ms.is_none() && current().all(|(_, case)| case.summary.is_held);
     verdict.reasons.extend(is_held.then(|| HELD.to_owned()));
+    let mut node_episodes = BTreeMap::<_, Vec<_>>::new();
+    for (name, case) in members.iter().filter(|(_, case)| case.merged) {
+        node_episodes.entry((*name).clone()).or_default().extend(&case.summary.episodes);
+    }
     Some(Assessment {
         members: verdict.nodes.iter().map(|name| nodes[name].labels.with("node", name)).collect(),
         is_held,
+        node_episodes,
         fresh_ms: summaries().map(|summary| summary.fresh_ms).max()?,
         proof: over_ms.map(|at_ms| Proof::new(at_ms, "It is over on every node.")),
         ..Assessment::new(key.to_owned(), verdict)

@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use model::Severity;
-use model::time::MINUTE_MS;
+use model::time::{MINUTE_MS, Time};
 
 use super::episodes;
 use crate::catalog::{Area, Cause, Recovery};
 use crate::findings::repairs::{RepairPeriod, validated_after};
 use crate::findings::{BURST_MS, Finding, removal};
-use crate::incidents::{Assessment, Blocked, EvidenceSource, Proof, RepairState, Verdict};
+use crate::incidents::{
+    Assessment, Blocked, Evidence, EvidenceSource, Proof, RepairState, Verdict,
+};
 use crate::policy::TriagePolicy;
 use crate::state::node::Node;
 use crate::verdict::{Action, Kind, Pci};
@@ -92,7 +94,7 @@ pub fn evaluate(group: &[&Finding], context: &NodeContext) -> GroupVerdict {
         severity: root.severity.unwrap_or(Severity::Info),
         reasons: root.reason.map(str::to_owned).into_iter().collect(),
         trend: group.iter().rev().find_map(|finding| finding.trend),
-        evidence: evidence(group, root),
+        evidence: evidence(group, root, context.node),
         ..Verdict::of(&root.cause, String::new(), first_ms, last_ms)
     };
     verdict.parts = failed_parts(&verdict, root, group, context.node);
@@ -184,7 +186,7 @@ fn summary(cause: &Cause, verdict: &Verdict) -> String {
 }
 
 /// The root's own, then the most serious, in order of time.
-fn evidence(group: &[&Finding], root: &Finding) -> Vec<crate::incidents::Evidence> {
+fn evidence(group: &[&Finding], root: &Finding, node: &Node) -> Vec<Evidence> {
     let mut kept = group.to_vec();
     kept.dedup_by(|a, b| {
         a.text == b.text
@@ -196,8 +198,10 @@ fn evidence(group: &[&Finding], root: &Finding) -> Vec<crate::incidents::Evidenc
         (!std::ptr::eq(*finding, root), Reverse((finding.severity, finding.first_ms)))
     });
     kept.truncate(MAX_EVIDENCE);
-    kept.sort_by_key(|finding| (finding.first_ms, finding.id.what));
-    kept.into_iter().map(Finding::evidence).collect()
+    kept.sort_by_key(|finding| (finding.shown_ms(node), finding.id.what));
+    kept.into_iter()
+        .map(|finding| Evidence { at: Time(finding.shown_ms(node)), ..finding.evidence() })
+        .collect()
 }
 
 fn apply_other_findings(verdict: &mut Verdict, root: &Finding, group: &[&Finding]) {

@@ -123,6 +123,14 @@ impl Finding {
         (self.blame, self.action, self.severity) = (rule.blame, rule.action, rule.severity);
     }
 
+    /// What is missing dates from its last scrape, and showed at the next.
+    pub fn shown_ms(&self, node: &Node) -> i64 {
+        let is_absence = self.cause.rule.kind == Kind::Silent || self.cause.is("gpu.missing");
+        let shown_ms =
+            self.first_ms + node.scrape_interval_ms.filter(|_| is_absence).unwrap_or_default();
+        shown_ms.min(self.last_ms.max(self.first_ms))
+    }
+
     pub fn is_critical(&self) -> bool {
         self.severity == Some(Severity::Critical)
     }

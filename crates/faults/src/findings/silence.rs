@@ -211,7 +211,10 @@ fn ended(node: &Node, scrapes: &Presence, current: &[Finding]) -> Vec<Finding> {
                 if rule == NODE && case.summary.severity < Severity::Critical {
                     found.promote("node.exporters_silent");
                 }
-                found.proof = Some(Proof::new(id.to_ms, "It reports again."));
+                let back_ms = reported
+                    .next_from(id.to_ms)
+                    .filter(|ms| rule == NODE && *ms <= id.to_ms + MAX_STEP_MS);
+                found.proof = Some(Proof::new(back_ms.unwrap_or(id.to_ms), "It reports again."));
                 findings.push(found);
             }
         }

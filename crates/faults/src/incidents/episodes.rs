@@ -1,5 +1,7 @@
 //! The stretches of time for which an incident's fault was there, and operators' corrections of them.
 
+use std::collections::BTreeMap;
+
 use model::time::{DAY_MS, MINUTE_MS, Time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -98,9 +100,13 @@ pub struct Correction {
     pub void: bool,
     /// The customer reads it in the report.
     pub reason: String,
-    /// When it was made, which the server sets. It leaves episodes alone that begin later.
+    /// When it was made. The server sets this and the next.
     #[serde(default)]
     pub at: Time,
+    /// The start of the first episode that was known then, and the end of the last. It leaves those outside alone.
+    #[serde(default)]
+    #[schema(value_type = Option<Vec<Time>>)]
+    pub known: Option<(Time, Time)>,
 }
 
 impl Correction {
@@ -129,7 +135,14 @@ impl Correction {
 
     /// Whether it speaks of that episode.
     pub fn covers(&self, episode: &Episode) -> bool {
-        episode.began_at <= self.at
+        self.known.is_some_and(|(from, to)| episode.began_at <= to && episode.end_ms() >= from.0)
+    }
+
+    /// As it applies to what is known of that incident now.
+    pub fn of(self, incident: &Incident) -> Self {
+        let all = || incident.episodes.iter().chain(incident.node_episodes.values().flatten());
+        let last = all().map(|one| Time(one.end_ms()).min(self.at).max(one.began_at)).max();
+        Self { known: all().map(|one| one.began_at).min().zip(last), ..self }
     }
 
     pub fn describe(&self) -> String {
@@ -144,6 +157,14 @@ impl Correction {
     }
 }
 
+/// Takes triage's episodes, and keeps the ended ones that it has forgotten or that a person closed.
+fn follow(episodes: &mut Vec<Episode>, new: Vec<Episode>) {
+    let is_replaced =
+        |old: &Episode| new.iter().any(|one| one.cordoned == old.cordoned && one.overlaps(old));
+    episodes.retain(|old| old.ended_at.is_some() && !is_replaced(old));
+    *episodes = Episode::joined([std::mem::take(episodes), new].concat());
+}
+
 impl Incident {
     pub fn corrected_blame(&self) -> Blame {
         self.correction
@@ -154,9 +175,21 @@ impl Incident {
 
     /// Empty if it is void, and has not come back since.
     pub fn corrected_episodes(&self) -> Vec<Episode> {
-        let Some(correction) = &self.correction else { return self.episodes.clone() };
+        self.corrected(&self.episodes)
+    }
+
+    /// Each node that it stands for by itself, with the corrected episodes there.
+    pub fn episodes_by_node(&self) -> Vec<(&String, Vec<Episode>)> {
+        let own = self.verdict.node.iter().map(|node| (node, &self.episodes));
+        own.chain(&self.node_episodes)
+            .map(|(node, episodes)| (node, self.corrected(episodes)))
+            .collect()
+    }
+
+    fn corrected(&self, episodes: &[Episode]) -> Vec<Episode> {
+        let Some(correction) = &self.correction else { return episodes.to_vec() };
         let (mut covered, later): (Vec<Episode>, Vec<_>) =
-            self.episodes.iter().partition(|one| correction.covers(one));
+            episodes.iter().partition(|one| correction.covers(one));
         let Some(first) = covered.first().copied().filter(|_| !correction.void) else {
             return later;
         };
@@ -183,12 +216,13 @@ impl Incident {
         Episode::joined([covered, later].concat())
     }
 
-    /// Takes triage's episodes, and keeps the ended ones that it has forgotten or that a person closed.
     pub(super) fn follow_episodes(&mut self, new: Vec<Episode>) {
-        let is_replaced =
-            |old: &Episode| new.iter().any(|one| one.cordoned == old.cordoned && one.overlaps(old));
-        self.episodes.retain(|old| old.ended_at.is_some() && !is_replaced(old));
-        self.episodes = Episode::joined([std::mem::take(&mut self.episodes), new].concat());
+        follow(&mut self.episodes, new);
+    }
+
+    pub(super) fn follow_node_episodes(&mut self, new: BTreeMap<String, Vec<Episode>>) {
+        new.into_iter()
+            .for_each(|(node, new)| follow(self.node_episodes.entry(node).or_default(), new));
     }
 
     /// For a fault that is not read from a node's history, such as a parent's.
@@ -205,7 +239,12 @@ impl Incident {
     }
 
     pub(super) fn end_episodes(&mut self) {
-        for open in self.episodes.iter_mut().filter(|one| one.ended_at.is_none()) {
+        for open in self
+            .episodes
+            .iter_mut()
+            .chain(self.node_episodes.values_mut().flatten())
+            .filter(|one| one.ended_at.is_none())
+        {
             open.ended_at = self.resolved_at.map(|at| at.max(open.began_at));
         }
     }
@@ -261,5 +300,15 @@ impl Incident {
             }),
         );
         self.episodes = Episode::joined(episodes);
+        if verdict.reasons.iter().any(|reason| reason == super::MOST_NODES) {
+            let whole = Vec::from_iter(
+                self.episodes
+                    .iter()
+                    .filter(|one| one.blocks_gpus())
+                    .map(|one| Episode { whole_node: true, ..*one }),
+            );
+            self.node_episodes
+                .extend(verdict.nodes.iter().map(|node| (node.clone(), whole.clone())));
+        }
     }
 }

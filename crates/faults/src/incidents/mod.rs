@@ -4,6 +4,7 @@ mod alert;
 mod episodes;
 mod record;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub use episodes::{Correction, Episode};
@@ -60,6 +61,9 @@ pub struct Incident {
     #[serde(default)]
     #[schema(required)]
     pub episodes: Vec<Episode>,
+    /// The same by node, for one that most nodes have at once, and that groups no incidents of theirs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_episodes: BTreeMap<String, Vec<Episode>>,
     pub correction: Option<Correction>,
 }
 
@@ -244,6 +248,7 @@ pub struct Assessment {
     pub proof: Option<Proof>,
     /// Empty unless they are read from a node's history.
     pub episodes: Vec<Episode>,
+    pub node_episodes: BTreeMap<String, Vec<Episode>>,
     /// The case that groups it. That one is assessed first.
     pub parent: Option<String>,
     /// Repairs that failed or are overdue. Each pages.
@@ -263,6 +268,7 @@ impl Assessment {
             fresh_ms,
             proof: None,
             episodes: Vec::new(),
+            node_episodes: BTreeMap::new(),
             parent: None,
             escalations: 0,
             members: Vec::new(),
@@ -300,3 +306,5 @@ impl From<Assessment> for Change {
         Self::Assess(Box::new(assessment))
     }
 }
+
+pub(crate) const MOST_NODES: &str = "Most nodes have it, and hardware does not fail all at once.";

@@ -101,6 +101,7 @@ impl IncidentRecord {
                 reopened: 0,
                 parent: None,
                 episodes: Vec::new(),
+                node_episodes: assessment.node_episodes,
                 correction: None,
             },
             case: assessment.case,
@@ -163,6 +164,7 @@ impl IncidentRecord {
 
         let was_proven = assessment.proof.is_some();
         let proof = assessment.proof.filter(|proof| Some(proof.at_ms) > self.rejected_proof_ms);
+        self.incident.follow_node_episodes(assessment.node_episodes);
         if !assessment.episodes.is_empty() || proof.is_none() {
             self.note_episodes(assessment.episodes, now_ms);
         }
@@ -193,7 +195,7 @@ impl IncidentRecord {
         let text = correction
             .as_ref()
             .map_or("The correction was withdrawn.".to_owned(), Correction::describe);
-        self.incident.correction = correction;
+        self.incident.correction = correction.map(|correction| correction.of(&self.incident));
         self.log(now_ms, Some(actor), TimelineEvent::Corrected, text);
     }
 

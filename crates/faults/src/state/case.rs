@@ -63,6 +63,8 @@ pub struct CaseSummary {
     /// Its page waits for the end of an import.
     #[serde(default)]
     pub is_held: bool,
+    #[serde(default)]
+    pub episodes: Vec<crate::Episode>,
 }
 
 impl Case {

@@ -71,7 +71,7 @@ impl ClusterReader<'_> {
         let known = |Incident { id, verdict: found, episodes, correction, .. }: Incident| {
             let (node, gpu) = (found.node?, found.hardware.and_then(|hardware| hardware.index));
             let suffers = |pod: &&Placement| {
-                let holds = |gpu| pod.gpu_uuids.is_empty() || pod.gpu_uuids.contains_key(gpu);
+                let holds = |gpu: &String| pod.may_hold(gpu);
                 pod.node == node && (found.blocks.whole_node || gpu.as_ref().is_none_or(holds))
             };
             let is_harmless = correction.is_some_and(|it| it.void && found.last_seen_at <= it.at)
@@ -81,7 +81,10 @@ impl ClusterReader<'_> {
             if is_harmless || !run.iter().any(suffers) {
                 return None;
             }
+            let is_down = found.severity == Severity::Critical
+                && ["condition.not_ready", "node.silent"].contains(&&*found.rule);
             let verdict = match found.kind {
+                _ if is_down => StallVerdict::Hardware,
                 Kind::Mlx5 | Kind::Infiniband => StallVerdict::Fabric,
                 Kind::Nvme | Kind::Storage => StallVerdict::Storage,
                 Kind::Condition | Kind::Event => {
@@ -92,13 +95,14 @@ impl ClusterReader<'_> {
             };
             let may_only_slow =
                 matches!(found.kind, Kind::Thermal | Kind::Pcie | Kind::Condition | Kind::Event);
-            let fatal = found.severity == Severity::Critical && !may_only_slow;
+            let fatal = is_down || found.severity == Severity::Critical && !may_only_slow;
             Some(KnownFault {
                 incident: id,
                 node,
                 gpu,
                 whole_node: found.blocks.whole_node,
                 verdict,
+                is_down,
                 fatal,
                 // An incident that reopens keeps the time of its first sign.
                 first_ms: episodes
@@ -138,7 +142,11 @@ fn hits(Incident { verdict, .. }: &Incident, workload: &Workload) -> bool {
             named.name == pod.pod && named.namespace == workload.job.namespace
         };
         verdict.blocks.pods.iter().any(is_named)
-            || verdict.nodes.contains(&pod.node)
+            || (verdict.nodes.contains(&pod.node)
+                || pod.gpus == 0
+                    && workload.job.is_of_slurm()
+                    && verdict.blocks.whole_node
+                    && verdict.node.as_ref() == Some(&pod.node))
                 && (pod.from..=pod.to).contains(&verdict.first_seen_at)
     })
 }

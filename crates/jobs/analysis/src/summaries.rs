@@ -35,7 +35,7 @@ impl ClusterReader<'_> {
         incidents::episodes::add_missing(db, &self.cluster).await?;
         let incidents_from =
             async |day| self.incidents_for_report(start_of(day)..=start_of(end)).await;
-        let of_period = Outage::of_all(&incidents_from(asked.start).await?, now_ms);
+        let of_period = Outage::of_all(&incidents_from(asked.start).await?);
         let undecided = of_period
             .iter()
             .filter(|outage| outage.to_ms > start_of(asked.start))
@@ -44,10 +44,10 @@ impl ClusterReader<'_> {
         let days = first.max(asked.start.saturating_sub(LOOKBACK_DAYS))..end;
 
         let incidents = incidents_from(days.start).await?;
-        let mut outages = Outage::of_all(&incidents, now_ms);
+        let mut outages = Outage::of_all(&incidents);
         let mut summaries = crate::day_summaries::list(db, self.cluster.key, first..end).await?;
         for (_, earlier) in summaries.range(..days.start) {
-            outages.iter_mut().for_each(|outage| outage.end_by_work(earlier));
+            outages.iter_mut().for_each(|outage| outage.end_if_recovered(earlier));
         }
         let counts = match days.is_empty() {
             true => BTreeMap::new(),
@@ -78,15 +78,20 @@ impl ClusterReader<'_> {
                         || kept.inputs == summary.inputs
                         || kept.samples > summary.samples =>
                 {
-                    outages.iter_mut().for_each(|outage| outage.end_by_work(kept));
+                    outages.iter_mut().for_each(|outage| outage.end_if_recovered(kept));
                     continue;
                 }
                 None if is_empty => continue,
                 _ => {}
             }
             self.find_work(&mut summary, &of_day(&outages)).await?;
-            outages.iter_mut().for_each(|outage| outage.end_by_work(&summary));
-            let summary = self.count(summary, of_day(&outages), end_ms).await?;
+            let (uncounted, assumed) = (summary.clone(), of_day(&outages));
+            summary = self.count(summary, assumed.clone(), end_ms).await?;
+            outages.iter_mut().for_each(|outage| outage.end_if_recovered(&summary));
+            // GPUs that turn out to have been available may have been allocated too.
+            if of_day(&outages).iter().map(|it| it.to_ms).ne(assumed.iter().map(|it| it.to_ms)) {
+                summary = self.count(uncounted, of_day(&outages), end_ms).await?;
+            }
             if end_ms == start_of(day + 1) {
                 crate::day_summaries::save(db, self.cluster.key, day, &summary).await?;
             }

@@ -32,10 +32,15 @@ impl JobAnalyzer {
                 }
             }
             let job = JobName::of_unknown_kind(namespace, name);
-            let summary = format!(
-                "No pod of {job} was reported in the 3 days before. Check its namespace and name, and that the \
-                 cluster ships kube-state-metrics or the GPU exporter's pod labels."
-            );
+            let advice = match namespace {
+                metric_catalog::SLURM_NAMESPACE => {
+                    "Give its own id, as `squeue -o %A` prints it, and check that its nodes run the agent or label their GPUs with hpc_job"
+                }
+                _ => {
+                    "Check its namespace and name, and that the cluster ships kube-state-metrics or the GPU exporter's pod labels"
+                }
+            };
+            let summary = format!("Nothing of {job} was reported in the 3 days before. {advice}.");
             Ok(Stall::unknown(job, time_ms, &summary))
         };
         self.admit(clusters, judge).await
@@ -92,7 +97,9 @@ impl<'a> StallEvaluator<'a> {
         let range_ms = start_ms.max(workload.started_at.0 - FRESH_MS).min(end_ms)..=end_ms;
         let found = self.signals_of(&workload, lookback, &range_ms).await?;
         let series = self.reader.thinned(SeriesSource::Found(&found), &range_ms).await?;
-        let faults = self.reader.known_faults(&range_ms, &workload.latest_run()).await?;
+        // A node that takes a job down with it is found dead a little later.
+        let with_aftermath = *range_ms.start()..=self.time_ms.min(end_ms + FRESH_MS);
+        let faults = self.reader.known_faults(&with_aftermath, &workload.latest_run()).await?;
         let (names, time_ms) = (self.cluster_jobs[lookback].names.clone(), self.time_ms);
         let answer = move |_: &_| {
             Ok(StallInput {

@@ -84,8 +84,8 @@ struct NodeSlot<'a> {
     reporting: BTreeSet<&'a str>,
     busy: BTreeSet<&'a str>,
     measured: BTreeSet<&'a str>,
-    /// By GPU.
-    jobs: BTreeMap<&'a str, &'a str>,
+    /// By GPU. Each comes with whether it is busy, where its own series say, as a MIG instance's do.
+    jobs: BTreeMap<&'a str, BTreeMap<&'a str, Option<bool>>>,
     capacity: Option<usize>,
 }
 
@@ -181,7 +181,11 @@ impl DaySummary {
                     continue;
                 };
                 slot.reporting.insert(gpu);
-                slot.jobs.extend(job.as_deref().map(|job| (gpu, job)));
+                if let Some(job) = job {
+                    let is_busy = slot.jobs.entry(gpu).or_default().entry(job).or_default();
+                    *is_busy = (*is_busy)
+                        .max(to_percent.map(|scale| last.value * scale >= IDLE_BELOW_PERCENT));
+                }
                 if let Some(percent) = to_percent.map(|scale| last.value * scale) {
                     slot.measured.insert(gpu);
                     slot.busy.extend((percent >= IDLE_BELOW_PERCENT).then_some(gpu));
@@ -211,7 +215,7 @@ impl DaySummary {
                     .insert((*node).to_owned(), RosterNode { gpus, last_seen_ms: self.until_ms });
             }
         }
-        // A silent cluster keeps all its nodes, as unknown. A node that is out for a fault has not left either.
+        // A silent cluster keeps all its nodes, as unknown. Without a list, one that is out for a fault has not left either.
         let (nodes_are_listed, until_ms) =
             (slot.values().any(|seen| seen.capacity.is_some()), self.until_ms);
         let forget_before_ms = until_ms - if nodes_are_listed { 0 } else { FORGET_AFTER_MS };
@@ -223,7 +227,9 @@ impl DaySummary {
                 .any(|it| it.from_ms < until_ms && it.to_ms > until_ms - SLOT_MS)
         };
         self.roster.retain(|node, member| {
-            slot.is_empty() || member.last_seen_ms >= forget_before_ms || is_out(node)
+            slot.is_empty()
+                || member.last_seen_ms >= forget_before_ms
+                || !nodes_are_listed && is_out(node)
         });
     }
 
@@ -262,17 +268,20 @@ impl DaySummary {
                 node.pieces(&presence, outages.get(name.as_str()).map_or(&[], Vec::as_slice), &[])
             {
                 let length_ms = piece.to_ms - piece.from_ms;
-                for (gpu, job) in seen.jobs.iter().filter(|(gpu, _)| piece.available.contains(*gpu))
+                for (gpu, holders) in
+                    seen.jobs.iter().filter(|(gpu, _)| piece.available.contains(*gpu))
                 {
-                    allocate(
-                        job,
-                        length_ms,
-                        if seen.measured.contains(gpu) && !seen.busy.contains(gpu) {
-                            length_ms
-                        } else {
-                            0
-                        },
+                    let (share_ms, is_idle) = (
+                        length_ms / holders.len() as i64,
+                        seen.measured.contains(gpu) && !seen.busy.contains(gpu),
                     );
+                    for (job, is_busy) in holders {
+                        allocate(
+                            job,
+                            share_ms,
+                            if is_busy.map_or(is_idle, |is_busy| !is_busy) { share_ms } else { 0 },
+                        );
+                    }
                 }
                 // Nothing says which of a node's jobs has which GPU, so they share its idle ones.
                 let Some(requests) = requested.get(name.as_str()) else { continue };

@@ -101,6 +101,8 @@ pub(crate) struct Counted<'a> {
     pub hours: BTreeMap<u32, Hours>,
     /// By incident, for those that blocked GPUs in the period. `None` is unknown.
     pub costs: BTreeMap<i64, Option<i64>>,
+    /// By incident, the times for which it is charged.
+    charged: BTreeMap<i64, Vec<Episode>>,
     blames: BTreeMap<i64, String>,
     /// By day.
     events: BTreeMap<u32, Vec<Event>>,
@@ -136,11 +138,21 @@ impl<'a> Counted<'a> {
                 None
             });
         }
+        let mut charged = BTreeMap::<_, Vec<_>>::new();
+        records
+            .outages
+            .iter()
+            .for_each(|outage| charged.entry(outage.incident).or_default().push(outage.episode()));
         // Incidents under one parent count as that one, as they paged.
         let counts = |incident: &&Incident| {
             incident.parent.is_none() && incident.verdict.severity != Severity::Info
         };
-        for (time_ms, event) in records.incidents.iter().filter(counts).flat_map(events_of) {
+        for (time_ms, event) in records
+            .incidents
+            .iter()
+            .filter(counts)
+            .flat_map(|incident| events_of(incident, &charged))
+        {
             events.entry(day_of(time_ms.max(0))).or_default().push(event);
         }
         let blames = records
@@ -148,7 +160,11 @@ impl<'a> Counted<'a> {
             .iter()
             .map(|incident| (incident.id, incident.corrected_blame().to_string()))
             .collect();
-        Self { records, hours, costs, blames, events }
+        Self { records, hours, costs, charged, blames, events }
+    }
+
+    pub fn episodes_of(&self, incident: &Incident) -> Vec<Episode> {
+        episodes_of(incident, &self.charged)
     }
 
     fn blame_of(&self, incident: &i64) -> String {
@@ -156,9 +172,16 @@ impl<'a> Counted<'a> {
     }
 }
 
+fn episodes_of(incident: &Incident, charged: &BTreeMap<i64, Vec<Episode>>) -> Vec<Episode> {
+    charged
+        .get(&incident.id)
+        .cloned()
+        .map_or_else(|| incident.corrected_episodes(), Episode::joined)
+}
+
 /// Each with the time that says which day it belongs to.
-fn events_of(incident: &Incident) -> Vec<(i64, Event)> {
-    let episodes = incident.corrected_episodes();
+fn events_of(incident: &Incident, charged: &BTreeMap<i64, Vec<Episode>>) -> Vec<(i64, Event)> {
+    let episodes = episodes_of(incident, charged);
     let began = episodes.first().map(|first| {
         let acknowledged_after_ms = incident.acknowledged_at.map(|at| at.0 - first.began_at.0);
         (first.began_at.0, Event::Began { incident: incident.id, acknowledged_after_ms })

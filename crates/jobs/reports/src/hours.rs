@@ -58,7 +58,11 @@ impl NodeDay {
             for outage in
                 outages.iter().filter(|outage| (outage.from_ms..outage.to_ms).contains(&from_ms))
             {
-                let is_lost = |gpu: &str| outage.is_corrected || !self.works(gpu, from_ms);
+                let has_failed = |gpu: &str| {
+                    outage.failed.is_empty() || outage.failed.iter().any(|failed| failed == gpu)
+                };
+                let is_lost =
+                    |gpu: &str| outage.is_corrected && has_failed(gpu) || !self.works(gpu, from_ms);
                 let before = piece.available.len() + piece.unknown;
                 let (known, unnamed) = match &outage.gpus {
                     Gpus::All => (&[][..], usize::MAX),

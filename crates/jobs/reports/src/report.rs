@@ -77,7 +77,7 @@ pub struct IncidentLine {
     pub node: Option<String>,
     pub summary: String,
     pub blame: String,
-    /// As corrected. Empty if it is void.
+    /// The times for which it is charged. Empty if it is void.
     pub episodes: Vec<Episode>,
     /// In the period. Null if nothing says how many GPUs its node has.
     pub lost_gpu_hours: Option<f64>,
@@ -176,6 +176,7 @@ impl Report {
 
     pub fn counted(&self) -> String {
         match self.until.0 > i64::from(self.from.0) * DAY_MS {
+            true if self.days.is_empty() => "Nothing was recorded in this period.".into(),
             true => format!("Counted up to {}.", self.until),
             false => "Nothing is counted yet.".into(),
         }
@@ -206,7 +207,7 @@ fn incident_lines(cluster: &Counted, period: Period) -> Vec<IncidentLine> {
     let touches =
         |episode: &Episode| episode.began_at.0 < times_ms.end && episode.end_ms() >= times_ms.start;
     let line = |incident: &Incident| {
-        let episodes = incident.corrected_episodes();
+        let episodes = cluster.episodes_of(incident);
         let is_corrected =
             incident.correction.is_some() && incident.episodes.iter().chain(&episodes).any(touches);
         let lost = cluster.costs.get(&incident.id).copied().or(is_corrected.then_some(Some(0)))?;

@@ -43,9 +43,7 @@ impl ActivitySnapshot {
             let mut levels = [0.0, 0.0, 0.0, f64::MAX];
             for pod in workload.latest_run().into_iter().filter(|pod| !pod.has_ended()) {
                 let readings = nodes.get(&*pod.node).into_iter().flatten();
-                let held = readings.filter(|(gpu, ..)| {
-                    pod.gpu_uuids.is_empty() || pod.gpu_uuids.contains_key(*gpu)
-                });
+                let held = readings.filter(|(gpu, ..)| pod.may_hold(gpu));
                 for &(_, measure, value) in held {
                     levels[measure] =
                         if measure == 3 { levels[3].min(value) } else { levels[measure] + value };

@@ -10,6 +10,8 @@ pub struct KnownFault {
     /// It stops the node's other GPUs too.
     pub whole_node: bool,
     pub verdict: StallVerdict,
+    /// The node has stopped answering.
+    pub is_down: bool,
     /// A job on it cannot go on.
     pub fatal: bool,
     pub first_ms: i64,

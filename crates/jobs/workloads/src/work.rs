@@ -31,6 +31,20 @@ const RATED_WATTS: [(&str, f64); 8] = [
     ("MI300", 750.0),
 ];
 
+/// What these draw while they wait is not known, so only half of their rated power proves work.
+const OTHER_RATED_WATTS: [(&str, f64); 10] = [
+    ("A100", 300.0),
+    ("A800", 400.0),
+    ("A40", 300.0),
+    ("A30", 165.0),
+    ("A10", 300.0),
+    ("L40", 350.0),
+    ("V100", 300.0),
+    ("B300", 1100.0),
+    ("MI325", 1000.0),
+    ("MI35", 1000.0),
+];
+
 /// From and to, in order.
 pub type Stretches = Vec<(i64, i64)>;
 
@@ -46,6 +60,13 @@ pub(crate) fn model_of(labels: &Labels) -> Option<&str> {
 
 pub(crate) fn rated_watts(model: &str) -> Option<f64> {
     RATED_WATTS.iter().find(|(name, _)| model.contains(name)).map(|known| known.1)
+}
+
+fn working_watts(model: &str) -> Option<f64> {
+    let other = || {
+        OTHER_RATED_WATTS.iter().find(|(name, _)| model.contains(name)).map(|known| known.1 / 2.0)
+    };
+    rated_watts(model).map(|watts| MIN_POWER_SHARE * watts).or_else(other)
 }
 
 /// What makes a series' values percent of utilisation. MIG instances have only engine activity.
@@ -84,9 +105,7 @@ pub fn working_times(
         gpu.utilisation.extend(to_percent(labels).map(|scale| (&samples[..], scale)));
         let least = match spelling.measurement {
             Measurement::TensorActivity => Some(MIN_TENSOR),
-            Measurement::Power => {
-                model_of(labels).and_then(rated_watts).map(|watts| MIN_POWER_SHARE * watts)
-            }
+            Measurement::Power => model_of(labels).and_then(working_watts),
             _ => None,
         };
         let readings = samples.iter().filter(|sample| is_reading(sample.value));

@@ -145,6 +145,11 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// Where the exporter names no pods, it may hold any. An agent names all that it knows a Slurm job to hold.
+    pub fn may_hold(&self, gpu: &str) -> bool {
+        self.gpu_uuids.contains_key(gpu) || self.gpu_uuids.is_empty() && self.slurm_node.is_none()
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         matches!(self.phase, Phase::Succeeded | Phase::Failed | Phase::Ended)
     }
@@ -374,6 +379,11 @@ fn describe<'a>(stay: &mut Placement, series: impl Iterator<Item = &'a Series>) 
             (name, ..) if !name.starts_with("kube_") => {
                 let uuid = uuid_of(labels).unwrap_or_default();
                 if slurm_job_of(labels).is_some() {
+                    let start_ms = labels
+                        .get("start_time")
+                        .and_then(|seconds| seconds.parse::<u32>().ok())
+                        .map(|seconds| i64::from(seconds) * 1000);
+                    stay.from.0 = stay.from.0.min(start_ms.unwrap_or(i64::MAX));
                     stay.slurm = std::mem::take(&mut stay.slurm).or(SlurmDetails::of(labels));
                     stay.slurm_node =
                         labels.get("slurm_node").map(str::to_owned).or(stay.slurm_node.take());

@@ -207,8 +207,12 @@ impl Agent {
 }
 
 fn slurm_node(node: &Node, tenant: Option<&Tenant>) -> SlurmNode {
-    let job =
-        SlurmJob { user: "sim-user".into(), account: "climate".into(), partition: "h100".into() };
+    let job = SlurmJob {
+        user: "sim-user".into(),
+        account: "climate".into(),
+        partition: "h100".into(),
+        ..SlurmJob::default()
+    };
     SlurmNode {
         name: node.name.clone(),
         is_drained: Some(node.cordoned),

@@ -41,13 +41,19 @@ pub async fn node(tools: &Tools<'_>, earlier: SlurmNode) -> Reading<SlurmNode> {
     {
         let known = earlier.jobs.get(id).filter(|job| !job.user.is_empty());
         let job = if node.is_drained.is_some() && !(known.is_some() && listed.contains(id)) {
-            let args =
-                ["--noheader", "--all", "--jobs", id, "--nodelist", &name, "--format", JOB_FORMAT];
-            tools
-                .run(&["squeue"], &args)
-                .await
-                .get()
-                .and_then(|(_, text)| SlurmJob::running(id, text))
+            let args = [
+                "SLURM_TIME_FORMAT=%s",
+                "squeue",
+                "--noheader",
+                "--all",
+                "--jobs",
+                id,
+                "--nodelist",
+                &name,
+                "--format",
+                JOB_FORMAT,
+            ];
+            tools.run(&["env"], &args).await.get().and_then(|(_, text)| SlurmJob::running(id, text))
         } else {
             None
         };

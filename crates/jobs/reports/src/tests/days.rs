@@ -34,7 +34,17 @@ fn hours(day: &DaySummary, outages: &[Outage]) -> [f64; 5] {
 
 fn outage(incident: i64, gpus: Gpus, minutes: Range<i64>) -> Outage {
     let (from_ms, to_ms) = (minutes.start * MINUTE_MS, minutes.end * MINUTE_MS);
-    Outage { incident, node: "a".into(), gpus, from_ms, to_ms, is_corrected: false, failed: None }
+    Outage {
+        incident,
+        node: "a".into(),
+        gpus,
+        from_ms,
+        to_ms,
+        cordoned: false,
+        failed: Vec::new(),
+        is_corrected: false,
+        recovery: None,
+    }
 }
 
 #[test]
@@ -97,4 +107,25 @@ fn a_day_of_the_first_format_is_charged_only_its_incidents_episodes() {
     let episodes = [outage(1, Gpus::All, 60..75), outage(1, Gpus::All, 1260..1275)];
     assert_eq!(hours(&day, &episodes), [188.0, 4.0, 0.0, 0.0, 0.0]);
     assert_eq!(DaySummary::parse(&serde_json::to_string(&day).unwrap()).unwrap(), day);
+}
+
+#[test]
+fn the_holders_of_a_cards_slices_share_its_hours_and_each_is_idle_by_itself() {
+    let slice = |pod, activity| {
+        steady(
+            "DCGM_FI_PROF_GR_ENGINE_ACTIVE",
+            &[("Hostname", "a"), ("gpu", "0"), ("GPU_I_ID", pod), ("pod", pod)],
+            activity,
+            0..24,
+        )
+    };
+    let mut day = DaySummary::after(None, 0);
+    day.add(
+        &[slice("busy", 0.9), slice("idle", 0.0)],
+        &NodeNames::default(),
+        &Jobs::Labelled(Owners::default()),
+        &[],
+        DAY_MS,
+    );
+    assert_eq!(Vec::from_iter(day.jobs.into_values()), [(DAY_MS / 2, 0), (DAY_MS / 2, DAY_MS / 2)]);
 }

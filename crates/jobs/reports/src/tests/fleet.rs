@@ -18,6 +18,8 @@ pub const START_MS: i64 = FIRST_DAY as i64 * DAY_MS;
 pub enum Fault {
     /// The node is down. Kubernetes says so, if it is there.
     Down,
+    /// The same, and then it is deleted.
+    Replaced,
     /// GPU 0 falls off the bus until a reboot. The others do this meanwhile.
     Xid79(Others),
 }
@@ -47,7 +49,9 @@ pub struct Fleet {
     pub has_kube_state: bool,
     pub has_boot_times: bool,
     pub has_gpu_metrics: bool,
+    pub is_idle: bool,
     pub events: Vec<Event>,
+    pub kube_state_gap_ms: Range<i64>,
     /// Nothing of the cluster arrives.
     pub gap_ms: Range<i64>,
 }
@@ -61,7 +65,9 @@ impl Fleet {
             has_kube_state: true,
             has_boot_times: true,
             has_gpu_metrics: true,
+            is_idle: false,
             events: Vec::new(),
+            kube_state_gap_ms: 0..0,
             gap_ms: 0..0,
         }
     }
@@ -74,8 +80,13 @@ impl Fleet {
         let (name, own) =
             (format!("n{node}"), || self.events.iter().filter(|event| event.node == node));
         let fault = own().find(|event| event.times_ms.contains(&time_ms)).map(|event| event.fault);
-        let is_up = fault != Some(Fault::Down);
-        if self.has_kube_state {
+        let is_up = !matches!(fault, Some(Fault::Down | Fault::Replaced));
+        let is_deleted =
+            own().any(|event| event.fault == Fault::Replaced && event.times_ms.end <= time_ms);
+        if is_deleted {
+            return;
+        }
+        if self.has_kube_state && !self.kube_state_gap_ms.contains(&time_ms) {
             for (status, holds) in [("true", is_up), ("unknown", !is_up)] {
                 emit(
                     "kube_node_status_condition",
@@ -90,8 +101,9 @@ impl Fleet {
             );
         }
         if self.has_boot_times && is_up {
-            let reboots =
-                own().filter(|event| event.fault != Fault::Down).map(|event| event.times_ms.end);
+            let reboots = own()
+                .filter(|event| matches!(event.fault, Fault::Xid79(_)))
+                .map(|event| event.times_ms.end);
             let boot_ms = reboots.filter(|ms| *ms <= time_ms).max().unwrap_or(-DAY_MS);
             emit(
                 "node_boot_time_seconds",
@@ -104,6 +116,7 @@ impl Fleet {
                 Some(_) if gpu == 0 => continue,
                 Some(Fault::Xid79(Others::Idle)) => (0.0, 70.0),
                 Some(Fault::Xid79(Others::Spin)) => (100.0, 120.0),
+                None if self.is_idle => (0.0, 70.0),
                 _ => (85.0 + (time_ms / self.scrape_ms % 16) as f64, 600.0),
             };
             let (index, uuid, pci) =
@@ -143,7 +156,7 @@ impl Fleet {
                 });
             }
             let is_new = |event: &&Event| {
-                event.fault != Fault::Down
+                matches!(event.fault, Fault::Xid79(_))
                     && (0..self.scrape_ms).contains(&(time_ms - event.times_ms.start))
             };
             signals.kernel_lines.extend(self.events.iter().filter(is_new).map(|event| KernelLine {
@@ -173,7 +186,7 @@ impl Fleet {
         let now_ms = i64::from(days.end) * DAY_MS;
         let mut records = ClusterRecords {
             incidents: incidents.into(),
-            outages: Outage::of_all(incidents, now_ms),
+            outages: Outage::of_all(incidents),
             maintenance: maintenance.into(),
             ..no_records("a")
         };
@@ -183,8 +196,8 @@ impl Fleet {
             let start_ms = i64::from(day) * DAY_MS;
             let mut summary = DaySummary::after(records.days.values().next_back(), start_ms);
             summary.note_work(working.clone());
-            records.outages.iter_mut().for_each(|outage| outage.end_by_work(&summary));
             summary.add(series, &names, &jobs, &records.outages, start_ms + DAY_MS);
+            records.outages.iter_mut().for_each(|outage| outage.end_if_recovered(&summary));
             records
                 .days
                 .insert(day, DaySummary::parse(&serde_json::to_string(&summary).unwrap()).unwrap());

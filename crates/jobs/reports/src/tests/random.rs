@@ -5,13 +5,14 @@ use rand::{RngExt, SeedableRng};
 use super::fleet::*;
 use super::*;
 
-/// Faults come one at a time, so that those of several nodes are not one outage of the cluster's shippers.
+/// The last node never fails, so that an outage is not one of the cluster's shippers.
 fn random_fleet(random: &mut StdRng) -> Fleet {
     let gpus = Vec::from_iter((0..random.random_range(3..5)).map(|_| random.random_range(1..4)));
     let mut fleet = Fleet {
         scrape_ms: [30_000, 60_000][random.random_range(0..2)],
         has_kube_state: random.random(),
         has_boot_times: random.random(),
+        is_idle: random.random_bool(0.3),
         ..Fleet::new(&gpus, random.random_range(1..3))
     };
     let mut time_ms = HOUR_MS;
@@ -31,11 +32,14 @@ fn random_fleet(random: &mut StdRng) -> Fleet {
             3 => Fault::Xid79(Others::Work),
             _ => Fault::Down,
         };
-        fleet.events.push(Event {
-            node: random.random_range(0..2),
-            fault,
-            times_ms: start_ms..time_ms,
-        });
+        let (others, is_wide) =
+            (fleet.gpus.len() - 1, fault == Fault::Down && random.random_bool(0.3));
+        let node = random.random_range(0..2);
+        for node in if is_wide { 0..others } else { node..node + 1 } {
+            let end_ms =
+                time_ms - random.random_range(0..(time_ms - start_ms - 10 * MINUTE_MS).max(1));
+            fleet.events.push(Event { node, fault, times_ms: start_ms..end_ms });
+        }
     }
 }
 

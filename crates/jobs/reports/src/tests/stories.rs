@@ -37,7 +37,7 @@ fn the_healthy_time_between_two_episodes_is_not_lost_and_an_operator_can_correct
             ..correction
         };
         correction.check(&incidents[0]).unwrap();
-        incidents[0].correction = Some(correction);
+        incidents[0].correction = Some(correction.of(&incidents[0]));
         let report = fleet.report(&series, &incidents, &[]);
         assert!(report.incidents[0].correction.is_some());
         report.total
@@ -85,4 +85,53 @@ fn the_retirement_of_its_cluster_is_no_repair() {
     let (series, mut incidents) = fleet.run();
     incidents[0].suspended = true;
     assert_eq!(fleet.report(&series, &incidents, &[]).total.time_to_repair.incidents, 0);
+}
+
+#[test]
+fn a_node_that_is_deleted_or_that_reports_while_kube_state_metrics_is_down_is_not_charged_on() {
+    let replaced =
+        Fleet { events: vec![event(Fault::Replaced, 60..120)], ..Fleet::new(&[2, 1], 1) };
+    let (events, kube_state_gap_ms) =
+        (vec![event(Fault::Down, 60..120)], 65 * MINUTE_MS..6 * HOUR_MS);
+    for fleet in
+        [replaced, Fleet { events, kube_state_gap_ms, is_idle: true, ..Fleet::new(&[2, 1], 1) }]
+    {
+        let lost = report_of(&fleet).total.gpu_hours.unavailable;
+        assert!((1.9..2.1).contains(&lost), "{lost} of {fleet:?}");
+    }
+}
+
+#[test]
+fn a_correction_that_confirms_the_truth_changes_nothing_and_a_void_covers_only_what_was_known() {
+    let events =
+        [60..90, 300..330].map(|minutes| event(Fault::Xid79(Others::Work), minutes)).into();
+    let fleet = Fleet { events, has_boot_times: false, ..Fleet::new(&[4, 1], 1) };
+    let (series, mut incidents) = fleet.run();
+    let at = |minutes| Time(START_MS + minutes * MINUTE_MS);
+    let truth = Correction {
+        began_at: Some(at(60)),
+        ended_at: Some(at(330)),
+        at: at(600),
+        ..Default::default()
+    };
+    for correction in [None, Some(truth.of(&incidents[0]))] {
+        incidents[0].correction = correction;
+        let total = fleet.report(&series, &incidents, &[]).total;
+        assert!((0.95..1.15).contains(&total.gpu_hours.unavailable), "{total:?}");
+        assert_eq!(
+            total.time_to_repair.median_seconds.map(|seconds| (seconds / 300.0).round()),
+            Some(6.0)
+        );
+    }
+
+    let fleet = Fleet {
+        events: vec![event(Fault::Down, 60..90), event(Fault::Down, 300..360)],
+        ..Fleet::new(&[1, 1], 1)
+    };
+    let (series, mut incidents) = fleet.run();
+    let late = incidents[0].episodes.pop();
+    incidents[0].correction =
+        Some(Correction { void: true, at: at(600), ..Default::default() }.of(&incidents[0]));
+    incidents[0].episodes.extend(late);
+    assert_eq!(fleet.report(&series, &incidents, &[]).total.gpu_hours.unavailable, 1.0);
 }

@@ -54,7 +54,7 @@ impl Analysis<'_> {
             ),
             evidence,
             stragglers: self.stragglers(),
-            exclude_snippet: culprit.map(|culprit| self.exclusion(culprit.node)),
+            exclude_snippet: culprit.map(|culprit| self.exclusion(culprit, causes)),
             missing: self.missing(),
             source: Some(workload.source),
             needs_older_data: cut_off
@@ -66,22 +66,32 @@ impl Analysis<'_> {
         }
     }
 
-    fn exclusion(&self, node: &str) -> String {
+    /// For the culprit's node, and each other that has a fault of its own.
+    fn exclusion(&self, culprit: &Suspect, causes: &[Suspect]) -> String {
+        // A port at the other end of a link, or a client of the same server, suffers from the culprit's fault.
+        let is_its_own = |cause: &&Suspect| {
+            cause.strength >= Strength::Strong && cause.verdict == StallVerdict::Hardware
+        };
+        let nodes = BTreeSet::from_iter(
+            causes.iter().filter(is_its_own).chain([culprit]).map(|cause| cause.node),
+        );
         if !self.question.workload.job.is_of_slurm() {
-            return exclude_snippet(node);
+            return exclude_snippet(nodes);
         }
         // Slurm takes only its own name for a node, which is usually the short hostname.
-        let told = self
-            .run
-            .iter()
-            .filter(|pod| pod.node == node)
-            .find_map(|pod| pod.slurm_node.as_deref());
-        let short = node.split('.').next().filter(|_| node.parse::<std::net::IpAddr>().is_err());
-        let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
-        format!(
-            "--exclude={}",
+        let slurm_name = |node: &str| {
+            let told = self
+                .run
+                .iter()
+                .filter(|pod| pod.node == node)
+                .find_map(|pod| pod.slurm_node.as_deref());
+            let short =
+                node.split('.').next().filter(|_| node.parse::<std::net::IpAddr>().is_err());
+            let is_plain =
+                |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
             String::from_iter(told.or(short).unwrap_or(node).chars().filter(is_plain))
-        )
+        };
+        format!("--exclude={}", Vec::from_iter(nodes.into_iter().map(slurm_name)).join(","))
     }
 
     fn verdict(&self, finding: &Finding) -> StallVerdict {

@@ -30,9 +30,7 @@ impl<'a> Holdings<'a> {
     /// From and until when it held the GPU, or anything on the node.
     pub fn times(&self, node: &str, gpu: Option<&str>) -> impl Iterator<Item = (i64, i64)> {
         let pods = self.by_node.get(node).into_iter().flatten();
-        let holders = pods.filter(move |(pod, _)| {
-            pod.gpu_uuids.is_empty() || gpu.is_none_or(|gpu| pod.gpu_uuids.contains_key(gpu))
-        });
+        let holders = pods.filter(move |(pod, _)| gpu.is_none_or(|gpu| pod.may_hold(gpu)));
         holders.map(|(pod, until_ms)| (pod.from.0, *until_ms))
     }
 

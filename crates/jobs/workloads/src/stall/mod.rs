@@ -32,6 +32,8 @@ const IDLE_PAUSE_MS: i64 = 6 * MINUTE_MS;
 const LONGEST_CHECKPOINT_MS: i64 = 30 * MINUTE_MS;
 /// How long before a stop its cause may lie. A job that worked on for longer survived it.
 const LEAD_MS: i64 = 5 * MINUTE_MS;
+/// How long after a stop its cause may show. A GPU can hang for minutes before its driver gives up on it.
+const LAG_MS: i64 = 10 * MINUTE_MS;
 /// At this share of its usual pace or more, a job is slowed and has not stalled.
 const CREEPING: f64 = 0.2;
 /// By its power alone, a GPU that spins can seem to keep nearly this pace.
@@ -120,7 +122,7 @@ impl<'a> Analysis<'a> {
         if self.grid.end_ms < self.question.time_ms - FRESH_MS
             || recent.iter().all(|share| share.is_nan())
         {
-            return JobState::Unknown.into();
+            return self.judge_silence();
         }
         let stop = self.progress.stop();
         let finding = stop.clone().map(|stop| self.judge_stop(stop));
@@ -136,6 +138,19 @@ impl<'a> Analysis<'a> {
             (Some(finding), None) => finding,
             (None, None) if self.progress.sees_hangs => JobState::Running.into(),
             (None, None) => JobState::Unknown.into(),
+        }
+    }
+
+    /// Too little of the job reports. That is a stall if it is because its nodes are down.
+    fn judge_silence(&self) -> Finding<'a> {
+        let last = self.progress.share.iter().rposition(|share| !share.is_nan());
+        let began = last.map_or(0, |last| (last + 1).min(self.grid.cells - 1));
+        let causes = self.causes_of(began);
+        match causes.iter().any(|cause| cause.is_silence && cause.strength == Strength::Fatal) {
+            true if last.is_some() => {
+                Finding { state: JobState::Stalled, began: Some(began), causes }
+            }
+            _ => JobState::Unknown.into(),
         }
     }
 
@@ -275,7 +290,7 @@ impl<'a> Analysis<'a> {
         used[self.grid.cells - 1] < 0.05 * used.iter().copied().fold(0.0, f64::max)
     }
 
-    /// What happened around a stop at `cell`. What comes much later is an effect, unless it is fatal in itself.
+    /// What happened around a stop at `cell`. What comes much later is not its cause.
     fn causes_of(&self, cell: usize) -> Vec<Suspect<'a>> {
         let (stop_ms, slack_ms) = (self.grid.time_of(cell), LEAD_MS + 2 * self.grid.step_ms);
         let is_near = |suspect: &&Suspect| {
@@ -308,6 +323,17 @@ impl<'a> Analysis<'a> {
                 && (suspect.since_ms <= stop_ms + slack_ms || suspect.strength >= Strength::Strong)
         };
         let mut causes: Vec<_> = self.suspects.iter().filter(is_near).cloned().collect();
+        for cause in &mut causes {
+            let was_stalled = self.progress.has_worked
+                && !self.progress.writing[cell..=self.grid.cell_of(cause.since_ms).max(cell)]
+                    .contains(&true);
+            let lag_ms =
+                if cause.is_silence { 2 * MINUTE_MS + 3 * self.grid.step_ms } else { LAG_MS };
+            if was_stalled && cause.since_ms > stop_ms + lag_ms {
+                (cause.strength, cause.verdict) = (Strength::Hint, StallVerdict::NoEvidence);
+                cause.text.insert_str(0, "later, ");
+            }
+        }
         causes.extend(self.odd_nodes(cell));
         causes.extend(ranks::absent(self.signals, cell, LEAD_MS));
         self.ranked(causes)
@@ -383,6 +409,17 @@ impl<'a> Analysis<'a> {
             self.grid.cell_of(self.signals.released_ms.unwrap_or(self.grid.end_ms)).max(began);
         let shares = &self.progress.share[began..=end];
         let cap = if mean(shares.iter().copied()) < SLOW { 1.0 } else { cap };
+        if causes.first().is_some_and(|cause| cause.is_silence && cause.strength == Strength::Fatal)
+            && self.question.workload.phase != Phase::Ended
+        {
+            let until_ms = StallInput::end_of(self.question.workload, self.question.time_ms);
+            return vec![
+                0.0;
+                self.grid.cells_in(
+                    self.signals.released_ms.unwrap_or(until_ms) - self.grid.time_of(began)
+                )
+            ];
+        }
         shares.iter().filter(|share| !share.is_nan()).map(|share| share.min(cap)).collect()
     }
 }

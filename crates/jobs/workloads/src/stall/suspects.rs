@@ -80,7 +80,7 @@ pub fn suspects<'a>(signals: &JobSignals<'a>, faults: &'a [KnownFault]) -> Vec<S
             speed: None,
             incident: Some(fault.incident),
             rank: None,
-            is_silence: false,
+            is_silence: fault.is_down,
             text: fault.summary.clone(),
         };
         found.extend(suspect.while_held(signals, fault.whole_node));

@@ -132,18 +132,23 @@ impl Stall {
     }
 }
 
-/// It matches the node's name, which its hostname label need not equal. A JSON string is valid YAML.
-pub fn exclude_snippet(node: &str) -> String {
-    format!(
-        "affinity:
+/// It matches a node's name, which its hostname label need not equal. JSON is valid YAML.
+pub fn exclude_snippet<'a>(nodes: impl IntoIterator<Item = &'a str>) -> String {
+    let start = "affinity:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:
       nodeSelectorTerms:
         - matchFields:
-            - key: metadata.name
+";
+    // Kubernetes allows only one value in each.
+    let requirement = |node| {
+        format!(
+            "            - key: metadata.name
               operator: NotIn
               values: [{}]
 ",
-        serde_json::Value::from(node)
-    )
+            serde_json::Value::from(node)
+        )
+    };
+    start.to_owned() + &String::from_iter(nodes.into_iter().map(requirement))
 }

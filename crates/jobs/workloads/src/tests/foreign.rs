@@ -313,3 +313,43 @@ fn a_rank_that_has_gone_or_that_ras_misses_is_named() {
         true,
     );
 }
+
+#[test]
+fn an_xid_long_after_a_hang_is_not_its_cause() {
+    let stall = job(|metric, culprit, ago| match metric {
+        XID if culprit && ago < 5.0 => Some(79.0),
+        _ => hung(metric).filter(|_| ago < 30.0),
+    });
+    assert!(stall.evidence[0].text.starts_with("later, "), "{stall:#?}");
+    check(stall, JobState::Stalled, StallVerdict::NoEvidence, false);
+}
+
+#[test]
+fn a_job_whose_only_node_dies_has_not_finished() {
+    let at = |ago: i64| NOW_MS - ago * MINUTE_MS;
+    let down = KnownFault {
+        incident: 1,
+        node: "n0".into(),
+        gpu: None,
+        whole_node: true,
+        verdict: StallVerdict::Hardware,
+        is_down: true,
+        fatal: true,
+        first_ms: at(29),
+        summary: "It is not ready".into(),
+    };
+    for (is_ended, state) in [(true, JobState::Failed), (false, JobState::Stalled)] {
+        let gpu = |(metric, value)| {
+            let end = is_ended.then_some((at(29), model::STALE_MARKER));
+            let points = Vec::from_iter((30..90).rev().map(|ago| (at(ago), value)).chain(end));
+            series(metric, &[("Hostname", "n0"), ("gpu", "0"), ("hpc_job", "7")], &points)
+        };
+        let all = [(UTILISATION, 95.0), (TENSOR, 0.4)].map(gpu);
+        assert!(!ask(&all, "slurm", "7").stalled);
+        let stall = ask_with(&all, "slurm", "7", std::slice::from_ref(&down));
+        assert_eq!(
+            (stall.state, stall.node.as_deref(), stall.lost_gpu_hours),
+            (state, Some("n0"), if is_ended { 0.0 } else { 0.5 })
+        );
+    }
+}

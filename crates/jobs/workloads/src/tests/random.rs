@@ -9,6 +9,7 @@ fn judge(story: &Story) -> Stall {
         node,
         gpu: Some(gpu),
         whole_node: false,
+        is_down: false,
         verdict: StallVerdict::Hardware,
         fatal: true,
         first_ms,
@@ -41,12 +42,16 @@ fn random_stories_name_no_healthy_node_and_nearly_every_culprit() {
                 story.ending, stall.node, stall.summary
             );
         }
-        if is_hit {
-            assert_eq!(
-                stall.exclude_snippet == stall.node.map(|node| format!("--exclude={node}")),
-                story.is_slurm
-            );
-        }
+        let snippet = stall.exclude_snippet.unwrap_or_default();
+        let mut excluded = snippet.split(['"', '=', ',']).filter(|word| word.starts_with("node-"));
+        assert!(
+            !is_hit || excluded.all(|node| story.culprits.iter().any(|culprit| culprit == node)),
+            "seed {seed}: {snippet}"
+        );
+        assert!(
+            !is_hit || snippet.starts_with("--exclude=node-") == story.is_slurm,
+            "seed {seed}: {snippet}"
+        );
     }
     println!("stories, called stalled or slowed, culprit named, healthy node named\n{rows:?}");
     let sum = |endings: &[Ending], column: usize| {

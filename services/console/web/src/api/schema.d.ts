@@ -3205,6 +3205,7 @@ export interface components {
             began_at?: components["schemas"]["Time"] | null;
             blame?: components["schemas"]["Blame"] | null;
             ended_at?: components["schemas"]["Time"] | null;
+            known?: components["schemas"]["Time"][] | null;
             reason: string;
             void?: boolean;
         };
@@ -3435,6 +3436,9 @@ export interface components {
             customer?: components["schemas"]["CustomerId"] | null;
             episodes: components["schemas"]["Episode"][];
             id: number;
+            node_episodes?: {
+                [key: string]: components["schemas"]["Episode"][];
+            };
             opened_at: components["schemas"]["Time"];
             parent?: number | null;
             reopened: number;
@@ -3811,6 +3815,9 @@ export interface components {
                 customer?: components["schemas"]["CustomerId"] | null;
                 episodes: components["schemas"]["Episode"][];
                 id: number;
+                node_episodes?: {
+                    [key: string]: components["schemas"]["Episode"][];
+                };
                 opened_at: components["schemas"]["Time"];
                 parent?: number | null;
                 reopened: number;
