@@ -23,7 +23,7 @@ async fn the_demo_ships_a_marked_fleet_with_a_past_and_carries_it_on_after_a_res
     let output = server.process.output();
     assert!(output.contains("SIMULATED") && output.contains("/signin?token="), "{output}");
     assert!(!output.contains("dropped"), "{output}");
-    assert_eq!(states(&server).await, ["live"; 8]);
+    assert_eq!(states(&server).await, ["live"; 9]);
 
     let expected = [
         ("count(kube_node_info)", 20.0),
@@ -56,10 +56,10 @@ async fn the_demo_ships_a_marked_fleet_with_a_past_and_carries_it_on_after_a_res
     let uptime = r#"min(kube_pod_start_time{cluster="sim-dune-shared"})"#;
     let started = value_of(&server, uptime).await.unwrap();
     assert!(server.process.stop().await.success());
-    assert_eq!(server.cli(&["cluster", "list"]).matches("paused").count(), 8);
+    assert_eq!(server.cli(&["cluster", "list"]).matches("paused").count(), 9);
     server.restart().await;
     until("the second run", async || server.process.output().matches("fleet is live").count() == 2)
         .await;
-    assert_eq!(states(&server).await, ["live"; 8]);
+    assert_eq!(states(&server).await, ["live"; 9]);
     assert_eq!(value_of(&server, &uptime.replace("min", "max")).await, Some(started));
 }

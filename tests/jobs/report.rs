@@ -125,7 +125,7 @@ async fn a_months_report_matches_the_script_takes_in_late_data_and_outlives_the_
     let csv = customer.get_with(&path, &[("format", "csv")]).await.text;
     assert!(csv.contains(&format!("acme,,{month},gpu_hours,allocated_idle,576\n")), "{csv}");
     let page = customer.get_with(&path, &[("format", "html")]).await.text;
-    assert!(page.contains("<td>All clusters</td>") && page.contains("<td>576.0</td>"), "{page}");
+    assert!(page.contains("<td>All clusters</td>") && page.contains("<td>576.00</td>"), "{page}");
 
     let range =
         customer.get(&format!("/api/customers/acme/report?from={month}-13&to={month}-14")).await;

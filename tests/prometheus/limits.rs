@@ -24,7 +24,8 @@ async fn a_stuck_query_holds_only_its_customers_slot_and_ends_with_its_connectio
     server.register("b", "b", "127.0.0.2").await;
     let (a, b) =
         (Endpoint::ours(&server.api_of("a").await), Endpoint::ours(&server.api_of("b").await));
-    until("the tables", async || a.post("query", &[("query", "up")]).await.status == 200).await;
+    // The writer starts only once every table is there.
+    server.catch_up().await;
 
     let clickhouse = ClickHouse(url.parse().unwrap());
     for table in ["series", "logs", "spans"] {

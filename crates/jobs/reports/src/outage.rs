@@ -155,10 +155,6 @@ impl Outage {
         let (Some(recovery), Some(node)) = (&mut self.recovery, day.nodes.get(&self.node)) else {
             return;
         };
-        // A last sign that is only a scrape before the end tells less than that end does.
-        if self.to_ms.saturating_sub(recovery.last_sign_ms) <= 2 * SETTLING_MS {
-            return;
-        }
         let waiting = std::mem::take(&mut recovery.waiting);
         let mut recovered_ms = waiting.is_empty().then(|| recovery.time_of(node, None)).flatten();
         for gpu in waiting {
@@ -168,7 +164,11 @@ impl Outage {
             }
         }
         if let Some(recovered_ms) = recovered_ms.filter(|_| recovery.waiting.is_empty()) {
-            (self.to_ms, self.recovery) = (self.to_ms.min(recovered_ms), None);
+            // An end that triage found at about that time is the more exact.
+            if self.to_ms > recovered_ms + 2 * crate::SLOT_MS {
+                self.to_ms = recovered_ms;
+            }
+            self.recovery = None;
         }
     }
 }
