@@ -142,6 +142,7 @@ pub(crate) fn receiver_alert(name: &str, audience: &Audience, failure: &Delivery
         page: 1,
         incident: None,
         staff_only: true,
+        self_service: false,
         members: Vec::new(),
     }
 }

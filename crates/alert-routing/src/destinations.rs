@@ -56,6 +56,7 @@ impl RoutingPolicy {
             incident: of_incident.then_some(0),
             path: String::new(),
             staff_only: false,
+            self_service: false,
             members: Vec::new(),
         };
         let dispatch = Dispatcher::new(self, fleet).dispatch(&TrackedAlert::new(alert, 0), &[], 0);

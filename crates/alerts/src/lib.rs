@@ -11,6 +11,7 @@ pub mod revision;
 pub mod routes;
 mod routing_table;
 pub mod rule_files;
+pub mod self_service;
 pub mod silences;
 mod state;
 #[cfg(test)]

@@ -9,6 +9,9 @@ pub enum Error {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
+    /// A precondition does not hold.
+    #[error("{0}")]
+    Stale(String),
     #[error("another instance has taken over {0}")]
     LeaseLost(String),
     #[error(

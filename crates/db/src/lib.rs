@@ -4,6 +4,7 @@
 //! Both run the same SQL: `$N` placeholders, and only BIGINT, DOUBLE PRECISION, TEXT and BYTEA. Whatever is not
 //! filtered or sorted on lives in a JSON `document` column.
 
+pub mod apply;
 pub mod audit;
 mod connection;
 mod connector;
@@ -14,6 +15,7 @@ mod leases;
 mod migrations;
 pub mod outbox;
 mod pool;
+mod precondition;
 pub mod schema;
 mod shards;
 #[cfg(any(test, feature = "testing"))]
@@ -24,4 +26,5 @@ pub use database::{Db, Tx, parse_all, plain_text};
 pub use error::{Error, Result};
 pub use leases::Lease;
 pub use pool::Pool;
+pub use precondition::{Precondition, etag};
 pub use shards::Shard;

@@ -26,6 +26,8 @@ const MIGRATIONS: &[(i64, &str)] = &[
     migration!(12, "0012_agent_requests.sql"),
     migration!(13, "0013_repairs.sql"),
     migration!(14, "0014_episodes_and_maintenance.sql"),
+    migration!(15, "0015_alertmanager.sql"),
+    migration!(16, "0016_cardinality.sql"),
 ];
 
 pub(crate) const NEWEST: i64 = MIGRATIONS[MIGRATIONS.len() - 1].0;

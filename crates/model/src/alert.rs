@@ -56,6 +56,9 @@ pub struct Alert {
     /// Customers neither see it nor get it on their receivers.
     #[serde(default)]
     pub staff_only: bool,
+    /// It comes from a rule that the customer manages. It goes to the customer's own receivers, and never to staff.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub self_service: bool,
     /// What it is about beyond its labels, such as each node of a parent incident. It is muted when all of them are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Labels>,

@@ -13,7 +13,7 @@ use promql::{Query, SeriesSet, Source, Steps, Value};
 
 use crate::meta_alerts::RuleRef;
 use crate::state::{Delays, Match, advance};
-use crate::template::{Context, Template};
+use go_template::{Context, Template};
 use crate::view::{View, is_place, stamp};
 use crate::{Group, GroupState, Rule, RuleFile, RuleKind, RuleOutline, RuleState};
 

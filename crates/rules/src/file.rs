@@ -9,7 +9,7 @@ use model::time::{DAY_MS, SECOND_MS};
 use promql::{Kind, Query};
 use serde_saphyr::Spanned;
 
-use crate::template::{Template, Templates};
+use go_template::{Template, Templates};
 use crate::view::is_place;
 use crate::yaml::{self, RawGroup, RawRule, Text, TextMap};
 use crate::{GroupOutline, Outline, RuleKind, RuleOutline};

@@ -9,7 +9,6 @@ mod outline;
 pub mod preview;
 pub mod report;
 mod state;
-mod template;
 #[cfg(test)]
 mod tests;
 mod view;

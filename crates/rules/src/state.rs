@@ -87,6 +87,7 @@ impl ActiveAlert {
             incident: None,
             path: format!("/alerts/{}", alert_routing::fingerprint(key)),
             staff_only: !self.for_customers,
+            self_service: false,
             members: Vec::new(),
         })
     }

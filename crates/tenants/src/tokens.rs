@@ -18,7 +18,7 @@ const SIGN_IN_AUDIENCE: &str = "fleetwatch-sign-in";
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Grant {
-    /// With a customer, the role must be viewer.
+    /// With a customer, the role must be viewer or operator.
     Api {
         role: Role,
         customer: Option<CustomerId>,
@@ -157,9 +157,9 @@ impl Tenants {
 
     async fn check_customer_grant(&self, role: Role, customer: Option<&CustomerId>) -> Result<()> {
         let Some(customer) = customer else { return Ok(()) };
-        if role != Role::Viewer {
+        if role == Role::Admin {
             return Err(Error::Invalid(format!(
-                "a customer's token must have the role viewer, not {role}"
+                "a customer's token must have the role viewer or operator, not {role}"
             )));
         }
         let known = self.fleet().await?.customer(customer).is_some();

@@ -37,6 +37,10 @@ access!(
     /// Any role, but no customer.
     Staff, Role::Viewer, staff: true
 );
+access!(
+    /// An operator, also a customer's: the handler must change only what is within the caller's scope.
+    Editor, Role::Operator, staff: false
+);
 access!(Operator, Role::Operator, staff: true);
 access!(Admin, Role::Admin, staff: true);
 

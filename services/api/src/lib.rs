@@ -5,6 +5,7 @@
 
 mod auth;
 mod error;
+mod etag;
 mod extract;
 mod params;
 mod period;

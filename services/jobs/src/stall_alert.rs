@@ -42,6 +42,7 @@ pub fn alert(StallRecord { id, customer, cluster, ended_at, stall }: &StallRecor
         incident: None,
         path: format!("/jobs/{cluster}/{namespace}/{name}"),
         staff_only: false,
+        self_service: false,
         members: Vec::new(),
     }
 }

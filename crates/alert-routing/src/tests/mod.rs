@@ -31,6 +31,7 @@ fn rule_alert(key: &str, more_labels: &str) -> Alert {
         incident: None,
         path: format!("/alerts/{key}"),
         staff_only: false,
+        self_service: false,
         members: Vec::new(),
     }
 }

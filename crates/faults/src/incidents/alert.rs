@@ -59,6 +59,7 @@ impl IncidentRecord {
             incident: Some(incident.id),
             path: format!("/incidents/{}", incident.id),
             staff_only: verdict.test || incident.customer.is_none(),
+            self_service: false,
             members: self.members(),
         })
     }

@@ -6,7 +6,7 @@ use model::{Labels, Series};
 use promql::{Selection, Source};
 
 use super::Rig;
-use crate::template::{Context, Template};
+use go_template::{Context, Template};
 use crate::{EvalTime, Sources};
 
 fn expand(source: &str) -> String {

@@ -3,8 +3,10 @@
 mod alerting;
 mod audit;
 mod bundle;
+mod cardinality;
 mod clusters;
 mod customers;
+mod export;
 mod health;
 mod incidents;
 mod inventory;
@@ -49,6 +51,8 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
         alerting::routes(),
         audit::routes(),
         bundle::routes(),
+        cardinality::routes(),
+        export::routes(),
         clusters::routes(),
         customers::routes(),
         health::routes(),

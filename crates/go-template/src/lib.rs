@@ -31,7 +31,7 @@ const MAX_QUERIES: usize = 50;
 
 type Samples = Vec<(Labels, f64)>;
 
-pub(crate) struct Context<'a> {
+pub struct Context<'a> {
     labels: &'a Labels,
     value: f64,
     place: &'a Labels,
@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
 
 /// A file's templates by their text, which group labels and aliases repeat for many rules.
 #[derive(Default)]
-pub(crate) struct Templates(HashMap<String, Arc<Template>>);
+pub struct Templates(HashMap<String, Arc<Template>>);
 
 impl Templates {
     pub fn parse(&mut self, source: &str) -> Result<Arc<Template>, String> {
@@ -78,7 +78,7 @@ impl Templates {
     }
 }
 
-pub(crate) enum Template {
+pub enum Template {
     Plain(String),
     Compiled(Box<gotmpl::Template>),
     /// It calls a function that depends on the evaluation, so it is put together for each.

@@ -1,0 +1,5 @@
+use super::Routes;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+}
