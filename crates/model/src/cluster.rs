@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    ClusterId, ClusterKey, CustomerId, CustomerLimits, CustomerQueryLimits, Retention, Severity,
-    TriageSettings,
+    ClusterId, ClusterKey, CustomerId, CustomerLimits, CustomerQueryLimits, RelabelConfig,
+    RelabelRules, Retention, Severity, TriageSettings,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -33,6 +33,10 @@ pub struct Customer {
     /// In percent, such as 99.5. Reports show how much of the loss that it allows is spent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub availability_target: Option<f64>,
+    /// Applied to each series as it arrives, except to those that triage reads.
+    #[serde(default, skip_serializing_if = "RelabelRules::is_empty")]
+    #[schema(value_type = Vec<RelabelConfig>)]
+    pub metric_relabel_configs: RelabelRules,
 }
 
 impl Customer {
@@ -43,6 +47,7 @@ impl Customer {
             limits: CustomerLimits::default(),
             severities: BTreeMap::new(),
             availability_target: None,
+            metric_relabel_configs: RelabelRules::default(),
             query_limits: CustomerQueryLimits::default(),
         }
     }

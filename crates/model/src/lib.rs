@@ -3,6 +3,7 @@
 mod access;
 pub mod agent;
 mod alert;
+mod cardinality;
 mod cluster;
 pub mod duration;
 mod fleet;
@@ -16,6 +17,7 @@ pub mod network;
 mod page;
 mod query_limits;
 pub mod re2;
+mod relabel;
 mod retention;
 mod rollup;
 mod series;
@@ -31,6 +33,7 @@ pub mod wire {
 
 pub use access::{Caller, Role, Scope};
 pub use alert::{ALERTS_METRIC, Alert, AlertState, STAFF_ONLY_LABEL};
+pub use cardinality::{Cardinality, LabelCardinality, MetricCardinality};
 pub use cluster::{AddressRange, Cluster, ClusterSpec, ClusterState, Customer};
 pub use fleet::{ClusterSet, Fleet};
 pub use hinted_map::{Cursor, HintedMap};
@@ -40,6 +43,7 @@ pub use limits::{CustomerLimits, Rate};
 pub use matcher::{InvalidRegex, MatchOp, Matcher};
 pub use page::{InvalidCursor, Page, PageRequest};
 pub use query_limits::CustomerQueryLimits;
+pub use relabel::{LabelsTooLong, RelabelAction, RelabelConfig, RelabelRules};
 pub use retention::{Retention, RetentionDays, Signal};
 pub use rollup::Rollup;
 pub use series::{STALE_MARKER, Sample, Series, SeriesId, is_stale};
