@@ -1,10 +1,11 @@
 //! One partition's messages, as its reader's thread passes them on.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use model::time::now_ms;
+use rdkafka::error::KafkaResult;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 
@@ -16,8 +17,7 @@ use crate::{Batch, BusError, Entry, Topic};
 const STUCK_AFTER: Duration = Duration::from_secs(30);
 
 pub(crate) struct Feed {
-    topic: Topic,
-    partition: Weak<Partition>,
+    offsets: Offsets,
     progress: Arc<Progress>,
     /// The offset after the last batch.
     taken: i64,
@@ -58,8 +58,11 @@ impl Feed {
         let (sender, events) = mpsc::unbounded_channel();
         let progress = Arc::<Progress>::default();
         let feed = Self {
-            topic,
-            partition: Arc::downgrade(&partition),
+            offsets: Offsets {
+                topic,
+                partition: Arc::downgrade(&partition),
+                commits: Arc::default(),
+            },
             progress: progress.clone(),
             taken: 0,
             events,
@@ -106,27 +109,48 @@ impl Feed {
         if turns != self.seen_turns.0 {
             self.seen_turns = (turns, Instant::now());
         } else if self.seen_turns.1.elapsed() > STUCK_AFTER {
-            return Err(stuck(self.topic));
+            return Err(stuck(self.offsets.topic));
         }
         Ok(())
     }
 
     pub fn offsets(&self) -> Offsets {
-        Offsets(self.partition.clone())
+        self.offsets.clone()
     }
 }
 
 /// Works for as long as its feed lives.
-pub(crate) struct Offsets(Weak<Partition>);
+#[derive(Clone)]
+pub(crate) struct Offsets {
+    topic: Topic,
+    partition: Weak<Partition>,
+    /// To a thread that starts with the first commit. librdkafka waits for one without end, which must not hold up
+    /// the runtime's shutdown either.
+    commits: Arc<OnceLock<mpsc::UnboundedSender<Commit>>>,
+}
+
+/// The offset of the next message to read, and who waits for the outcome.
+type Commit = (i64, oneshot::Sender<KafkaResult<()>>);
+
+/// In order, so that a slow commit cannot land after a later one.
+fn commit_in_turn(partition: Weak<Partition>) -> mpsc::UnboundedSender<Commit> {
+    let (sender, mut commits) = mpsc::unbounded_channel::<Commit>();
+    std::thread::spawn(move || {
+        while let Some((next_offset, outcome)) = commits.blocking_recv() {
+            if let Some(partition) = partition.upgrade().filter(|_| !outcome.is_closed()) {
+                let _ = outcome.send(partition.commit(next_offset));
+            }
+        }
+    });
+    sender
+}
 
 impl Offsets {
     pub async fn commit(&self, offset: i64) -> Result<(), BusError> {
-        let partition = self.0.upgrade().ok_or(BusError::Closed)?;
-        let (topic, (sender, outcome)) = (partition.topic, oneshot::channel());
-        // librdkafka waits for a commit without end, which must not hold up the runtime's shutdown either.
-        // Kafka keeps the offset of the next message to read.
-        std::thread::spawn(move || sender.send(partition.commit(offset + 1)));
-        let outcome = timeout(REQUEST_TIMEOUT, outcome).await.map_err(|_| stuck(topic))?;
+        let commits = self.commits.get_or_init(|| commit_in_turn(self.partition.clone()));
+        let (sender, outcome) = oneshot::channel();
+        commits.send((offset + 1, sender)).map_err(|_| BusError::Closed)?;
+        let outcome = timeout(REQUEST_TIMEOUT, outcome).await.map_err(|_| stuck(self.topic))?;
         Ok(outcome.map_err(|_| BusError::Closed)??)
     }
 }
