@@ -111,7 +111,7 @@ impl RefusalReason {
             }
             QueueFull => "senders retry; if it lasts, check ClickHouse, add writers, or have the customer send less".into(),
             TooManySeries => {
-                "drop the label that keeps changing, or raise active_series with `fleetwatch customer set-limit`".into()
+                "drop the label that keeps changing, at the shipper or with metric_relabel_configs, or raise active_series with `fleetwatch customer set-limit`".into()
             }
             Unavailable => "senders retry; if it lasts, see the server's log".into(),
             Incomplete => {

@@ -13,7 +13,7 @@ use tenants::Tenants;
 
 use crate::hyperloglog::HyperLogLog;
 use crate::usage::Counts;
-use crate::{Meter, lock};
+use crate::{Meter, lock, series_alerts};
 
 pub(super) const PERIOD_MS: i64 = 15 * MINUTE_MS;
 const NEVER_READ: i64 = -1;
@@ -50,6 +50,8 @@ struct Seen {
     /// in as many as there were, until they are no longer counted.
     inherited: u64,
     inherited_in: u32,
+    /// As the alert names them, while there is one.
+    largest_metrics: String,
 }
 
 impl Seen {
@@ -74,6 +76,14 @@ impl Seen {
 }
 
 impl SeriesCount {
+    /// To end the message of a refusal with.
+    pub fn largest_metrics(&self) -> String {
+        match lock(&self.0).largest_metrics.trim_end_matches('.') {
+            "" => String::new(),
+            sentences => format!(". {sentences}"),
+        }
+    }
+
     /// Counts a series that this process does not know, unless `limit` are active already.
     pub fn admit(&self, series: SeriesId, limit: u64, period: u32) -> bool {
         let mut seen = lock(&self.0);
@@ -105,8 +115,11 @@ impl ActiveSeries {
         self.read(tenants.db(), period).await?;
         let counts = lock(&self.customers).clone();
         let fleet = tenants.fleet().await?;
+        let alerts = series_alerts::firing(tenants.db()).await?;
         let mut changed = Vec::new();
         for (customer, count) in counts {
+            let alert = alerts.iter().rfind(|alert| alert.customer == customer);
+            lock(&count.0).largest_metrics = alert.map(|it| it.metrics.clone()).unwrap_or_default();
             if fleet.customer(&customer).is_none() {
                 lock(&self.customers).remove(&customer);
             } else if std::mem::take(&mut lock(&count.0).unshared) {
@@ -124,6 +137,17 @@ impl ActiveSeries {
             meter.count(&customer, &peak, now_ms);
         }
         saved
+    }
+
+    /// What the gateways have counted, for a process that admits no series itself.
+    pub async fn counts(&self, db: &Db, now_ms: i64) -> Result<BTreeMap<CustomerId, u64>> {
+        self.read(db, period_of(now_ms)).await?;
+        let estimate = |count: &SeriesCount| {
+            let mut seen = lock(&count.0);
+            seen.advance(period_of(now_ms));
+            seen.active.estimate()
+        };
+        Ok(lock(&self.customers).iter().map(|(id, count)| (id.clone(), estimate(count))).collect())
     }
 
     async fn read(&self, db: &Db, period: u32) -> Result<()> {
@@ -149,6 +173,16 @@ impl ActiveSeries {
         self.revision.store(newest, Ordering::Relaxed);
         Ok(())
     }
+}
+
+pub async fn active_series_of(db: &Db, customer: &CustomerId, now_ms: i64) -> Result<u64> {
+    let sql = "SELECT sketch FROM active_series WHERE customer = $1 AND period >= $2";
+    let query = sqlx::query_scalar(sql).bind(customer.as_str());
+    let sketches: Vec<Vec<u8>> =
+        query.bind(i64::from(period_of(now_ms)) - 1).fetch_all(db.pool()).await?;
+    let mut active = HyperLogLog::default();
+    sketches.iter().for_each(|sketch| active.merge(sketch));
+    Ok(active.estimate())
 }
 
 async fn save(db: &Db, changed: &[(CustomerId, Arc<SeriesCount>)], period: u32) -> Result<()> {

@@ -6,13 +6,14 @@
 mod active_series;
 mod hyperloglog;
 mod meter;
+pub mod series_alerts;
 #[cfg(test)]
 mod tests;
 pub mod usage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use active_series::{ActiveSeries, SeriesCount, period_of};
+pub use active_series::{ActiveSeries, SeriesCount, active_series_of, period_of};
 pub use meter::{Meter, Throttled};
 
 /// The locks guard counts, which stay usable after a panic.

@@ -15,7 +15,7 @@ use crate::limits::{KIB, MIB};
 use crate::memory::Budget;
 
 /// An input's first byte chooses among these, counting from `0`.
-pub(crate) const FORMATS: [Format; 10] = [
+pub(crate) const FORMATS: [Format; 12] = [
     Format::RemoteWrite1,
     Format::RemoteWrite2,
     Format::LokiProtobuf,
@@ -26,6 +26,8 @@ pub(crate) const FORMATS: [Format; 10] = [
     Format::OtlpJson(Signal::Metrics),
     Format::OtlpProtobuf(Signal::Traces),
     Format::OtlpJson(Signal::Traces),
+    Format::ImportJson,
+    Format::ImportText(None),
 ];
 /// 2026-01-01T12:00:00Z, which the seeds' times fit.
 const NOW_MS: i64 = 1_767_268_800_000;

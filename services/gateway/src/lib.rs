@@ -1,7 +1,8 @@
 //! Admits, decodes and tags what clusters push, and answers once it is durable on the bus.
 //!
 //! A request passes through `server` (connections, bodies, replies), `admission` (whose it is), `decode` (one module
-//! for each protocol) and `batch` (checks, stamps, bus messages). `pipeline` joins them.
+//! for each protocol) and `batch` (checks, stamps, bus messages). `pipeline` joins them, and
+//! `import` feeds it a long body in pieces.
 
 mod admission;
 mod background;
@@ -11,6 +12,7 @@ mod decode;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod health;
+mod import;
 mod limits;
 mod memory;
 mod pipeline;

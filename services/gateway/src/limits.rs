@@ -33,6 +33,8 @@ pub const GREETING_TIME: Duration = Duration::from_secs(10);
 pub const BODY_PAUSE: Duration = Duration::from_secs(10);
 /// The most patient shipper gives up after this long.
 pub const BODY_TIME: Duration = Duration::from_secs(60);
+/// How long an import may wait: for its sender, who may be searching another database, or for room.
+pub const IMPORT_PAUSE: Duration = Duration::from_secs(60);
 /// Longer than the 90 s of Go's clients, so that they close first.
 pub const IDLE_TIME: Duration = Duration::from_secs(120);
 

@@ -4,12 +4,14 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bus::BusError;
 use model::CustomerId;
 use model::time::now_ms;
 
 use crate::admission::{Denial, Sender, claims_in};
 use crate::batch::{Accepted, Context};
+use crate::compression::Codec;
 use crate::decode::DecompressedBody;
 use crate::limits::KIB;
 use crate::memory::Reservation;
@@ -34,7 +36,11 @@ impl Gateway {
             let sender = self.identify(arrival, push).await?;
             push.admitted = true;
             let clusters = sender.clusters.clone();
-            self.take(sender, arrival, push).await.map_err(|denial| match denial.clusters[..] {
+            let outcome = match push.protocol.is_import() {
+                true => self.import(sender, arrival, push).await,
+                false => self.take(sender, arrival, push).await,
+            };
+            outcome.map_err(|denial| match denial.clusters[..] {
                 [] => Denial::against(denial.refusal, &clusters, &denial.claim),
                 _ => denial,
             })
@@ -48,14 +54,19 @@ impl Gateway {
     }
 
     /// Refuses, before the body is read, every sender that no body could get admitted.
-    async fn identify(&self, arrival: Arrival, push: &mut Push) -> Result<Sender, Denial> {
+    pub(crate) async fn identify(
+        &self,
+        arrival: Arrival,
+        push: &mut Push,
+    ) -> Result<Sender, Denial> {
         let Arrival { address, now_ms, .. } = arrival;
         let not_loaded =
             || Refusal::new(RefusalReason::Unavailable, "the allowlist is not loaded yet: retry");
         let fleet = self.allowlist.current().await.ok_or_else(not_loaded)?;
         let sender = Sender::at(&fleet, address);
         let is_listed = !sender.clusters.is_empty();
-        if let Some(jwt) = bearer_token(&push.head.headers) {
+        let password = || token_as_password(push).filter(|_| push.protocol.is_import());
+        if let Some(jwt) = bearer_token(&push.head.headers).or_else(password) {
             let cluster = self.tenants.ingest_token_id(&jwt);
             match cluster
                 .and_then(|id| fleet.by_ingest_token(&id).ok_or(tenants::BadToken::Revoked))
@@ -106,11 +117,24 @@ impl Gateway {
         arrival: Arrival,
         push: &mut Push,
     ) -> Result<Accepted, Denial> {
-        let (format, extra_labels) = (push.format()?, push.extra_labels()?);
+        push.format().and(push.extra_labels())?;
         // Without a token, only one customer's clusters can be admitted from an address.
+        let mut memory = self.memory.reserve(sender.clusters[0].customer.id.clone());
+        let body = push.read(&mut memory).await?;
+        self.publish(sender, arrival, push, body, memory).await
+    }
+
+    /// `memory` holds the body, which comes with the compression that it declares.
+    pub(crate) async fn publish(
+        &self,
+        sender: Sender,
+        arrival: Arrival,
+        push: &mut Push,
+        (body, declared): (Vec<u8>, Option<Codec>),
+        mut memory: Reservation,
+    ) -> Result<Accepted, Denial> {
+        let (format, extra_labels) = (push.format()?, push.extra_labels()?);
         let customer = &sender.clusters[0].customer.clone();
-        let mut memory = self.memory.reserve(customer.id.clone());
-        let (body, declared) = push.read(&mut memory).await?;
         let caches = {
             let mut caches = lock(&self.caches);
             sender
@@ -220,6 +244,13 @@ pub(crate) fn bearer_token(headers: &HeaderMap) -> Option<String> {
     let authorization = String::from_utf8_lossy(headers.get(header::AUTHORIZATION)?.as_bytes());
     let (scheme, token) = authorization.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+}
+
+/// Most of vmctl's modes can send only basic authentication. A password that is no JWT was meant for another backend.
+fn token_as_password(push: &Push) -> Option<String> {
+    let pair = BASE64_STANDARD.decode(push.header("authorization").strip_prefix("Basic ")?).ok()?;
+    let (_, password) = str::from_utf8(&pair).ok()?.split_once(':')?;
+    password.starts_with("eyJ").then(|| password.to_owned())
 }
 
 /// The cause goes to the log only: it may name hosts and files.

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use model::{Cursor, HintedMap, SeriesId};
+use model::{Cursor, HintedMap, RelabelRules, SeriesId};
 
 use crate::health::Health;
 use crate::limits::MIB;
@@ -31,13 +31,25 @@ pub struct CachedSeries {
     /// Present when triage reads the series.
     pub health: Option<Arc<Health>>,
     pub replica: Option<Arc<Replica>>,
+    /// The [`SeriesCache::revision_of`] the rules that were applied, and whether they drop it.
+    pub rules_revision: u16,
+    pub is_dropped: bool,
     /// Since the last sweep.
     pub used: bool,
 }
 
 impl CachedSeries {
     pub fn new(id: SeriesId) -> Self {
-        Self { id, days: [u32::MAX; 2], counted: 0, health: None, replica: None, used: true }
+        Self {
+            id,
+            days: [u32::MAX; 2],
+            counted: 0,
+            health: None,
+            replica: None,
+            rules_revision: 0,
+            is_dropped: false,
+            used: true,
+        }
     }
 
     pub fn mark(&mut self, day: u32) {
@@ -54,6 +66,8 @@ impl CachedSeries {
 pub struct SeriesCache {
     shards: [Mutex<Shard>; SHARDS],
     pub replicas: Replicas,
+    /// The fingerprint of the relabelling rules that were last seen, and their revision.
+    rules: Mutex<(u64, u16)>,
 }
 
 #[derive(Default)]
@@ -92,6 +106,16 @@ impl Shard {
 }
 
 impl SeriesCache {
+    /// Changes with the rules. They are not part of a key, or at the limit of series a new rule would make every known
+    /// series a new one, to be refused.
+    pub fn revision_of(&self, rules: &RelabelRules) -> u16 {
+        let mut last = lock(&self.rules);
+        if last.0 != rules.fingerprint() {
+            *last = (rules.fingerprint(), last.1.wrapping_add(1));
+        }
+        last.1
+    }
+
     #[inline]
     pub fn get(&self, key: Key, places: &mut Cursors) -> Option<CachedSeries> {
         let series = &mut lock(&self.shards[key as usize % SHARDS]).series;

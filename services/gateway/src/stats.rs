@@ -42,10 +42,18 @@ impl IngestStats {
                 address: arrival.address.to_string(),
                 records,
                 newest_record_at: Time(newest_ms.min(arrival.now_ms)),
-                skew_ms: (newest_ms - accepted_ms, newest_ms - accepted_ms),
+                skew_ms: (newest_ms - arrival.now_ms, newest_ms - arrival.now_ms),
                 longest_gap_ms: 0,
             };
             add_acceptance(&mut lock(&self.report), (cluster, signal), acceptance);
+        }
+        for (name, samples) in [
+            ("fleetwatch_ingest_imported_samples_total", accepted.imported),
+            ("fleetwatch_ingest_dropped_samples_total", accepted.dropped),
+        ] {
+            if samples > 0 {
+                metrics::counter!(name).increment(samples);
+            }
         }
         for (&(cluster, reason), (records, message)) in &accepted.refused {
             let labels = [("signal", <&str>::from(arrival.signal)), ("reason", reason.into())];

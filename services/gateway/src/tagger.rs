@@ -9,8 +9,7 @@ use crate::refusal::{Refusal, RefusalReason, quoted};
 
 pub type Attributes = BTreeMap<String, String>;
 
-/// Checks the sender's labels against the limits, and stamps them.
-pub fn tagged(labels: Labels, cluster: &Cluster) -> Result<Labels, Refusal> {
+fn check_labels(labels: &Labels) -> Result<(), Refusal> {
     for (index, (name, value)) in labels.iter().enumerate() {
         check_count(index + 1, LABELS)?;
         check_name(name)?;
@@ -22,6 +21,12 @@ pub fn tagged(labels: Labels, cluster: &Cluster) -> Result<Labels, Refusal> {
             return Err(Refusal::new(RefusalReason::LabelTooLong, message));
         }
     }
+    Ok(())
+}
+
+/// Checks the sender's labels against the limits, and stamps them.
+pub fn tagged(labels: Labels, cluster: &Cluster) -> Result<Labels, Refusal> {
+    check_labels(&labels)?;
     let mut tagged = labels.clone();
     for (name, stamp) in stamps(cluster) {
         if let Some(own) = labels.get(name).filter(|own| is_foreign(own, stamp, cluster)) {
@@ -30,6 +35,21 @@ pub fn tagged(labels: Labels, cluster: &Cluster) -> Result<Labels, Refusal> {
         tagged = tagged.with(name, stamp);
     }
     Ok(tagged)
+}
+
+/// Applies the customer's rules, which can read the stamps and cannot change them. `None` if they drop the series.
+pub fn relabelled(tagged: &Labels, cluster: &Cluster) -> Result<Option<Labels>, Refusal> {
+    let outcome = cluster.customer.metric_relabel_configs.apply(tagged);
+    let too_long = |error| Refusal::new(RefusalReason::LabelTooLong, format!("{error}"));
+    let Some(labels) = outcome.map_err(too_long)? else { return Ok(None) };
+    if labels.name().is_empty() {
+        let name = quoted(tagged.name());
+        let message = format!("metric_relabel_configs leave a series of {name} without a name");
+        return Err(Refusal::new(RefusalReason::InvalidLabels, message));
+    }
+    let own = labels.filter(|name| ![CUSTOMER_LABEL, CLUSTER_LABEL].contains(&name));
+    check_labels(&own)?;
+    Ok(Some(stamps(cluster).iter().fold(own, |labels, (name, stamp)| labels.with(name, stamp))))
 }
 
 /// Clears the two names, so that no attribute can pass for a stamp in a query.

@@ -77,7 +77,7 @@ impl Querier {
         self.run(clusters.scope(), self.evaluate_logql(clusters, query, steps, outer)).await
     }
 
-    async fn evaluate_logql(
+    pub(crate) async fn evaluate_logql(
         &self,
         clusters: &ClusterSet,
         query: MetricQuery,

@@ -38,7 +38,8 @@ pub struct OpenSeries<'r> {
     known: CachedSeries,
     /// Present once they have been parsed.
     labels: Option<Labels>,
-    standby: bool,
+    /// Its points are acknowledged and not stored: it is a standby's, or a rule drops it.
+    is_left_out: bool,
     /// Whether the open `FaultSignals` ends with this series.
     copied: bool,
 }
@@ -52,10 +53,15 @@ pub fn put_label(raw_labels: &mut Vec<u8>, name: &[u8], value: &[u8]) {
     put_bytes(raw_labels, 2, value);
 }
 
-pub(super) fn seed(cluster: &Cluster, extra_labels: &[(String, String)]) -> u64 {
+pub(super) fn seed(
+    cluster: &Cluster,
+    extra_labels: &[(String, String)],
+    keeps_replica_labels: bool,
+) -> u64 {
     let mut hasher = Xxh3::new();
     // Labels expire with their retention class, so a new class needs them registered anew.
-    (cluster.customer.retention.metrics.get(), extra_labels).hash(&mut hasher);
+    (cluster.customer.retention.metrics.get(), extra_labels, keeps_replica_labels)
+        .hash(&mut hasher);
     hasher.finish()
 }
 
@@ -81,36 +87,46 @@ impl Batch<'_> {
         let part = &mut self.parts[self.current];
         // A seeded hash of a long input first derives a secret, which takes as long again.
         let key = xxh3_128(raw_labels) ^ Key::from(part.seed ^ u64::from(delta)) << 64;
+        let revision = part.rules_revision;
         let (known, labels) = match part.recall(key) {
-            Some(known) if known.counted >= self.period => (known, None),
-            Some(known) => (self.count_active(key, known, false)?, None),
-            None => {
+            Some(known) if known.rules_revision == revision && known.counted >= self.period => {
+                (known, None)
+            }
+            Some(known) if known.rules_revision == revision => {
+                if !known.is_dropped {
+                    self.context.active_series.renew(known.id, self.period);
+                }
+                (self.note_counted(key, known), None)
+            }
+            outdated => {
                 let (known, labels) = self.identify(raw_labels, delta)?;
-                (self.count_active(key, known, true)?, Some(labels))
+                self.count_active(&known, &labels, outdated.is_none_or(|old| old.is_dropped))?;
+                (self.note_counted(key, known), Some(labels))
             }
         };
-        let mut standby = false;
+        let mut is_left_out = known.is_dropped;
         if let Some(replica) = &known.replica {
             let elected = replica.is_elected(self.now_ms());
-            standby = elected != Some(true);
+            is_left_out |= elected != Some(true);
             let (cluster, undecided) = (self.cluster().key, &mut self.accepted.undecided);
             if elected.is_none() && !undecided.iter().any(|(_, other)| Arc::ptr_eq(other, replica))
             {
                 undecided.push((cluster, replica.clone()));
             }
         }
-        Ok(OpenSeries { raw_labels, delta, key, known, labels, standby, copied: false })
+        Ok(OpenSeries { raw_labels, delta, key, known, labels, is_left_out, copied: false })
     }
 
-    /// Runs once a period for each series. The cache is told at once: were the request to fail, its retry must not
-    /// find the limit filled by its own series.
     #[cold]
     fn count_active(
-        &mut self,
-        key: Key,
-        mut known: CachedSeries,
+        &self,
+        known: &CachedSeries,
+        labels: &Labels,
         is_new: bool,
-    ) -> Result<CachedSeries, Refusal> {
+    ) -> Result<(), Refusal> {
+        if known.is_dropped {
+            return Ok(());
+        }
         let limit = self.cluster().customer.limits.active_series.get();
         // A GPU that joins during an explosion of other series must still be watched.
         let allowed = if known.health.as_ref().is_some_and(|health| health.has_headroom()) {
@@ -122,16 +138,25 @@ impl Batch<'_> {
             self.context.active_series.renew(known.id, self.period);
         } else if !self.context.active_series.admit(known.id, allowed, self.period) {
             let message = format!(
-                "the customer has reached its limit of {limit} active_series, so new ones are refused"
+                "the customer has reached its limit of {limit} active_series, so new ones are refused, such as one of {}{}",
+                quoted(labels.name()),
+                self.context.active_series.largest_metrics()
             );
             return Err(Refusal::new(RefusalReason::TooManySeries, message));
         }
+        Ok(())
+    }
+
+    /// Runs once a period for each series. The cache is told at once: were the request to fail, its retry must not
+    /// find the limit filled by its own series.
+    #[cold]
+    fn note_counted(&mut self, key: Key, mut known: CachedSeries) -> CachedSeries {
         if known.counted / LABEL_PERIODS != self.period / LABEL_PERIODS {
             known.days = CachedSeries::new(known.id).days;
         }
         known.counted = self.period;
         self.parts[self.current].cache.put(key, known.clone());
-        Ok(known)
+        known
     }
 
     fn learn(&mut self, key: Key, known: &CachedSeries) -> Result<(), Refusal> {
@@ -172,14 +197,27 @@ impl Batch<'_> {
             return invalid("a series has no metric name: set __name__".into());
         }
         let part = &self.parts[self.current];
-        let (labels, replica) = part.cache.replicas.split(labels);
-        let labels = tagger::tagged(labels, &part.cluster)?;
+        let (labels, replica) = match self.keeps_replica_labels {
+            true => (labels, None),
+            false => part.cache.replicas.split(labels),
+        };
+        let mut labels = tagger::tagged(labels, &part.cluster)?;
+        // Decided before the rules, so that they can neither blind triage nor feed it.
         let health = Health::of(&labels, &mut self.health_labels).map(Arc::new);
+        let mut is_dropped = false;
+        if health.is_none() && !part.cluster.customer.metric_relabel_configs.is_empty() {
+            match tagger::relabelled(&labels, &part.cluster)? {
+                Some(relabelled) => labels = relabelled,
+                None => is_dropped = true,
+            }
+        }
         let id = SeriesId::of(part.cluster.key, &labels);
         Ok((
             CachedSeries {
                 health,
                 replica,
+                rules_revision: part.rules_revision,
+                is_dropped,
                 ..CachedSeries::new(if delta { id.twin() } else { id })
             },
             labels,
@@ -189,9 +227,13 @@ impl Batch<'_> {
     /// Checks a point's time, and sees to it that the store has the labels for its day.
     #[inline]
     fn prepare(&mut self, series: &mut OpenSeries, time_ms: i64) -> Result<(), Refusal> {
+        if series.known.is_dropped {
+            self.accepted.dropped += 1;
+            return Ok(());
+        }
         self.check_time(Signal::Metrics, time_ms)?;
         let day = day_of(time_ms);
-        if series.standby || series.known.days.contains(&day) {
+        if series.is_left_out || series.known.days.contains(&day) {
             return Ok(());
         }
         self.register_series(series, day)
@@ -221,13 +263,13 @@ impl Batch<'_> {
     pub fn sample(&mut self, series: &mut OpenSeries, sample: Sample) -> Result<(), Refusal> {
         self.prepare(series, sample.time_ms)?;
         self.accepted.written.samples += 1;
-        if series.standby {
+        if series.is_left_out {
             return Ok(());
         }
         let part = self.open(Signal::Metrics, SAMPLE_BYTES)?;
         part.count_record(sample.time_ms);
         part.metrics().push_sample(series.known.id, sample);
-        let health = series.known.health.as_ref().filter(|_| !series.delta);
+        let health = series.known.health.as_ref().filter(|_| !series.delta && !part.is_history);
         let Some(health) = health.filter(|health| health.is_news(sample.time_ms, sample.value))
         else {
             return Ok(());
@@ -253,7 +295,7 @@ impl Batch<'_> {
         self.prepare(series, time_ms)?;
         self.check_fits(histogram.encoded_len())?;
         self.accepted.written.histograms += 1;
-        if series.standby {
+        if series.is_left_out {
             return Ok(());
         }
         let series = series.known.id.to_bytes().to_vec();
@@ -276,7 +318,7 @@ impl Batch<'_> {
         self.prepare(series, time_ms)?;
         self.check_fits(labels.iter().map(|(name, value)| name.len() + value.len() + 16).sum())?;
         self.accepted.written.exemplars += 1;
-        if series.standby {
+        if series.is_left_out {
             return Ok(());
         }
         let series = series.known.id.to_bytes().to_vec();

@@ -56,6 +56,7 @@ pub struct Batch<'a> {
     occurrences: foldhash::HashMap<u64, u32>,
     /// What the health series that are new in this request can share.
     health_labels: foldhash::HashSet<model::Labels>,
+    keeps_replica_labels: bool,
     accepted: Accepted,
 }
 
@@ -66,12 +67,16 @@ struct Part {
     places: Cursors,
     /// Mixed into cache keys: all that decides a series' id and rows, besides its labels.
     seed: u64,
+    rules_revision: u16,
+    /// Whether the points that come now are imported history.
+    is_history: bool,
     learned: foldhash::HashMap<Key, CachedSeries>,
     signal: Signal,
     telemetry: Telemetry,
     signals: FaultSignals,
     open_bytes: usize,
     open_records: u64,
+    open_imported: u64,
     open_newest_ms: i64,
     /// The hash of the last stream in `telemetry`.
     open_stream: Option<u64>,
@@ -81,11 +86,14 @@ struct Part {
 #[derive(Default)]
 pub struct Accepted {
     pub messages: Vec<Message>,
-    /// How many records were taken, and the newest one's time.
+    /// How many live records were taken, and the newest one's time.
     pub records: BTreeMap<(ClusterKey, Signal), (u64, i64)>,
     /// How many records each reason cost, and the first one's story.
     pub refused: BTreeMap<(ClusterKey, RefusalReason), (u64, String)>,
     pub written: Written,
+    /// Points of history, and those that the customer's rules dropped.
+    pub imported: u64,
+    pub dropped: u64,
     pub used: Counts,
     /// What was copied for triage, besides kernel lines.
     pub health_samples: u64,
@@ -96,6 +104,19 @@ pub struct Accepted {
 }
 
 impl Accepted {
+    /// Adds what there is to report of a later piece of the request.
+    pub fn add(&mut self, piece: Self) {
+        for (key, (count, newest_ms)) in piece.records {
+            let total = self.records.entry(key).or_default();
+            *total = (total.0 + count, total.1.max(newest_ms));
+        }
+        for (key, (count, story)) in piece.refused {
+            self.refused.entry(key).or_insert((0, story)).0 += count;
+        }
+        self.imported += piece.imported;
+        self.dropped += piece.dropped;
+    }
+
     fn count_use(&mut self, signal: Signal, records: u64, bytes: usize) {
         let used = &mut self.used;
         *match signal {
@@ -145,12 +166,28 @@ impl<'a> Batch<'a> {
             expanded_bytes: 0,
             occurrences: Default::default(),
             health_labels: Default::default(),
+            keeps_replica_labels: false,
             accepted: Accepted::default(),
         }
     }
 
     pub fn now_ms(&self) -> i64 {
         self.context.now_ms
+    }
+
+    /// The clusters that the sender may be.
+    pub fn candidates(&self) -> &'a [Arc<Cluster>] {
+        &self.context.sender.clusters
+    }
+
+    /// For imports, of which an election would drop a replica's whole history. Call it before [`Batch::admit`].
+    pub fn keep_replica_labels(&mut self) {
+        self.keeps_replica_labels = true;
+    }
+
+    /// History is stored and metered. It does not reach triage, and is no sign that its cluster is alive.
+    pub fn set_history(&mut self, is_history: bool) {
+        self.parts[self.current].is_history = is_history;
     }
 
     /// Decides the clusters from each record's `customer` value, which is empty when it has none.
@@ -163,7 +200,10 @@ impl<'a> Batch<'a> {
         for index in admitted {
             let cluster = context.sender.clusters[index].clone();
             self.parts.push(Part {
-                seed: metrics::seed(&cluster, &context.extra_labels),
+                seed: metrics::seed(&cluster, &context.extra_labels, self.keeps_replica_labels),
+                rules_revision: context.caches[index]
+                    .revision_of(&cluster.customer.metric_relabel_configs),
+                is_history: false,
                 cluster,
                 cache: context.caches[index].clone(),
                 places: Cursors::default(),
@@ -173,6 +213,7 @@ impl<'a> Batch<'a> {
                 signals: FaultSignals::default(),
                 open_bytes: 0,
                 open_records: 0,
+                open_imported: 0,
                 open_newest_ms: 0,
                 open_stream: None,
             });
@@ -296,9 +337,10 @@ impl<'a> Batch<'a> {
         if part.open_bytes == 0 {
             return Ok(());
         }
+        self.accepted.imported += part.open_imported;
         self.accepted.count_use(
             part.signal,
-            part.open_records,
+            part.open_records + std::mem::take(&mut part.open_imported),
             std::mem::take(&mut part.open_bytes),
         );
         part.open_stream = None;
@@ -348,6 +390,10 @@ impl<'a> Batch<'a> {
 impl Part {
     #[inline]
     fn count_record(&mut self, time_ms: i64) {
+        if self.is_history {
+            self.open_imported += 1;
+            return;
+        }
         self.open_records += 1;
         self.open_newest_ms = self.open_newest_ms.max(time_ms);
     }
@@ -364,7 +410,7 @@ fn out_of_range(time_ms: i64, now_ms: i64, retention_days: u32) -> Refusal {
     let time = time::format(time_ms);
     if time_ms < now_ms {
         let message = format!(
-            "the time {time} is before the {retention_days} days of retention: check the sender's clock and time unit"
+            "the time {time} is before the {retention_days} days of retention: check the sender's clock and time unit, or raise the retention"
         );
         return Refusal::new(RefusalReason::TooOld, message);
     }

@@ -1,6 +1,7 @@
 //! From a request's bytes to bus messages. Nothing here waits or does I/O.
 
 mod histogram;
+mod import;
 mod json;
 mod loki;
 mod otlp;
@@ -19,6 +20,9 @@ use crate::refusal::Refusal;
 pub enum Format {
     RemoteWrite1,
     RemoteWrite2,
+    ImportJson,
+    /// With the time of the lines that have none.
+    ImportText(Option<i64>),
     OtlpProtobuf(Signal),
     OtlpJson(Signal),
     LokiProtobuf,
@@ -88,6 +92,8 @@ impl DecompressedBody {
         match self.format {
             Format::RemoteWrite1 => remote_write::decode_v1(&self.bytes, &mut batch),
             Format::RemoteWrite2 => remote_write::decode_v2(&self.bytes, &mut batch),
+            Format::ImportJson => import::decode_json(&self.bytes, &mut batch),
+            Format::ImportText(time_ms) => import::decode_text(&self.bytes, time_ms, &mut batch),
             Format::OtlpProtobuf(signal) | Format::OtlpJson(signal) => {
                 otlp::decode(&self.bytes, signal, &mut batch)
             }

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
-use super::{Peer, proxy_protocol, router};
+use super::{Activity, Peer, proxy_protocol, router};
 use crate::limits::{
     BODY_TIME, CONNECTIONS, CONNECTIONS_PER_ADDRESS, GREETING_TIME, HEAD_BYTES, IDLE_TIME,
     UNLISTED_CONNECTIONS,
@@ -134,6 +134,7 @@ impl Shared {
         let service = hyper::service::service_fn(move |mut request: hyper::Request<Incoming>| {
             request_began.notify_one();
             request.extensions_mut().insert(Peer(peer));
+            request.extensions_mut().insert(Activity(request_began.clone()));
             router.clone().oneshot(request)
         });
         let mut builder = auto::Builder::new(TokioExecutor::new());

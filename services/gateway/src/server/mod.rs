@@ -2,6 +2,7 @@
 
 mod checks;
 mod connection;
+mod lines;
 mod proxy_protocol;
 mod push;
 mod remediation;
@@ -17,6 +18,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
 use axum::routing::{get, post};
 pub use connection::serve;
+pub use lines::Lines;
 use model::Signal::{self, Logs, Metrics, Traces};
 use model::agent::{NODE_HEADER, REQUEST_HEADER};
 pub use push::Push;
@@ -28,15 +30,21 @@ use crate::{Gateway, lock};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Protocol {
     RemoteWrite,
+    ImportJson,
+    ImportText,
     Otlp(Signal),
     Grpc(Signal),
     Loki,
 }
 
 impl Protocol {
+    pub fn is_import(self) -> bool {
+        matches!(self, Self::ImportJson | Self::ImportText)
+    }
+
     pub fn signal(self) -> Signal {
         match self {
-            Self::RemoteWrite => Metrics,
+            Self::RemoteWrite | Self::ImportJson | Self::ImportText => Metrics,
             Self::Otlp(signal) | Self::Grpc(signal) => signal,
             Self::Loki => Logs,
         }
@@ -47,6 +55,10 @@ impl Protocol {
 #[derive(Clone, Copy)]
 struct Peer(IpAddr);
 
+/// Tells the connection that a request has begun, or that a long one still makes progress.
+#[derive(Clone)]
+struct Activity(Arc<tokio::sync::Notify>);
+
 /// Shippers keep the paths of the backends that they were set up for. An account number in a path names nothing here.
 fn paths() -> Vec<(String, Protocol)> {
     let mut paths = Vec::new();
@@ -55,6 +67,8 @@ fn paths() -> Vec<(String, Protocol)> {
             ["write", "push"]
                 .map(|verb| (format!("{prefix}/api/v1/{verb}"), Protocol::RemoteWrite)),
         );
+        paths.push((format!("{prefix}/api/v1/import"), Protocol::ImportJson));
+        paths.push((format!("{prefix}/api/v1/import/prometheus"), Protocol::ImportText));
     }
     paths.push(("/insert/{account}/prometheus".into(), Protocol::RemoteWrite));
     for prefix in [
@@ -96,8 +110,12 @@ fn router(gateway: Arc<Gateway>) -> Router {
         };
         router = router.route(&path, post(handler));
     }
-    let hint = "no such path: push to /api/v1/write, /v1/logs, /v1/metrics, /v1/traces or /loki/api/v1/push\n";
+    let hint = "no such path: push to /api/v1/write, /api/v1/import, /v1/logs, /v1/metrics, /v1/traces or /loki/api/v1/push\n";
+    let native =
+        "the native format is not supported: give vmctl --vm-native-disable-binary-protocol\n";
     router
+        .route("/api/v1/import/native", post(async move || (StatusCode::BAD_REQUEST, native)))
+        .route("/health", get(async || "OK"))
         .route("/preflight", get(checks::preflight))
         .route("/verify", get(checks::verify).post(checks::verify))
         .route(::remediation::sync::PATH, post(remediation::sync))

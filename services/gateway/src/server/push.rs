@@ -8,10 +8,10 @@ use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Protocol;
+use super::{Activity, Protocol};
 use crate::compression::Codec;
 use crate::decode::Format;
-use crate::limits::{BODY_BYTES, BODY_PAUSE, BODY_TIME, KIB, MIB};
+use crate::limits::{BODY_BYTES, BODY_PAUSE, BODY_TIME, IMPORT_PAUSE, KIB, MIB};
 use crate::memory::Reservation;
 use crate::refusal::{Refusal, RefusalReason, quoted};
 
@@ -76,6 +76,9 @@ impl Push {
                 return Ok(Format::OtlpProtobuf(signal));
             }
             Protocol::Grpc(_) => "application/grpc",
+            // curl and vmctl name no type, or a wrong one.
+            Protocol::ImportJson => return Ok(Format::ImportJson),
+            Protocol::ImportText => return self.timestamp().map(Format::ImportText),
             Protocol::Loki => {
                 return Ok(if is_json { Format::LokiJson } else { Format::LokiProtobuf });
             }
@@ -87,6 +90,19 @@ impl Push {
         let message =
             format!("the Content-Type {} is not supported: send {expected}", quoted(&content_type));
         Err(Refusal::new(RefusalReason::UnsupportedFormat, message))
+    }
+
+    fn timestamp(&self) -> Result<Option<i64>, Refusal> {
+        let invalid = |text| Refusal::malformed("timestamp must be milliseconds since 1970", text);
+        let text = self.query("timestamp").next();
+        text.map(|text| text.parse().map_err(|_| invalid(quoted(&text)))).transpose()
+    }
+
+    /// Keeps the connection from being closed as idle.
+    pub fn keep_connection(&self) {
+        if let Some(Activity(activity)) = self.head.extensions.get() {
+            activity.notify_one();
+        }
     }
 
     /// vmagent's `extra_label=name=value`.
@@ -162,7 +178,7 @@ impl Push {
         }));
     }
 
-    fn codec(&self) -> Result<Option<Codec>, Refusal> {
+    pub fn codec(&self) -> Result<Option<Codec>, Refusal> {
         let is_grpc = matches!(self.protocol, Protocol::Grpc(_));
         Codec::named(&self.header(if is_grpc { "grpc-encoding" } else { "content-encoding" }))
     }
@@ -176,11 +192,14 @@ impl Push {
         (body, codec.filter(|_| is_compressed))
     }
 
-    async fn chunk(&mut self, deadline: Instant) -> Result<Option<Bytes>, Refusal> {
+    pub(super) async fn chunk(&mut self, deadline: Instant) -> Result<Option<Bytes>, Refusal> {
         let message = match timeout_at(deadline, self.body.frame()).await {
             Ok(None) => return Ok(None),
             Ok(Some(Ok(frame))) => return Ok(Some(frame.into_data().unwrap_or_default())),
             Ok(Some(Err(error))) => format!("the body broke off ({error}): retry"),
+            Err(_) if self.protocol.is_import() => {
+                format!("the body paused for {IMPORT_PAUSE:?}: retry")
+            }
             Err(_) => {
                 format!("the body paused for {BODY_PAUSE:?} or took over {BODY_TIME:?}: retry")
             }

@@ -34,13 +34,15 @@ pub fn to(push: &Push, outcome: Result<Accepted, Refusal>) -> Response {
             otlp(signal, push.format() == Ok(Format::OtlpJson(signal)), outcome)
         }
         Protocol::Grpc(_) => grpc(outcome),
-        Protocol::Loki => match outcome.map(|accepted| accepted.losses()) {
-            Ok(None) => StatusCode::NO_CONTENT.into_response(),
-            Ok(Some((_, story))) => {
-                text(StatusCode::BAD_REQUEST, format!("{story}; the rest is stored"))
+        Protocol::Loki | Protocol::ImportJson | Protocol::ImportText => {
+            match outcome.map(|accepted| accepted.losses()) {
+                Ok(None) => StatusCode::NO_CONTENT.into_response(),
+                Ok(Some((_, story))) => {
+                    text(StatusCode::BAD_REQUEST, format!("{story}; the rest is stored"))
+                }
+                Err(refusal) => text(refusal.statuses().0, refusal.message),
             }
-            Err(refusal) => text(refusal.statuses().0, refusal.message),
-        },
+        }
     };
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
