@@ -45,12 +45,13 @@ export function quantity(value: number | null | undefined, unit: Unit = "count")
   }
 }
 
+/** In its two largest units. */
 export function duration(ms: number): string {
   if (ms < 1000) return `${number(ms)} ms`;
   if (ms < 60_000) return `${number(ms / 1000)} s`;
-  const minutes = Math.floor(ms / 60_000);
+  const [minutes, seconds] = [Math.floor(ms / 60_000), Math.floor(ms / 1000) % 60];
   const hours = Math.floor(minutes / 60);
-  if (hours === 0) return `${minutes} min`;
+  if (hours === 0) return seconds ? `${minutes} min ${seconds} s` : `${minutes} min`;
   if (hours < 24) return minutes % 60 ? `${hours} h ${minutes % 60} min` : `${hours} h`;
   return hours % 24 ? `${Math.floor(hours / 24)} d ${hours % 24} h` : `${hours / 24} d`;
 }
@@ -59,7 +60,9 @@ export const toMs = (time: Instant): number => new Date(time).getTime();
 
 export function ago(time: Instant): string {
   const ms = Date.now() - toMs(time);
-  const span = duration(Math.round(Math.abs(ms) / 1000) * 1000);
+  const seconds = Math.round(Math.abs(ms) / 1000);
+  // Past a minute, seconds would only tick.
+  const span = duration(1000 * (seconds < 60 ? seconds : seconds - (seconds % 60)));
   return Math.abs(ms) < 2000 ? "just now" : ms > 0 ? `${span} ago` : `in ${span}`;
 }
 

@@ -50,6 +50,9 @@ test("one whole card and two shares of 0.45 are 1.9 of 3 GPUs", async ({ page })
     ["python3", "-", /^ocr-/, "serving", "-", "-", /-001$/, "GPU 0", used, "-", "-"],
   ]);
   await checkPage(page, "pod");
+
+  await page.goto("/jobs?cluster=sim-dune-shared");
+  await expect(page.getByRole("row", { name: "serving/ocr" }).getByRole("cell").last()).toHaveText("0.32");
 });
 
 const NODES = [
@@ -99,6 +102,10 @@ test("a card cut by MIG is as busy as its instances, weighted by their size", as
   }));
   await page.goto(`/clusters/sim-dune-sliced/nodes/sim-dune-sliced-gpu-000/gpus/0?${range}`);
   await expectLegends(page, { "GPU Utilization": [`GPU 0 ${quantity(sum(shares), "ratio")}`] });
+  const cells = (await panel(page, "Utilization over the Range")).getByRole("cell");
+  await expect(cells).toContainText(["GPU 0", "%", "%", "%"]);
+  const [least = NaN, , most = NaN] = (await cells.allTextContents()).slice(1).map(parseFloat);
+  expect(least - 0.1 <= 100 * sum(shares) && 100 * sum(shares) <= most + 0.1).toBe(true);
 });
 
 test("a node's charts end at what its agent sent for each card", async ({ page }) => {

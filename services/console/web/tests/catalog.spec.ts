@@ -132,6 +132,11 @@ for (const [title, senders] of Object.entries(SENDERS)) {
       "GPU Memory Details",
       [0, 1].map((gpu) => [`GPU ${gpu}`, `GPU-${gpu}`, /H100/, "20 GiB", "80 GiB", "25%"]),
     );
+    await expectRows(
+      page,
+      "Utilization over the Range",
+      ["75%", "25%"].map((busy, gpu) => [`GPU ${gpu}`, busy, busy, busy, "-", "-", "-"]),
+    );
     await expectRows(page, "GPU Pod Details", [["train-0", "ml", "a", "2", "160 GiB", "40 GiB", "-"]]);
     await expect(await panel(page, "BAR1 Used")).toContainText("is not arriving");
 

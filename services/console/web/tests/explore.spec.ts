@@ -2,12 +2,15 @@
 
 import { randomBytes } from "node:crypto";
 
+import type { Page } from "@playwright/test";
+
 import { button, exported } from "./support/forms";
-import { attributes, type Labels, newCluster } from "./support/server";
+import { attributes, type Gauge, type Labels, newCluster } from "./support/server";
 import { checkPage, expect, test } from "./support/test";
 
 const MARKUP = '<img src=x onerror="alert(1)">';
 const nanos = (ms: number) => `${ms}000000`;
+const matching = (page: Page) => page.getByRole("list", { name: "Matching lines" }).getByRole("listitem");
 
 function logs(resource: Labels, lines: [time: number, body: string, level?: string][]) {
   const logRecords = lines.map(([time, stringValue, severityText]) => ({
@@ -41,28 +44,43 @@ test("PromQL is completed, run and exported, and a drag opens the node's logs", 
     [
       ["queue", { node: "calm", note: MARKUP }, 1.25],
       ["queue", { node: "busy" }, (seconds) => (seconds * 1000 === peak ? 90 : 2)],
+      ["load", { instance: "10.0.0.7:9100" }, 1],
+      ["node_uname_info", { instance: "10.0.0.7:9100", nodename: "calm" }, 1],
+      ...Array.from({ length: 61 }, (_, shard): Gauge => ["shards", { shard: String(shard) }, 1]),
     ],
     Array.from({ length: 11 }, (_, back) => end - (10 - back) * 60_000),
   );
   await cluster.send("logs", logs({ "k8s.node.name": "busy" }, [[peak, "the cause"]]));
   await cluster.send("logs", logs({ "k8s.node.name": "calm" }, [[peak, "unrelated"]]));
 
-  const query = encodeURIComponent(`queue{cluster="${cluster.id}"}`);
-  await page.goto(`/explore/metrics?query=${query}&from=${end - 600_000}&to=${end}`);
+  const run = (metric: string) =>
+    page.goto(
+      `/explore/metrics?query=${encodeURIComponent(`${metric}{cluster="${cluster.id}"}`)}&from=${end - 600_000}&to=${end}`,
+    );
+  await run("queue");
   await expect(page.getByRole("row", { name: "calm" })).toContainText(/<img src=x .*1\.25$/);
   await expect(page.locator("main img")).toHaveCount(0);
   expect(await exported(page)).toContain('node=""busy""}",2\r\n');
 
-  const plot = page.getByRole("figure", { name: "Result" }).locator(".u-over");
-  const { width } = (await plot.boundingBox()) ?? { width: 0 };
-  await plot.hover({ position: { x: 0.4 * width, y: 50 } });
-  await page.mouse.down();
-  await plot.hover({ position: { x: 0.6 * width, y: 50 } });
-  await page.mouse.up();
-  await expect(page.getByLabel("Node", { exact: true })).toHaveValue("busy");
-  await expect(page.getByRole("list", { name: "Matching lines" }).getByRole("listitem")).toHaveText([
-    /the cause$/,
-  ]);
+  const expectDragToFind = async (node: string, line: RegExp) => {
+    await expect(page.getByRole("link", { name: "Logs at spike" })).toHaveAttribute(
+      "href",
+      new RegExp(`node=${node}&`),
+    );
+    const plot = page.getByRole("figure", { name: "Result" }).locator(".u-over");
+    const { width } = (await plot.boundingBox()) ?? { width: 0 };
+    await plot.hover({ position: { x: 0.4 * width, y: 50 } });
+    await page.mouse.down();
+    await plot.hover({ position: { x: 0.6 * width, y: 50 } });
+    await page.mouse.up();
+    await expect(page.getByLabel("Node", { exact: true })).toHaveValue(node);
+    await expect(matching(page)).toHaveText([line]);
+  };
+  await expectDragToFind("busy", /the cause$/);
+  await run("load");
+  await expectDragToFind("calm", /unrelated$/);
+  await run("shards");
+  await expect(page.getByText("draws only the first 60 of 61 series")).toBeVisible();
 });
 
 test("logs are searched, counted, seen in context and followed, and stay text", async ({ page }) => {
@@ -79,7 +97,7 @@ test("logs are searched, counted, seen in context and followed, and stay text", 
       [now - 10_000, "\u001b[32mafter\u001b[0m"],
     ]),
   );
-  const lines = page.getByRole("list", { name: "Matching lines" }).getByRole("listitem");
+  const lines = matching(page);
   await page.goto(`/explore/logs?cluster=${cluster.id}&node=${encodeURIComponent(node)}`);
   await expect(lines).toHaveText([/after$/, /NCCL/, /another pod$/, /before$/]);
   await expect(page.getByText("4 in all")).toBeVisible();
@@ -105,10 +123,13 @@ test("logs are searched, counted, seen in context and followed, and stay text", 
   await button(page, "Edit as LogQL").click();
   await page.getByLabel("LogQL query").fill(`{cluster="${cluster.id}"} |= `);
   await page.keyboard.press("Enter");
-  await expect(page.getByRole("alert")).toBeVisible();
+  const complaint = await page.getByRole("alert").textContent();
+  await button(page, "Live tail").click();
+  await expect(page.getByRole("region", { name: "Newest first" })).toBeHidden();
+  await expect(page.getByRole("alert")).toHaveText(complaint ?? "a complaint");
+  await expect(page.getByText("Trying again")).toBeHidden();
   await page.getByLabel("LogQL query").fill(`{cluster="${cluster.id}"} |= "tick"`);
   await page.keyboard.press("Enter");
-  await button(page, "Live tail").click();
   await expect(page.getByText("Following")).toBeVisible();
   await cluster.send(
     "logs",
@@ -122,6 +143,79 @@ test("logs are searched, counted, seen in context and followed, and stay text", 
   await expect(page.locator("main img")).toHaveCount(0);
 });
 
+test("a search counts only its range, reads through colours, and keeps what is typed or open", async ({
+  page,
+}) => {
+  const cluster = await newCluster("counts");
+  const end = Math.floor(Date.now() / 60_000 - 1) * 60_000;
+  const at = (seconds: number) => end - seconds * 1000;
+  const stream = (labels: Labels, lines: [number, string, Labels?][]) => ({
+    stream: labels,
+    values: lines.map(([time, ...rest]) => [nanos(time), ...rest]),
+  });
+  const steps = Array.from({ length: 900 }, (_, step): [number, string] => [at(900 - step), `step ${step}`]);
+  await cluster.send("loki", {
+    streams: [
+      stream({ app: "train" }, steps),
+      // Its labels include all of the first stream's, and `pod` is metadata in the third.
+      stream({ app: "train", pod: "p" }, [[at(450.5), "\u001b[31mNCCL\u001b[0m timeout"]]),
+      stream({ app: "other" }, [
+        [at(1000), "first"],
+        [at(999), "second", { pod: "p" }],
+      ]),
+    ],
+  });
+  const [lines, search] = [matching(page), `/explore/logs?cluster=${cluster.id}`];
+  // One line a second, and no range begins or ends on a round step.
+  for (const [from, to, count] of [
+    [at(67), at(7), 60],
+    [at(7200), at(843), 59],
+    [at(20 * 86_400), at(841), 61],
+  ]) {
+    await page.goto(`${search}&from=${from}&to=${to}`);
+    await expect(page.getByText(`${count} in all`)).toBeVisible();
+    await expect(lines).toHaveCount(count ?? 0);
+  }
+
+  const context = page.getByRole("list", { name: "Context" }).getByRole("listitem");
+  const showContext = async (text: string) => {
+    await page.goto(`${search}&contains=${text}`);
+    await lines.locator("summary").click();
+    await button(page, "Show context").click();
+  };
+  await showContext("second");
+  await expect(context).toHaveText([/first$/, /second$/]);
+  await showContext("step 450");
+  await expect(context).toHaveText(steps.slice(425, 476).map(([, text]) => new RegExp(`${text}$`)));
+  for (const seen of [page.getByRole("heading", { name: "Context" }), page.locator("dialog [aria-current]")])
+    await expect(seen).toBeInViewport();
+
+  await page.goto(`${search}&contains=NCCL timeout`);
+  await expect(lines.locator("mark")).toHaveText("NCCL timeout");
+  expect(await exported(page)).toContain(',"NCCL timeout"\r\n');
+  await page.getByLabel("Warnings and errors").check();
+  await expect(page.getByText("Lines whose sender gave no level are left out")).toBeVisible();
+
+  await page.getByLabel("Text to find").fill("unsent");
+  await button(page, "Edit as LogQL").click();
+  await expect(page.getByLabel("LogQL query")).toHaveValue(/\|= "unsent"/);
+  await page.getByLabel("LogQL query").fill("{half written");
+  await button(page, "Back to filters").click();
+  await expect(page.getByLabel("Text to find")).toHaveValue("unsent");
+  await button(page, "Edit as LogQL").click();
+  await expect(page.getByLabel("LogQL query")).toHaveValue("{half written");
+
+  await page.clock.install();
+  await page.goto(search);
+  await lines.first().locator("summary").click();
+  const flood = Array.from({ length: 150 }, (_, line): [number, string] => [end + line, `flood ${line}`]);
+  await cluster.send("loki", { streams: [stream({ app: "train" }, flood)] });
+  await page.clock.fastForward(15_000);
+  await expect(lines.first()).toContainText(/step 899.*Newer lines wait/);
+  await lines.first().locator("summary").click();
+  await expect(lines.first()).toContainText("flood 149");
+});
+
 test("a node is found under each name that its shippers give it", async ({ page }) => {
   const cluster = await newCluster("names");
   const now = Date.now();
@@ -132,8 +226,7 @@ test("a node is found under each name that its shippers give it", async ({ page 
   }));
   await cluster.send("loki", { streams });
   await page.goto(`/explore/logs?cluster=${cluster.id}&node=n1`);
-  const lines = page.getByRole("list", { name: "Matching lines" }).getByRole("listitem");
-  await expect(lines).toHaveText([/by Promtail n1$/, /by OTLP$/]);
+  await expect(matching(page)).toHaveText([/by Promtail n1$/, /by OTLP$/]);
 });
 
 test("the demo's logs and events, and from a line to its trace", async ({ page }) => {
@@ -190,4 +283,39 @@ test("a waterfall places each span, even one without a parent or in a cycle", as
   await rows.nth(3).click();
   await expect(page.getByText("out of memory")).toBeVisible();
   await expect(page.locator("main img")).toHaveCount(0);
+});
+
+test("a trace's durations keep their seconds, and its logs are found by field and by text", async ({
+  page,
+}) => {
+  const cluster = await newCluster("long-trace");
+  const [traceId, start] = [`00${randomBytes(15).toString("hex")}`, Date.now() - 180_000];
+  const spans = [119, 61].map((seconds, index) => ({
+    traceId,
+    spanId: String(index + 1).repeat(16),
+    parentSpanId: index ? "1".repeat(16) : "",
+    name: index ? "child" : "root",
+    startTimeUnixNano: nanos(start),
+    endTimeUnixNano: nanos(start + seconds * 1000),
+  }));
+  const logRecords = [
+    { traceId, body: { stringValue: "in its field" } },
+    { body: { stringValue: `in its text: ${traceId}` } },
+    { traceId, body: { stringValue: `in both: ${traceId}` } },
+    { traceId: "ab".repeat(16), body: { stringValue: "of another" } },
+  ].map((record, index) => ({ ...record, timeUnixNano: nanos(start + index) }));
+  await Promise.all([
+    cluster.send("traces", { resourceSpans: [{ scopeSpans: [{ spans }] }] }),
+    cluster.send("logs", { resourceLogs: [{ scopeLogs: [{ logRecords }] }] }),
+  ]);
+  await page.goto(`/explore/traces?cluster=${cluster.id}`);
+  await expect(page.getByRole("row", { name: "root" })).toContainText(/21 min 59 s$/);
+  await page.getByRole("link", { name: "root" }).click();
+  await expect(page.getByRole("list", { name: "Spans" }).locator("summary")).toContainText([
+    "1 min 59 s",
+    "1 min 1 s",
+  ]);
+  const lines = page.getByRole("region", { name: "Logs that name this trace" }).getByRole("listitem");
+  await expect(lines).toContainText(["in both", "in its text", "in its field"]);
+  await expect(lines).toHaveCount(3);
 });

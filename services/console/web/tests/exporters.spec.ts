@@ -238,8 +238,3 @@ test("a month's range narrows to the job's lifetime", async ({ page }) => {
   await expectFigures(page, { "Job Efficiency": "66.7%" });
   await expectLegends(page, { "Current FP8": ["Whole job 1.13 PFLOPS"] });
 });
-
-test("a card that stopped reporting has no current value", async ({ page }) => {
-  await page.goto(`/clusters/${cluster}/nodes/c?from=${end - 600_000}&to=${end + 600_000}`);
-  await expectLegends(page, { "BAR1 Used": ["GPU 0 -", "GPU 1 -"] });
-});

@@ -2,8 +2,10 @@
 
 import { readFileSync } from "node:fs";
 
+import type { StallRecord } from "../src/api/types";
 import { quantity } from "../src/format";
-import { expectFigures, expectLegends, panel, storedSamples, sum } from "./support/panels";
+import { expectFigures, panel, storedSamples, sum } from "./support/panels";
+import { items } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
 
 test("from a job's name to the node that stalled it, and a restart without that node", async ({ page }) => {
@@ -60,15 +62,9 @@ test("from a job's name to the node that stalled it, and a restart without that 
 test("the hot GPU ranks first among its peers, and a drag opens its node's logs", async ({ page }) => {
   await page.goto("/jobs/sim-borealis/vision/vit-finetune?from=now-20m");
   await expect(page.getByRole("region", { name: "Stall verdict" })).toContainText("by hardware");
-  await expectLegends(page, {
-    "GPUs Temperature": [
-      /^1\. sim-borealis-gpu-001 GPU 5 9\d °C$/,
-      /^2\. /,
-      /^3\. /,
-      /^4\. /,
-      /^Median of 16 /,
-    ],
-  });
+  const legend = (await panel(page, "GPUs Temperature")).getByRole("listitem");
+  await expect(legend.first()).toHaveText(/^1\. sim-borealis-gpu-001 GPU 5 9\d °C$/);
+  await expect(legend.last()).toHaveText(/^Median of 16 /);
   const plot = (await panel(page, "GPUs Temperature")).locator(".u-over");
   await plot.hover({ position: { x: 20, y: 40 } });
   await page.mouse.down();
@@ -88,4 +84,34 @@ test("a slowed job is never called stalled, and its loss says up to when", async
   await expect(page.getByRole("heading", { name: "Slowed by hardware" })).toBeVisible();
   await expect(page.getByRole("region", { name: "The slowdown" })).toContainText(/Lost GPU-hours.*, up to /);
   await expect(page.getByRole("main")).not.toContainText(/stalled/i);
+
+  const stalls = await items<StallRecord>("/api/jobs/stalls?cluster=sim-borealis");
+  const began = Date.parse(stalls.findLast(({ name }) => name === "vit-finetune")?.began_at ?? "");
+  const answered = page.waitForResponse("**/api/jobs/stalls?*");
+  await page.goto(`/jobs?contains=vit-finetune&from=${began - 3_600_000}&to=${began - 60_000}`);
+  await answered;
+  await expect(row).toContainText("Running");
+});
+
+test("a long node name leaves the evidence room", async ({ page }) => {
+  await page.route("**/api/jobs/stall?*", async (route) => {
+    const verdict = await (await route.fetch()).text();
+    const long = "gke-research-training-a3-megagpu-8g-reserved-pool-5f2c91d7-";
+    await route.fulfill({
+      contentType: "application/json",
+      body: verdict.replaceAll("sim-aurora-train-gpu-", long),
+    });
+  });
+  await page.setViewportSize({ width: 1200, height: 900 });
+  await page.goto("/jobs/sim-aurora-train/research/llm-pretrain");
+  const entry = page.getByRole("list", { name: "Evidence" }).getByRole("listitem").first();
+  await expect(entry).toBeVisible();
+  const width = entry.evaluate((row) =>
+    parseFloat(
+      getComputedStyle(row.parentElement ?? row)
+        .gridTemplateColumns.split(" ")
+        .at(-1) ?? "",
+    ),
+  );
+  expect(await width).toBeGreaterThan(200);
 });

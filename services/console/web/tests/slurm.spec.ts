@@ -66,17 +66,19 @@ test("each sender's label gives a job its own cards, and a free card is not allo
     ],
     Array.from({ length: 11 }, (_, step) => end - (10 - step) * 30_000),
   );
+  // A second card of job 7 on this node has been silent for a quarter of an hour.
+  await cluster.metrics(dcgm("a", "3", 10, { hpc_job: "7" }), [end - 900_000]);
   await page.goto(`/clusters/${cluster.id}/nodes/free?${range}`);
   await expectFigures(page, { "Allocated GPUs": "0 of 1" });
   await page.goto(`/clusters/${cluster.id}?${range}`);
   await expectFigures(page, {
     "Total GPU Nodes": "4",
-    "Allocated GPUs": "4 of 6",
-    "Allocated GPU Memory": "8 GiB of 12 GiB",
+    "Allocated GPUs": "5 of 7",
+    "Allocated GPU Memory": "10 GiB of 14 GiB",
   });
   await expect(page.getByRole("heading", { name: "Slurm Job Details" })).toBeVisible();
   await expectRows(page, "Slurm Job Details", [
-    ["7", "a", "1", "1 GiB"],
+    ["7", "a", "2", "1 GiB"],
     ["7", "b", "1", "1 GiB"],
     ["7", "c", "1", "1 GiB"],
     ["77", "a", "1", "1 GiB"],

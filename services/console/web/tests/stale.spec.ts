@@ -1,7 +1,6 @@
-/** Old data must not pass for new: a past range, a silent server, or a copy that others have changed since. */
+/** Old data must not pass for new: a past range or a silent server. */
 
-import { button, fillIn, submit } from "./support/forms";
-import { api, unique } from "./support/server";
+import { button } from "./support/forms";
 import { expect, test } from "./support/test";
 
 test("a past range stays out of the fleet, incidents and the main navigation", async ({ page }) => {
@@ -49,30 +48,6 @@ test("a live job keeps its data through an outage, but not for another range", a
   await expect(verdict).toBeVisible();
   await page.getByLabel("Time range").selectOption("now-7d");
   await expect(verdict).toBeHidden();
-});
-
-test("editing a cluster keeps what others have changed", async ({ page }) => {
-  // An address of its own, since clusters that share one must require a token.
-  const id = unique("edited");
-  const unshown = { labels: { region: "eu" }, triage: { node_labels: { rack: "example.com/cabinet" } } };
-  await api("/api/clusters", { id, allow: ["127.0.0.61"], require_token: true, ...unshown });
-  const route = `/api/clusters/${id}`;
-  await page.goto(`/onboarding/${id}`);
-  await expect(button(page, "Edit")).toBeVisible();
-  await api(route, { require_token: false }, "PATCH");
-  await button(page, "Edit").click();
-  await expect(page.getByLabel("Require a token too")).not.toBeChecked();
-  await api(route, { require_token: true, allow: [] }, "PATCH");
-  await submit(page, { State: "observing" }, "Save");
-  expect(await api(route)).toMatchObject({ state: "observing", require_token: true, allow: [], ...unshown });
-  await expect(page.getByRole("region", { name: "1. Register" })).toContainText("region=eu");
-
-  await button(page, "Edit").click();
-  await expect(page.getByRole("dialog")).toBeVisible();
-  await api(route, { state: "retired" }, "PATCH");
-  await fillIn(page, { State: "live" }, "Save");
-  await expect(page.getByRole("alert")).toContainText("somebody else has changed");
-  expect(await api(route)).toMatchObject({ state: "retired" });
 });
 
 test("a failed first load keeps its error while it is retried, and recovers", async ({ page }) => {

@@ -20,7 +20,7 @@ export type PrometheusResult =
 export interface LogStream {
   stream: Labels;
   /** Nanoseconds since 1970, and a line. */
-  values: [string, string][];
+  values: { 0: string; 1: string }[];
 }
 
 type LokiResult =

@@ -3,7 +3,7 @@
 import { useEffect, useState } from "react";
 
 import { type SearchParams, url } from "../url";
-import { get } from "./client";
+import { client, dataOf, get } from "./client";
 import type { Labels, LogStream } from "./datasources";
 import { quoted, type Series, type TimeSpan } from "./prometheus";
 import { useApiQuery } from "./query";
@@ -14,6 +14,7 @@ export interface LogLine {
   key: string;
   ns: bigint;
   ms: number;
+  /** Without colour codes. */
   body: string;
   /** Those of its stream, its metadata, and what a parser found. */
   labels: Labels;
@@ -23,6 +24,9 @@ export const EVENT_SERVICE = "kubernetes-events";
 const DAY_MS = 86_400_000;
 const TAIL_LINES = 1000;
 const RECONNECT_MS = 3000;
+/** A terminal's, as a regular expression that both JavaScript and RE2 read. */
+export const COLOUR_CODE = String.raw`\x1b\[[\d;]*[mK]`;
+const COLOUR_CODES = new RegExp(COLOUR_CODE, "g");
 
 /** What shippers call each field of a resource, the commonest first. */
 export const LABEL_ALIASES = {
@@ -54,13 +58,13 @@ export const labelMatcher = (name: string, value: string): string => `${name}=${
 const seconds = (ms: number) => (ms / 1000).toFixed(3);
 export const lokiRange = ({ start, end }: TimeSpan) => ({ start: seconds(start), end: seconds(end) });
 
-const newestFirst = (a: LogLine, b: LogLine) => Number(b.ns - a.ns);
+export const newestFirst = (a: LogLine, b: LogLine) => Number(b.ns - a.ns);
 
 function flatten(streams: LogStream[]): LogLine[] {
   const repeats = new Map<string, number>();
   const lines = streams.flatMap(({ stream: labels, values }) =>
-    values.map(([time, body]) => {
-      const identity = JSON.stringify([time, labels, body]);
+    values.map(({ 0: time, 1: text }) => {
+      const [identity, body] = [JSON.stringify([time, labels, text]), text.replace(COLOUR_CODES, "")];
       const repeat = repeats.get(identity) ?? 0;
       repeats.set(identity, repeat + 1);
       const ns = BigInt(time);
@@ -75,28 +79,57 @@ export async function findLines(
   query: string,
   params: SearchParams,
   signal: AbortSignal,
+  headers?: Record<string, string>,
 ): Promise<LogLine[]> {
-  const { data } = await get("/loki/api/v1/query_range", { query: { query, ...params } }, signal);
+  const request = { params: { query: { query, ...params } }, headers, signal };
+  const { data } = await dataOf(client.GET("/loki/api/v1/query_range", request));
   if (data.resultType !== "streams")
     throw new Error("this query gives numbers: leave out its aggregation to see the lines");
   return flatten(data.result);
 }
 
-/** Lines in each step, by level. A count stands at the middle of its step. */
-export async function countLines(query: string, span: TimeSpan, stepMs: number, signal: AbortSignal) {
-  const round = (ms: number) => Math.ceil(ms / stepMs) * stepMs;
-  const step = `${stepMs / 1000}s`;
+/** For `findLines`: each line's labels are then those of its stream alone. */
+export const STREAM_LABELS_ONLY = { "X-Loki-Response-Encoding-Flags": "categorize-labels" };
+
+/** Lines in each window of `lengthMs` from `start` to `end`, by level, at the window's end. */
+async function countWindows(query: string, { start, end }: TimeSpan, lengthMs: number, signal: AbortSignal) {
+  if (start >= end) return [];
+  // A search has its start and not its end, and LogQL's windows are the other way round.
+  const justBefore = (ms: number) => String(BigInt(ms) * 1_000_000n - 1n);
   const params = {
     // The line break ends a comment at the end of the query.
-    query: `sum by (detected_level) (count_over_time(${query}\n[${step}]))`,
-    step,
-    ...lokiRange({ start: round(span.start), end: round(span.end) }),
+    query: `sum by (detected_level) (count_over_time(${query}\n[${lengthMs}ms]))`,
+    step: `${lengthMs}ms`,
+    start: justBefore(start + lengthMs),
+    end: justBefore(end),
   };
   const { data } = await get("/loki/api/v1/query_range", { query: params }, signal);
   if (data.resultType !== "matrix") throw new Error("this query gives no counts");
   return data.result.map(({ metric, values }): Series => ({
     labels: metric,
-    points: values.map(({ 0: time, 1: count }) => [time * 1000 - stepMs / 2, Number(count)]),
+    points: values.map(({ 0: time, 1: count }) => [Math.round(time * 1000) + 1, Number(count)]),
+  }));
+}
+
+/** The span's lines in each round step, by level. The first and last steps count only what is within the span. */
+export async function countLines(
+  query: string,
+  { start, end }: TimeSpan,
+  stepMs: number,
+  signal: AbortSignal,
+) {
+  const roundUp = (ms: number) => Math.ceil(ms / stepMs) * stepMs;
+  const first = Math.min(end, roundUp(start));
+  const last = Math.max(first, end - (end % stepMs));
+  const parts = await Promise.all([
+    countWindows(query, { start, end: first }, first - start, signal),
+    countWindows(query, { start: first, end: last }, stepMs, signal),
+    countWindows(query, { start: last, end }, end - last, signal),
+  ]);
+  // A count stands at the middle of its step.
+  return parts.flat().map(({ labels, points }): Series => ({
+    labels,
+    points: points.map(([time, count]) => [roundUp(time) - stepMs / 2, count]),
   }));
 }
 

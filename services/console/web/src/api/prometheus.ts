@@ -14,6 +14,8 @@ export interface TimeSpan {
 
 const STEPS_S = [15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 const MAX_POINTS = 300;
+/** How far before the end of its range the last point of a series may be. */
+export const LAST_POINT_MS = 30_000;
 
 export function stepMs({ start, end }: TimeSpan): number {
   return 1000 * (STEPS_S.find((step) => (end - start) / 1000 / step <= MAX_POINTS) ?? 7 * 86_400);
@@ -50,13 +52,25 @@ export function queryInstant(query: string, timeMs: number, signal?: AbortSignal
   return evaluate("query", { query, time: String(timeMs / 1000) }, signal);
 }
 
-/** Steps fall on round times, so that lines keep their shape as a live range moves. */
-export function queryRange(query: string, span: TimeSpan, signal?: AbortSignal): Promise<Series[]> {
+/**
+ * Steps fall on round times, so that lines keep their shape as a live range moves. The end is a point too, since the
+ * last round time can be hours before it, and before all the data of a new cluster.
+ */
+export async function queryRange(query: string, span: TimeSpan, signal?: AbortSignal): Promise<Series[]> {
   const step = stepMs(span);
-  const start = Math.floor(span.start / step) * step;
   const seconds = (ms: number) => String(ms / 1000);
-  const form = { query, start: seconds(start), end: seconds(span.end), step: seconds(step) };
-  return evaluate("query_range", form, signal);
+  const from = (start: number) =>
+    evaluate(
+      "query_range",
+      { query, start: seconds(start), end: seconds(span.end), step: seconds(step) },
+      signal,
+    );
+  const starts = [span.start - (span.start % step), ...(span.end % step > LAST_POINT_MS ? [span.end] : [])];
+  const parts = (await Promise.all(starts.map(from))).flat();
+  return [...Map.groupBy(parts, ({ labels }) => formatLabels(labels)).values()].map((same) => ({
+    labels: same[0]?.labels ?? {},
+    points: same.flatMap(({ points }) => points),
+  }));
 }
 
 export function formatLabels(labels: Labels): string {

@@ -4,7 +4,7 @@ import "./chart.css";
 import { useEffect, useMemo, useRef, useState } from "react";
 import type uPlot from "uplot";
 
-import { stepMs, type TimeSpan } from "../api/prometheus";
+import { LAST_POINT_MS, stepMs, type TimeSpan } from "../api/prometheus";
 import type { Resource } from "../api/resource";
 import { dateTime, quantity, type Unit } from "../format";
 import { Link } from "../router/Link";
@@ -21,6 +21,7 @@ interface Props {
   span: TimeSpan;
   unit?: Unit;
   height?: number;
+  /** Counts, whose legend has their sum. */
   bars?: boolean;
   /** The time between points, if it is not that of `queryRange`. */
   step?: number;
@@ -84,8 +85,12 @@ export function TimeChart(props: Props) {
   const hoveredTime = hover && data[0][hover.index];
   // Lines that stopped well before the end have no current value.
   const last = data[0].length - 1;
-  const shown = hover?.index ?? ((data[0][last] ?? 0) >= span.end - step - LAG_MS ? last : undefined);
-  const valueOf = (index: number) => (shown === undefined ? undefined : data[index + 1]?.[shown]);
+  const shown =
+    hover?.index ?? ((data[0][last] ?? 0) >= span.end - LAST_POINT_MS - LAG_MS ? last : undefined);
+  const valueOf = (index: number) => {
+    if (bars && !hover) return lines[index]?.points.reduce((sum, [, count]) => sum + count, 0);
+    return shown === undefined ? undefined : data[index + 1]?.[shown];
+  };
   const listed = lines.map((line, index) => ({ line, index }));
   const legend = listed.filter(({ index }) => index < LEGEND_LINES || index === hover?.line);
   const peak = useMemo(() => {
@@ -117,7 +122,7 @@ export function TimeChart(props: Props) {
               onMouseLeave={() => plot.current?.setSeries(null, { focus: true })}
             >
               <i style={{ background: `var(--${colourName(line, index)})` }} />
-              <span title={line.name}>{line.name}</span> <b>{quantity(valueOf(index), unit)}</b>
+              <span>{line.name}</span> <b>{quantity(valueOf(index), unit)}</b>
             </li>
           ))}
           {lines.length > legend.length && <li>and {lines.length - legend.length} more</li>}

@@ -36,8 +36,10 @@ export function spikeResource(lines: Line[], span: TimeSpan): Resource | undefin
     .sort((a, b) => b.size - a.size);
   const most = moves.find(({ reference }) => !reference);
   if (!most) return undefined;
-  const { cluster, node } = most.resource ?? {};
-  const others = moves.filter(({ resource }) => resource?.cluster !== cluster || resource?.node !== node);
+  const { cluster, node, pod } = most.resource ?? {};
+  const others = moves.filter(
+    ({ resource }) => resource?.cluster !== cluster || resource?.node !== node || resource?.pod !== pod,
+  );
   if (others.length === 0 || most.size > OUTLIER_FACTOR * median(others.map(({ size }) => size)))
     return most.resource;
   return cluster && others.every(({ resource }) => resource?.cluster === cluster) ? { cluster } : undefined;

@@ -1,6 +1,6 @@
 import { useMemo } from "react";
 
-import { medianAndOutliers } from "../chart/outliers";
+import { PeerChart } from "../chart/PeerChart";
 import type { Line } from "../chart/plot";
 import { TimeChart } from "../chart/TimeChart";
 import { byName } from "../format";
@@ -13,24 +13,26 @@ import { defaultResource, legendOf, type PanelProps } from "./view";
 export function ChartView({ panel, view, visible }: PanelProps<ChartPanel>) {
   const queries = panel.lines.map(({ query }) => query);
   const results = usePanelQueries(queries, "range", view, visible);
-  const lines = useMemo(() => {
-    const all = panel.lines.flatMap(({ legend }, index) =>
-      (results.data?.[index] ?? [])
-        .map(({ labels, points }): Line => {
-          const resource = labels.node ? { node: labels.node } : undefined;
-          return { name: legendOf(legend, labels), points, resource };
-        })
-        .sort((a, b) => byName(a.name, b.name)),
-    );
-    return panel.ranked ? medianAndOutliers(all) : all;
-  }, [panel, results.data]);
+  const lines = useMemo(
+    () =>
+      panel.lines.flatMap(({ legend }, index) =>
+        (results.data?.[index] ?? [])
+          .map(({ labels, points }): Line => {
+            const resource = labels.node ? { node: labels.node } : undefined;
+            return { name: legendOf(legend, labels), points, resource };
+          })
+          .sort((a, b) => byName(a.name, b.name)),
+      ),
+    [panel, results.data],
+  );
+  const Chart = panel.ranked ? PeerChart : TimeChart;
   return (
     <QueryBoundary query={results}>
       {() =>
         lines.length === 0 ? (
           <NoData panel={panel} view={view} />
         ) : (
-          <TimeChart
+          <Chart
             label={panel.title}
             lines={lines}
             unit={panel.unit}

@@ -2,7 +2,7 @@ import "./dashboard.css";
 
 import { useId, useState } from "react";
 
-import { capacity, slurmGpus } from "../panels/gpuQueries";
+import { capacity, slurmNodes } from "../panels/gpuQueries";
 import { type Panel, type Section, widthOf } from "../panels/panel";
 import { Badge } from "../ui/Badge";
 import { Icon } from "../ui/Icon";
@@ -16,7 +16,7 @@ import { useVisible } from "./useVisible";
 import type { DashboardView, PanelProps } from "./view";
 import { XidsView } from "./XidsView";
 
-const SCHEDULERS = [`count(${capacity()})`, `count(${slurmGpus})`];
+const SCHEDULERS = [`count(${capacity()})`, `count(${slurmNodes})`];
 
 /** Whether a panel suits the scope's nodes. They are taken for Kubernetes' until Slurm shows. */
 function useApplies(sections: Section[], view: DashboardView): (panel: Panel) => boolean {

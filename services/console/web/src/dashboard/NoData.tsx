@@ -1,6 +1,7 @@
 import type { Labels } from "../api/datasources";
-import { queryInstant } from "../api/prometheus";
+import { queryInstant, stepMs } from "../api/prometheus";
 import { useApiQuery } from "../api/query";
+import { duration } from "../format";
 import { interpolate, type MetricSource, type Panel } from "../panels/panel";
 import { onNodes, select } from "../panels/selectors";
 import { MEMORY_USED } from "../panels/sources";
@@ -8,14 +9,25 @@ import { QueryBoundary } from "../ui/QueryBoundary";
 import { EmptyState } from "../ui/status";
 import type { DashboardView } from "./view";
 
-async function missingSources(
+/** How old a sample may be and still count. */
+const LOOKBACK_MS = 300_000;
+
+interface Missing {
+  source: MetricSource;
+  /** So there is nothing to turn on. */
+  arrivesNow: boolean;
+}
+
+async function firstMissing(
   needs: MetricSource[],
   { scope, span, at = span.end }: DashboardView,
   signal: AbortSignal,
-): Promise<MetricSource[]> {
-  const probe = (source: MetricSource) => interpolate(`count(${select(source)})`, scope, 0, 0);
-  const counts = await Promise.all(needs.map((source) => queryInstant(probe(source), at, signal)));
-  return needs.filter((_, index) => counts[index]?.length === 0);
+): Promise<Missing | null> {
+  const arrives = async (source: MetricSource, time: number) =>
+    (await queryInstant(interpolate(`count(${select(source)})`, scope, 0, 0), time, signal)).length > 0;
+  const arrived = await Promise.all(needs.map((source) => arrives(source, at)));
+  const source = needs.find((_, index) => !arrived[index]);
+  return source ? { source, arrivesNow: await arrives(source, Date.now()) } : null;
 }
 
 async function hasOnlyAmd(
@@ -36,20 +48,30 @@ export function NoData({ panel, view }: { panel: Panel; view: DashboardView }) {
     const isNvidias = panel.needs.some(({ nvidiaOnly }) => nvidiaOnly);
     return isNvidias && (await hasOnlyAmd(view, signal))
       ? ("amd" as const)
-      : missingSources(panel.needs, view, signal);
+      : firstMissing(panel.needs, view, signal);
   });
 
   return (
     <QueryBoundary query={missing}>
       {(found) => {
         if (found === "amd") return <EmptyState title="Not available for AMD cards." />;
-        const [source] = found;
-        return source ? (
-          <EmptyState title="No data">
-            <code>{source.metrics[0]}</code> is not arriving. {source.fix}
+        if (found) {
+          return (
+            <EmptyState title="No data">
+              <code>{found.source.metrics[0]}</code>{" "}
+              {found.arrivesNow
+                ? "arrives now, but did not at that time."
+                : `is not arriving. ${found.source.fix}`}
+            </EmptyState>
+          );
+        }
+        const step = stepMs(view.span);
+        return (
+          <EmptyState title={panel.none ?? "Nothing here at this time."}>
+            {panel.kind === "chart" &&
+              step > LOOKBACK_MS &&
+              `This range is read once in ${duration(step)}. A shorter one may show more.`}
           </EmptyState>
-        ) : (
-          <EmptyState title={panel.none ?? "Nothing here at this time."} />
         );
       }}
     </QueryBoundary>

@@ -1,6 +1,6 @@
 import { useState } from "react";
 
-import { type Series, stepMs } from "../api/prometheus";
+import { type Series, stepMs, valueOf } from "../api/prometheus";
 import { byName, dateTime, duration } from "../format";
 import type { StateMapping, StateTimelinePanel } from "../panels/panel";
 import { Badge } from "../ui/Badge";
@@ -17,12 +17,14 @@ interface Segment {
   state: StateMapping;
 }
 
+/** A point stands for the step that ends at it. */
 function segments({ points }: Series, states: StateMapping[], step: number): Segment[] {
   const found: Segment[] = [];
-  for (const [time, value] of points) {
+  for (const [end, value] of points) {
     const [last, state] = [found.at(-1), states.find((each) => each.value === value)];
-    if (last && last.state === state && last.end === time) last.end = time + step;
-    else if (state) found.push({ start: time, end: time + step, state });
+    const start = Math.max(end - step, last?.end ?? 0);
+    if (last && last.state === state && last.end === start) last.end = end;
+    else if (state) found.push({ start, end, state });
   }
   return found;
 }
@@ -30,9 +32,11 @@ function segments({ points }: Series, states: StateMapping[], step: number): Seg
 const criticalMs = (row: Segment[]) =>
   row.reduce((sum, { start, end, state }) => sum + (state.tone === "critical" ? end - start : 0), 0);
 
-/** One strip for each series, those with the most trouble first. */
+/** One strip for each series, those with the most trouble first. Its badge is the state at the end of the range. */
 export function StateTimelineView({ panel, view, visible }: PanelProps<StateTimelinePanel>) {
-  const results = usePanelQueries([panel.query], "range", view, visible);
+  const results = usePanelQueries([panel.perStep ?? panel.query], "range", view, visible);
+  const atEnd = { scope: view.scope, span: { ...view.span, end: view.rangeEnd ?? view.span.end } };
+  const latest = usePanelQueries([panel.query], "instant", atEnd, visible);
   const [all, setAll] = useState(false);
   const { start, end } = view.span;
   const percent = (time: number) => Math.min(100, Math.max(0, (100 * (time - start)) / (end - start)));
@@ -44,9 +48,21 @@ export function StateTimelineView({ panel, view, visible }: PanelProps<StateTime
       title={`${stretch.state.text} from ${dateTime(stretch.start)} for ${duration(stretch.end - stretch.start)}`}
     />
   );
+  const badge = (now: Series[], name: string) => {
+    const value = valueOf(now.find(({ labels }) => legendOf(panel.legend, labels) === name));
+    const { text = "Not reported", tone = "unknown" } =
+      panel.states.find((each) => each.value === value) ?? {};
+    return <Badge tone={tone}>{text}</Badge>;
+  };
+  const both = {
+    ...results,
+    data: results.data && latest.data && [...results.data, ...latest.data],
+    error: results.error ?? latest.error,
+    superseded: results.superseded || latest.superseded,
+  };
   return (
-    <QueryBoundary query={results}>
-      {([series = []]) => {
+    <QueryBoundary query={both}>
+      {([series = [], now = []]) => {
         if (series.length === 0) return <NoData panel={panel} view={view} />;
         const rows = series
           .map((each) => ({
@@ -59,11 +75,11 @@ export function StateTimelineView({ panel, view, visible }: PanelProps<StateTime
             <ul className="states">
               {rows.slice(0, all ? undefined : SHOWN).map(({ name, row }) => (
                 <li key={name}>
-                  <span title={name}>{name}</span>
+                  <span>{name}</span>
                   <div role="img" aria-label={row.map(({ state }) => state.text).join(", then ")}>
                     {row.map(strip)}
                   </div>
-                  <Badge tone={row.at(-1)?.state.tone}>{row.at(-1)?.state.text}</Badge>
+                  {badge(now, name)}
                 </li>
               ))}
             </ul>

@@ -10,6 +10,8 @@ export interface DashboardView {
   span: TimeSpan;
   /** When figures are read, if not at the end of the span. */
   at?: number;
+  /** The end of the range, where the span was cut short. */
+  rangeEnd?: number;
   annotations?: Annotation[];
   /** The node whose logs a drag opens when no line stands out. */
   suspect?: string | null;

@@ -18,18 +18,33 @@ import { useTheme } from "../ui/theme";
 import { HEALTH, HEALTHS } from "./badges";
 import { cellAt, type CellIndex, cellsOf, drawCell, drawMap, layOut, palette } from "./healthMapCanvas";
 
-export function countGpus(nodes: MapNode[]): Record<Health, number> {
-  const counts = { critical: 0, warning: 0, repair: 0, unknown: 0, healthy: 0 };
-  for (const { gpus } of nodes) gpus.forEach(({ 1: health }) => (counts[health] += 1));
+/** The map's cells of one health. A node whose GPUs are not known is one cell, and no GPU. */
+export interface CellCount {
+  gpus: number;
+  nodes: number;
+}
+
+export function countCells(nodes: MapNode[]): Record<Health, CellCount> {
+  const none = () => ({ gpus: 0, nodes: 0 });
+  const counts = { critical: none(), warning: none(), repair: none(), unknown: none(), healthy: none() };
+  for (const { gpus, health } of nodes) {
+    if (gpus.length === 0) counts[health].nodes += 1;
+    gpus.forEach(({ 1: health }) => (counts[health].gpus += 1));
+  }
   return counts;
 }
 
+/** Such as "3", "1 node" or "3 GPUs + 1 node". */
+export function describeCount({ gpus, nodes }: CellCount): string {
+  if (nodes === 0) return number(gpus);
+  return gpus === 0 ? plural(nodes, "node") : `${plural(gpus, "GPU")} + ${plural(nodes, "node")}`;
+}
+
 export function describeCounts(nodes: MapNode[]): string {
-  const counts = countGpus(nodes);
-  const present = HEALTHS.filter((health) => counts[health]);
-  return present
+  const counts = countCells(nodes);
+  return HEALTHS.filter((health) => counts[health].gpus + counts[health].nodes > 0)
     .map((health) =>
-      `${number(counts[health])} ${HEALTH[health].word.toLowerCase()}`.replaceAll(" ", "\u00a0"),
+      `${describeCount(counts[health])} ${HEALTH[health].word.toLowerCase()}`.replaceAll(" ", "\u00a0"),
     )
     .join(", ");
 }

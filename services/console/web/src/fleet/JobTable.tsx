@@ -16,7 +16,7 @@ interface Props {
   label: string;
   jobs: Job[];
   empty: ReactNode;
-  /** Those that are stalled or slowed now, which come first. */
+  /** Those that are stalled or slowed, which come first. */
   stalled: StallRecord[] | undefined;
   /** For half a page. */
   brief?: boolean;
@@ -72,7 +72,7 @@ export function JobTable({ jobs, stalled = [], brief, ...table }: Props) {
       },
     },
     ...(brief ? [] : details),
-    { title: "GPUs", numeric: true, value: ({ gpus }) => gpus },
+    { title: "GPUs", numeric: true, value: (job) => job.allocated_gpus },
   ];
   const rows = jobs.toSorted((a, b) => Number(stalls.has(keyOf(b))) - Number(stalls.has(keyOf(a))));
   return <Table rows={rows} rowKey={(job) => `${keyOf(job)} ${job.kind}`} columns={columns} {...table} />;

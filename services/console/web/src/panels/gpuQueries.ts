@@ -1,19 +1,23 @@
 /** What cards measure, and how much of them pods and Slurm jobs hold. Memory is in bytes. */
 
+import type { CataloguedSource } from "./panel";
 import {
+  BLANK,
   CLUSTER,
   firstOf,
   GPU_RESOURCES,
   type GpuSelector,
   limits,
   MIB,
-  ofSlurmJobs,
   ON_NODE,
   onNodes,
   PART,
+  perCard,
   relabel,
   select,
   signsOfSlurm,
+  slurmCards,
+  type Statistic,
 } from "./selectors";
 import * as sources from "./sources";
 import { DRIVER_LABELS } from "./uncatalogued";
@@ -37,6 +41,23 @@ export function utilisation(read: GpuSelector): string {
   return `(avg by (node, gpu) (${read(sources.UTILISATION)}) or 100 * ${weighted} / ${weights})`;
 }
 
+/**
+ * Each card's least, mean and greatest percentage in the range, from all its samples. Where those cannot tell, it is
+ * from `reading` at each step: under MIG, where a blank is among them, and for a mean that time slices would weigh.
+ */
+export function spread(source: CataloguedSource, reading: string): Record<"min" | "avg" | "max", string> {
+  const all = (statistic: Statistic, ...matchers: string[]) => perCard(statistic, source, ...matchers);
+  const max = `${all("max")} < ${BLANK}`;
+  const mean = `(${all("sum")} / ${all("count")} and ${max}) unless ${all("count", 'vgpu!=""')}`;
+  const orSampled = (exact: string, statistic: string) =>
+    `((${exact}) or ${statistic}_over_time(${reading}[$__range:$__interval]) or ${reading})`;
+  return {
+    min: orSampled(`${all("min")} < ${BLANK}`, "min"),
+    avg: orSampled(mean, "avg"),
+    max: orSampled(max, "max"),
+  };
+}
+
 export function identities(read: GpuSelector): string {
   const names = {
     uuid: ["UUID", "uuid", "gpu_uuid"],
@@ -51,13 +72,18 @@ export const capacity = (resources = GPU_RESOURCES) =>
   `max by (node, resource) (${select(sources.CAPACITY, ON_NODE, `resource=~"${resources}"`)} > 0)`;
 
 const cardMemory = `avg by (node) (${memory(onNodes)})`;
+const reportingCards = `count by (node) (${memoryUsed(onNodes)})`;
+/** A card that has gone silent is still there. */
+const knownCards = `count by (node) (${perCard("lately", sources.MEMORY_USED)})`;
 
 /**
  * The part of a card that one unit of each resource is, by node:
  *
  * - A MIG profile is its instance's share of the card's memory.
  * - Any other resource is spread evenly over the cards: 1 unit each for whole cards, 4 for four time slices, 31 for
- *   `aliyun.com/gpu-mem` on 31.7 GiB. A card that has failed leaves both the exporter and what is allocatable.
+ *   `aliyun.com/gpu-mem` on 31.7 GiB.
+ * - A GPU is a whole card, however long some have been silent, where no more are allocatable than report, and where
+ *   NVIDIA's label says so.
  * - Without an exporter, a GPU is taken to be a whole card.
  */
 function cardsPerUnit(): string {
@@ -65,11 +91,15 @@ function cardsPerUnit(): string {
   const named = relabel(profiles, "resource", "nvidia_com_mig_${1}_${2}", "GPU_I_PROFILE", "(.+)[.](.+)");
   const mig = `avg by (node, resource) (${named}) / on (node) group_left () ${cardMemory}`;
 
-  const even = `${CLUSTER}, ${ON_NODE}, resource=~"${GPU_RESOURCES}", resource!~"nvidia_com_mig_.+"`;
-  const units = `min by (node, resource) ({__name__=~"kube_node_status_(capacity|allocatable)", ${even}} > 0)`;
-  const cards = `count by (node) (${memoryUsed(onNodes)})`;
-  const spread = `1 / clamp_min(round(${units} / on (node) group_left () ${cards}), 1)`;
-  return `(${mig} or ${spread} or ${capacity("(nvidia|amd)_com_gpu")} ^ 0)`;
+  const gpus = capacity("(nvidia|amd)_com_gpu");
+  const allocatable = `kube_node_status_allocatable{${CLUSTER}, ${ON_NODE}, resource=~"(nvidia|amd)_com_gpu"} > 0`;
+  const whole = [
+    `(${allocatable}) <= on (node) group_left () ${reportingCards}`,
+    `kube_node_labels{${CLUSTER}, ${ON_NODE}, label_nvidia_com_gpu_replicas="1"}`,
+  ];
+  const even = `(${capacity()} unless ${capacity("nvidia_com_mig_.+")})`;
+  const shares = `1 / clamp_min(round(${even} / on (node) group_left () ${knownCards}), 1)`;
+  return `(${mig} or (${gpus} and on (node) (${whole.join(" or ")})) ^ 0 or ${shares} or ${gpus} ^ 0)`;
 }
 
 const inCards = (units: string) => `${units} * on (node, resource) group_left () ${cardsPerUnit()}`;
@@ -77,14 +107,13 @@ const inCards = (units: string) => `${units} * on (node, resource) group_left ()
 /** Where Slurm runs inside pods, Kubernetes' figures count. */
 const outsideKubernetes = (series: string) => `(${series} unless on (node) ${capacity()})`;
 
-/** The cards of each of Slurm's nodes. */
-export const slurmGpus = outsideKubernetes(
-  `(count by (node) (${memoryUsed(onNodes)}) and on () (${signsOfSlurm}))`,
-);
-const heldInSlurm = outsideKubernetes(`count by (node) (${memoryUsed(ofSlurmJobs)})`);
+/** One series for each of Slurm's nodes. */
+export const slurmNodes = outsideKubernetes(`(${reportingCards} and on () (${signsOfSlurm}))`);
+const slurmGpus = `(${knownCards} and ${slurmNodes})`;
+const heldInSlurm = outsideKubernetes(`count by (node) (group by (node, gpu) (${slurmCards}))`);
 
 /** It has a series for each node that offers GPUs. */
-export const offeringNodes = `(${capacity()} or ${slurmGpus})`;
+export const offeringNodes = `(${capacity()} or ${slurmNodes})`;
 /** By node. */
 export const offeredGpus = `(sum by (node) (${inCards(capacity())}) or ${slurmGpus})`;
 export const offeredMemory = `${offeredGpus} * ${cardMemory}`;
@@ -108,7 +137,7 @@ export function modes(): string {
     mode("MIG", onNodes(sources.MEMORY_USED, MIG)),
     mode("Time-sliced", shares),
     mode("Whole cards", capacity()),
-    mode("Slurm", slurmGpus),
+    mode("Slurm", slurmNodes),
   ].join(" or on (node) ");
 }
 

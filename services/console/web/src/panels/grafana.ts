@@ -6,6 +6,7 @@ import { job, owners, slurmJob } from "./dashboards/job";
 import { gpu, node, pod } from "./dashboards/node";
 import {
   type Dashboard,
+  FIGURE_STEPS,
   type Panel,
   type StateMapping,
   type TablePanel,
@@ -156,6 +157,7 @@ function table({ rows, labels, status, key, columns }: TablePanel) {
   }
   return {
     type: "table",
+    maxDataPoints: FIGURE_STEPS,
     targets: targets(
       queries.map((expr) => ({ expr, format: "table" })),
       true,
@@ -182,6 +184,7 @@ function body(panel: Exclude<Panel, XidsPanel>): {
       const textMode = panel.label ? "name" : panel.of ? "value_and_name" : "value";
       return {
         type: "stat",
+        maxDataPoints: FIGURE_STEPS,
         targets: targets(panel.of ? [value, { expr: panel.of, legendFormat: "Of" }] : [value], true),
         options: {
           textMode,
@@ -210,7 +213,7 @@ function body(panel: Exclude<Panel, XidsPanel>): {
     case "states":
       return {
         type: "state-timeline",
-        targets: targets([{ expr: panel.query, legendFormat: panel.legend }], false),
+        targets: targets([{ expr: panel.perStep ?? panel.query, legendFormat: panel.legend }], false),
         defaults: { mappings: mappings(panel.states) },
       };
     case "table":

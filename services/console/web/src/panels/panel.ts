@@ -60,7 +60,10 @@ export interface StateMapping<Value = number> {
 
 export interface StateTimelinePanel extends BasePanel {
   kind: "states";
+  /** The state at one time. */
   query: string;
+  /** The worst state in each step, so that a long range hides no short trouble. */
+  perStep?: string;
   legend: string;
   states: StateMapping[];
 }
@@ -118,12 +121,15 @@ export interface Scope {
 }
 
 /** A regular expression for exactly these texts, escaped for a PromQL string. */
-function anyOf(texts: string[] | string | undefined): string {
+export function anyOf(texts: string[] | string | undefined): string {
   if (texts === undefined) return ".*";
   const literals = [texts].flat().map((text) => text.replace(/[\\.+*?()|[\]{}^$]/g, "\\$&"));
   // No name is a lone slash, whereas the empty expression would match an absent label.
   return JSON.stringify(literals.join("|") || "/").slice(1, -1);
 }
+
+/** At how many steps, at most, a figure reads a range that it cannot take whole. */
+export const FIGURE_STEPS = 1440;
 
 export function interpolate(query: string, scope: Scope, rangeMs: number, stepMs: number): string {
   const values: Record<string, string> = {

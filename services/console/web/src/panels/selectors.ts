@@ -15,7 +15,7 @@ export const POD = "node, namespace, pod";
 export const PART = "node, gpu, part";
 
 /** The smallest of the blanks that DCGM gives for a value that it lacks. */
-const BLANK = 2_147_483_632;
+export const BLANK = 2_147_483_632;
 /** Its blank for a float. Bytes and hertz pass the smaller one in earnest. */
 const FLOAT_BLANK = 2 ** 47;
 const NODE_LABELS = ["kubernetes_node", "node", "node_name", "k8s_node_name", "NodeName"];
@@ -67,11 +67,34 @@ const selectNames = (spellings: Spelling[], ...matchers: string[]) =>
 export const fromAgent = (source: CataloguedSource, ...matchers: string[]) =>
   `(${values(ofAgent(source), [ON_NODE, ...matchers])})`;
 
+/** What to take of all the samples in the range. */
+export type Statistic = "min" | "max" | "sum" | "count";
+
+/** `lately` also finds the series that have stopped, and their values mean nothing. */
+type Over = Statistic | "lately";
+
+/** Blanks are left in, since PromQL cannot filter the samples of a range. */
+function valuesOver(over: Over, spellings: Spelling[], matchers: string[]): string {
+  if (over === "lately") {
+    // All of the last day would be hundreds of samples of each card, for every figure.
+    const series = selectNames(spellings, ...matchers);
+    return `last_over_time(${series}[2h]) or ${series} offset 1d`;
+  }
+  // These functions drop the name, and series that differ in nothing else would collide.
+  const named = spellings.map((spelling) => {
+    const series = `${over}_over_time(${selectNames([spelling], ...matchers)}[$__range])`;
+    const scaled = over === "count" || spelling.scale === 1 ? series : `${series} * ${spelling.scale}`;
+    return relabel(scaled, "metric", spelling.name);
+  });
+  return named.join(" or ");
+}
+
 /**
  * A source's values in the catalog's unit, with one selector for all names of the same scale. If the source is several
  * measurements, the label `measurement` tells them apart.
  */
-function values(spellings: Spelling[], matchers: string[]): string {
+function values(spellings: Spelling[], matchers: string[], over?: Over): string {
+  if (over) return valuesOver(over, spellings, matchers);
   const measurements = [...new Set(spellings.map(({ measurement }) => measurement))];
   const scales = [...new Set(spellings.map(({ scale }) => scale))];
   const ofScale = (scale: number) => {
@@ -93,8 +116,8 @@ function values(spellings: Spelling[], matchers: string[]): string {
 }
 
 /** `Hostname` can hold the name of the exporter's pod. A second scrape that has only that must not add a node. */
-function exporterReadings(source: CataloguedSource, matchers: string[]): string {
-  const named = firstOf(values(ofExporters(source), [NEAR_NODE, ON_GPU, ...matchers]), {
+function exporterReadings(source: CataloguedSource, matchers: string[], over?: Over): string {
+  const named = firstOf(values(ofExporters(source), [NEAR_NODE, ON_GPU, ...matchers], over), {
     node: [...NODE_LABELS, "Hostname", "hostname"],
     gpu: ["gpu", "gpu_id"],
     part: ["GPU_I_ID", "gpu_partition_id"],
@@ -103,10 +126,10 @@ function exporterReadings(source: CataloguedSource, matchers: string[]): string 
 }
 
 /** Adds the agent's readings of the cards that `exported` lacks. */
-function orAgent(exported: string, source: CataloguedSource, matchers: string[]): string {
+function orAgent(exported: string, source: CataloguedSource, matchers: string[], over?: Over): string {
   if (ofAgent(source).length === 0) return exported;
-  const own = relabel(fromAgent(source, 'gpu=~"$gpu"', ...matchers), "part", "$1", "GPU_I_ID", "(.+)");
-  return `${exported} or on (node, gpu) ${own}`;
+  const own = values(ofAgent(source), [ON_NODE, 'gpu=~"$gpu"', ...matchers], over);
+  return `${exported} or on (node, gpu) ${relabel(own, "part", "$1", "GPU_I_ID", "(.+)")}`;
 }
 
 export interface SelectorOptions {
@@ -123,6 +146,12 @@ const once = (series: string, keep: string[]) => `max by (${[PART, ...keep].join
 /** One series for each card, or part of a card, on the scope's nodes. */
 export const onNodes: GpuSelector = (source, { keep = [], matchers = [] } = {}) =>
   once(orAgent(exporterReadings(source, matchers), source, matchers), keep);
+
+/** One series for each card on the scope's nodes, from all the series that it had. Each new pod starts another. */
+export function perCard(over: Over, source: CataloguedSource, ...matchers: string[]): string {
+  const merge = { min: "min", max: "max", sum: "sum", count: "sum", lately: "group" }[over];
+  return `${merge} by (node, gpu) (${orAgent(exporterReadings(source, matchers, over), source, matchers, over)})`;
+}
 
 /** An exporter's readings of the scope's pods. A plain `pod` may be the exporter itself. */
 export function exportedByPod(source: CataloguedSource, matchers: string[] = []): string {
@@ -161,16 +190,25 @@ export const podsOnNodes = `max by (node, namespace, pod) (${select(sources.POD_
 /** Some epilogs write 0 for a GPU that is free. */
 const JOB_ID = "[^0].*|0.+";
 
-/** One series for each card of the scope's Slurm jobs. Keep `slurm_job_id` to tell the jobs apart. */
-export const ofSlurmJobs: GpuSelector = (source, { keep = [], matchers = [] } = {}) => {
+function slurmReadings(source: CataloguedSource, matchers: string[], over?: Over): string {
   // `job_id` is a Slurm job's only on AMD's series, which have `gpu_id`.
-  const joined = `label_join(${exporterReadings(source, matchers)}, "amd_job", ";", "gpu_id", "job_id")`;
+  const joined = `label_join(${exporterReadings(source, matchers, over)}, "amd_job", ";", "gpu_id", "job_id")`;
   const named = firstOf(relabel(joined, "slurm_job_id", "$1", "amd_job", ".+;(.+)"), {
     slurm_job_id: ["hpc_job", "slurm_job_id"],
   });
   const exported = where(named, ["slurm_job_id", JOB_ID], ["slurm_job_id", "$slurm_job"]);
-  return once(orAgent(exported, source, [OF_SLURM_JOB, 'slurm_job_id!=""', ...matchers]), keep);
-};
+  return orAgent(exported, source, [OF_SLURM_JOB, 'slurm_job_id!=""', ...matchers], over);
+}
+
+/** One series for each card of the scope's Slurm jobs. Keep `slurm_job_id` to tell the jobs apart. */
+export const ofSlurmJobs: GpuSelector = (source, { keep = [], matchers = [] } = {}) =>
+  once(slurmReadings(source, matchers), keep);
+
+const byJob = (over?: Over) =>
+  `group by (node, gpu, slurm_job_id) (${slurmReadings(sources.MEMORY_USED, [], over)})`;
+
+/** The same with `slurm_job_id`, and with the cards that have gone silent while their job still runs on the node. */
+export const slurmCards = `(${byJob()} or on (node, gpu) (${byJob("lately")} and on (node, slurm_job_id) ${byJob()}))`;
 
 /** One series for each node on which the scope's Slurm jobs run. */
 export const slurmJobNodes = `group by (node) (${fromAgent(sources.SLURM_JOB, OF_SLURM_JOB)} or ${ofSlurmJobs(sources.MEMORY_USED)})`;
@@ -189,6 +227,20 @@ export const signsOfSlurm = [
 function hosts(): string {
   const named = firstOf(select(sources.UNAME, NEAR_NODE), { node: [...NODE_LABELS, "nodename"] });
   return `topk by (instance) (1, max by (instance, node) (${named}))`;
+}
+
+/** The `node` that had each `address`, among these regular expressions, at some time in the range. */
+export function nodesAt(addresses: string): string {
+  const seen = (metric: string, matcher: string) => `last_over_time(${metric}{${matcher}}[$__range])`;
+  const hosts = firstOf(seen("node_uname_info", `instance=~"(${addresses})(:[0-9]+)?"`), {
+    node: [...NODE_LABELS, "nodename"],
+  });
+  const listed = seen("kube_node_info", `internal_ip=~"${addresses}"`);
+  const named = [
+    relabel(hosts, "address", "$1", "instance", "(.+?)(:[0-9]+)?"),
+    relabel(listed, "address", "$1", "internal_ip", "(.+)"),
+  ];
+  return `group by (cluster, address, node) (${named.join(" or on (cluster, address) ")})`;
 }
 
 /** A node-exporter counter's change over two minutes, on those nodes that `nodes` has at that time. */

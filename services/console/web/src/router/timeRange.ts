@@ -7,6 +7,8 @@ import { useSearchParams } from "./searchParams";
 export interface TimeRange extends TimeSpan {
   from: string;
   to: string;
+  /** `to` as a time. `end` is never past now, but a sender's clock may be. */
+  until: number;
   /** It ends now, and moves. */
   live: boolean;
   /** The URL holds the page in the past. Without its range, the page would be live. */
@@ -41,16 +43,21 @@ function resolve(text: string, nowMs: number): number {
   return /^\d{1,14}$/.test(text) ? Number(text) : Date.parse(text);
 }
 
-/** The URL's time range, or the page's own default when the URL has none that can be read. */
+/** The URL's time range, or the page's own default when the URL has none that can be read or that has begun. */
 export function useTimeRange(defaultFrom = DEFAULT_FROM, defaultTo = "now"): TimeRange {
   const search = useSearchParams();
   const nowMs = useSyncExternalStore(subscribe, () => now);
   const asked = [search.get("from") ?? "", search.get("to") ?? "now"] as const;
-  const [from, to] = resolve(asked[0], nowMs) < resolve(asked[1], nowMs) ? asked : [defaultFrom, defaultTo];
-  const [start, end] = [resolve(from, nowMs), resolve(to, nowMs)];
-  const live = to === "now";
+  const isValid = resolve(asked[0], nowMs) < Math.min(nowMs, resolve(asked[1], nowMs));
+  const [from, to] = isValid ? asked : [defaultFrom, defaultTo];
+  const [start, until] = [resolve(from, nowMs), resolve(to, nowMs)];
+  const end = Math.min(until, nowMs);
+  const live = to === "now" || until > nowMs;
   const pinned = !live && defaultTo === "now";
-  return useMemo(() => ({ from, to, start, end, live, pinned }), [from, to, start, end, live, pinned]);
+  return useMemo(
+    () => ({ from, to, start, end, until, live, pinned }),
+    [from, to, start, end, until, live, pinned],
+  );
 }
 
 /** The `start` and `end` parameters of the API. */

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { QueryResult } from "../api/query";
 import { ErrorMessage, Loading } from "./status";
 
-/** Draws loaded data. If a reload fails the data stays, marked as out of date. */
+/** Draws loaded data. It stays while other data is loaded, dimmed, and if a reload fails, marked as out of date. */
 export function QueryBoundary<T>({
   query,
   children,
@@ -15,6 +15,11 @@ export function QueryBoundary<T>({
   return (
     <>
       {query.error && <ErrorMessage error={query.error} stale />}
+      {query.superseded && (
+        <p className="reloading" role="status" aria-busy>
+          <span>Loading…</span>
+        </p>
+      )}
       {children(query.data)}
     </>
   );

@@ -16,21 +16,22 @@ const PRESETS = [
   ["now-30d", "Last 30 days"],
 ] as const;
 
-function describe({ start, end, live }: TimeRange): string {
-  const [from, to] = [dateTime(start), dateTime(end)];
-  const until = live ? "now" : to.slice(from.slice(0, 10) === to.slice(0, 10) ? 11 : 5, 16);
+function describe(range: TimeRange): string {
+  const [from, to] = [dateTime(range.start), dateTime(range.until)];
+  const until = range.to === "now" ? "now" : to.slice(from.slice(0, 10) === to.slice(0, 10) ? 11 : 5, 16);
   return `${from.slice(5, 16)} to ${until}`;
 }
 
 function apply(form: FormData) {
   const [from, to] = [toMs(text(form, "from")), toMs(text(form, "to"))];
   if (from >= to) throw new Error("the range must start before it ends");
+  if (from >= Date.now()) throw new Error("the range must start in the past");
   setSearchParams({ from, to });
 }
 
 export function TimeRangePicker({ range }: { range: TimeRange }) {
   const [editing, setEditing] = useState(false);
-  const isPreset = range.live && PRESETS.some(([from]) => from === range.from);
+  const isPreset = range.to === "now" && PRESETS.some(([from]) => from === range.from);
   const input = (name: string, time: number) => (
     <input name={name} type="datetime-local" step={1} required defaultValue={inputTime(time)} />
   );
@@ -56,7 +57,7 @@ export function TimeRangePicker({ range }: { range: TimeRange }) {
         <FormDialog title="Time range" submit="Apply" onSubmit={apply} onClose={() => setEditing(false)}>
           <Field label="From">{input("from", range.start)}</Field>
           <Field label="To" hint={`Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`}>
-            {input("to", range.end)}
+            {input("to", range.until)}
           </Field>
         </FormDialog>
       )}

@@ -68,7 +68,7 @@ export default function ClusterPage({ params: { cluster } }: PageProps<"cluster"
           (!pool || pooled) && (
             <>
               <Dashboard sections={dashboard.sections.slice(0, 1)} view={view} />
-              <ClusterHealth cluster={cluster} names={nodes} />
+              <ClusterHealth cluster={cluster} names={nodes} isPast={!range.live} />
               <Dashboard sections={dashboard.sections.slice(1)} view={view} />
             </>
           )
@@ -91,14 +91,21 @@ function MaintenanceNotices({ cluster }: { cluster: string }) {
     ));
 }
 
-function ClusterHealth({ cluster, names }: { cluster: string; names?: string[] }) {
+interface HealthProps {
+  cluster: string;
+  names?: string[];
+  /** Health has no history, so beside a past range it must say that it is today's. */
+  isPast: boolean;
+}
+
+function ClusterHealth({ cluster, names, isPast }: HealthProps) {
   const nodes = useGet("/api/health-map", { query: { cluster } }, { pollMs: 2 * POLL_MS });
   const queue = useGet("/api/incidents", { query: { ...QUEUE_FILTER, cluster } }, { pollMs: 2 * POLL_MS });
   const pool = names && new Set(names);
   const inPool = (node?: string | null) => !pool || !node || pool.has(node);
   return (
     <div className="columns even">
-      <Card title="GPU health" actions={<MapLegend />}>
+      <Card title={isPast ? "GPU health now" : "GPU health"} actions={<MapLegend />}>
         <QueryBoundary query={nodes}>
           {({ items }) => {
             const shown = items.filter(({ name }) => inPool(name));
@@ -114,7 +121,7 @@ function ClusterHealth({ cluster, names }: { cluster: string; names?: string[] }
         </QueryBoundary>
       </Card>
       <Card
-        title="Open incidents"
+        title={isPast ? "Open incidents now" : "Open incidents"}
         actions={<Link to={url("/incidents", { cluster })}>All incidents</Link>}
         flush
       >

@@ -4,7 +4,7 @@ import { POLL_MS, useGet } from "../../api/query";
 import type { Cluster } from "../../api/types";
 import { PanelGrid } from "../../dashboard/Dashboard";
 import { ClusterBadges, HEALTH, HEALTHS } from "../../fleet/badges";
-import { countGpus } from "../../fleet/HealthMap";
+import { countCells, describeCount } from "../../fleet/HealthMap";
 import { xids } from "../../panels/dashboards/shared";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
@@ -40,7 +40,8 @@ export default function ClustersPage() {
       title: `${HEALTH[health].word} GPUs`,
       numeric: true,
       minor: health !== "critical",
-      value: (cluster: Cluster) => countGpus(nodesOf(cluster))[health],
+      value: (cluster: Cluster) => countCells(nodesOf(cluster))[health].gpus,
+      cell: (cluster: Cluster) => describeCount(countCells(nodesOf(cluster))[health]),
     })),
   ];
   return (

@@ -34,7 +34,14 @@ export default function GpuPage({ params: { cluster, node, gpu } }: PageProps<"c
         [cluster, links.cluster(cluster)],
         [node, links.node(cluster, node)],
       ]}
-      badges={card && <HealthBadge health={card.health} />}
+      badges={
+        card && (
+          <>
+            {!range.live && <span className="muted">Now</span>}
+            <HealthBadge health={card.health} />
+          </>
+        )
+      }
       actions={detail.data && card && <RemoveButton node={detail.data} gpu={card} />}
       range={range}
     >

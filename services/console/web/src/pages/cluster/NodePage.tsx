@@ -16,7 +16,7 @@ import { Card } from "../../ui/Card";
 import { labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
-import { Table } from "../../ui/Table";
+import { type Column, Table } from "../../ui/Table";
 import { NodeRepairs } from "../repairs/NodeRepairs";
 import { NodeVersions } from "./NodeVersions";
 import { OpenIncidentButton } from "./OpenIncidentButton";
@@ -24,6 +24,7 @@ import { RemoveButton } from "./RemoveButton";
 
 export default function NodePage({ params: { cluster, node } }: PageProps<"cluster" | "node">) {
   const range = useTimeRange();
+  const isPast = !range.live;
   const isStaff = useHasAccess("staff");
   const detail = useGet(
     "/api/clusters/{id}/nodes/{node}",
@@ -51,7 +52,7 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
         ["Clusters", "/clusters"],
         [cluster, links.cluster(cluster)],
       ]}
-      badges={detail.data && <Badges node={detail.data} />}
+      badges={detail.data && <Badges node={detail.data} isPast={isPast} />}
       about={
         detail.data && (
           <>
@@ -63,8 +64,8 @@ export default function NodePage({ params: { cluster, node } }: PageProps<"clust
       range={range}
     >
       <div className="columns even">
-        <Card title="GPUs" flush>
-          <QueryBoundary query={detail}>{(found) => <Gpus node={found} />}</QueryBoundary>
+        <Card title={isPast ? "GPUs now" : "GPUs"} flush>
+          <QueryBoundary query={detail}>{(found) => <Gpus node={found} isPast={isPast} />}</QueryBoundary>
         </Card>
         <Card title="Incidents" actions={detail.data && <OpenIncidentButton node={detail.data} />} flush>
           <QueryBoundary query={incidents}>
@@ -92,9 +93,16 @@ const describe = ({ last_seen_at, booted_at }: NodeDetail) =>
     .filter(Boolean)
     .join(", ");
 
-function Badges({ node: { health, repair, conditions } }: { node: NodeDetail }) {
+interface NodeProps {
+  /** As it is now, whatever the range. */
+  node: NodeDetail;
+  isPast: boolean;
+}
+
+function Badges({ node: { health, repair, conditions }, isPast }: NodeProps) {
   return (
     <>
+      {isPast && <span className="muted">Now</span>}
       <HealthBadge health={health} />
       {repair && (
         <Badge tone={repair.overdue ? "warning" : undefined}>
@@ -111,8 +119,13 @@ function Badges({ node: { health, repair, conditions } }: { node: NodeDetail }) 
   );
 }
 
-function Gpus({ node }: { node: NodeDetail }) {
+function Gpus({ node, isPast }: NodeProps) {
   const { cluster, name, gpus } = node;
+  const holders: Column<NodeDetail["gpus"][number]> = {
+    title: "Held by",
+    wrap: true,
+    cell: ({ pods }) => <HolderLinks cluster={cluster} holders={pods} />,
+  };
   return (
     <Table
       label="GPUs"
@@ -138,11 +151,8 @@ function Gpus({ node }: { node: NodeDetail }) {
           cell: ({ health }) => <HealthBadge health={health} />,
         },
         { title: "PCI", minor: true, value: ({ pci }) => pci },
-        {
-          title: "Held by",
-          wrap: true,
-          cell: ({ pods }) => <HolderLinks cluster={cluster} holders={pods} />,
-        },
+        // The panels below have the pods of a past range.
+        ...(isPast ? [] : [holders]),
       ]}
     />
   );

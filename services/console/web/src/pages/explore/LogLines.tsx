@@ -1,14 +1,6 @@
 import { type ReactNode, useEffect, useRef, useState } from "react";
 
-import { get } from "../../api/client";
-import {
-  findLines,
-  isWarningOrError,
-  labelMatcher,
-  type LogLine,
-  lokiRange,
-  resourceOf,
-} from "../../api/logs";
+import { isWarningOrError, type LogLine, resourceOf } from "../../api/logs";
 import { useApiQuery } from "../../api/query";
 import { dateTime } from "../../format";
 import { Link } from "../../router/Link";
@@ -17,13 +9,10 @@ import { Badge } from "../../ui/Badge";
 import { Dialog } from "../../ui/Dialog";
 import { KeyValueList } from "../../ui/KeyValueList";
 import { QueryBoundary } from "../../ui/QueryBoundary";
+import { contextLines } from "./logContext";
 import { escapeRegExp } from "./logQuery";
 
 const ROW_CHARACTERS = 600;
-const CONTEXT_LINES = 25;
-const HOUR_NS = 3_600_000_000_000n;
-// eslint-disable-next-line no-control-regex -- A terminal's colour codes.
-const COLOUR_CODES = /\u001b\[[\d;]*m/g;
 const TRACE_ID = /trace_?id\W{1,4}([\da-f]{32})\b/i;
 
 interface Props {
@@ -32,17 +21,36 @@ interface Props {
   highlight?: string;
   /** The line whose context these are. */
   around?: LogLine;
+  empty: ReactNode;
 }
 
-export function LogLines({ label, lines, highlight = "", around }: Props) {
+/** While a line is open the list takes only older lines, since newer ones would push it off. */
+export function LogLines({ label, lines, highlight = "", around, empty }: Props) {
   const [context, setContext] = useState<LogLine>();
+  const [held, setHeld] = useState<{ lines: LogLine[]; open: string[] }>();
+  const oldest = held?.lines.at(-1)?.ns ?? 0n;
+  const shown = held ? [...held.lines, ...lines.filter(({ ns }) => !around && ns < oldest)] : lines;
+  const isBehind = lines.length > 0 && lines[0]?.key !== shown[0]?.key;
+  const toggle = ({ key }: LogLine) => {
+    const before = held?.open ?? [];
+    const open = before.includes(key) ? before.filter((other) => other !== key) : [...before, key];
+    setHeld(open.length > 0 ? { lines: shown, open } : undefined);
+  };
   const isAround = ({ ns, body }: LogLine) => ns === around?.ns && body === around.body;
+  if (shown.length === 0) return empty;
   return (
     <>
       <ol className="log" aria-label={label}>
-        {lines.map((line) => (
+        {shown.map((line) => (
           <li key={line.key} aria-current={isAround(line) || undefined}>
-            <Row line={line} highlight={highlight} onContext={around ? undefined : setContext} />
+            <Row
+              line={line}
+              highlight={highlight}
+              open={held?.open.includes(line.key) ?? false}
+              isBehind={isBehind}
+              onToggle={toggle}
+              onContext={around ? undefined : setContext}
+            />
           </li>
         ))}
       </ol>
@@ -64,26 +72,28 @@ function highlighted(body: string, wanted: string): ReactNode {
 interface RowProps {
   line: LogLine;
   highlight: string;
+  open: boolean;
+  /** Newer lines are being held back. */
+  isBehind: boolean;
+  onToggle: (line: LogLine) => void;
   onContext?: (line: LogLine) => void;
 }
 
-function Row({ line, highlight, onContext }: RowProps) {
-  const [open, setOpen] = useState(false);
-  const { ms, labels } = line;
+function Row({ line, highlight, open, isBehind, onToggle, onContext }: RowProps) {
+  const { ms, labels, body: whole } = line;
   const { cluster, node, namespace, pod } = resourceOf(labels);
   const level = labels.detected_level ?? "";
-  const whole = line.body.replace(COLOUR_CODES, "");
   const body = open || whole.length <= ROW_CHARACTERS ? whole : `${whole.slice(0, ROW_CHARACTERS)}…`;
   const trace = labels.trace_id ?? TRACE_ID.exec(whole)?.[1];
   const source = node ?? pod ?? cluster;
   return (
-    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+    <details onToggle={({ currentTarget }) => currentTarget.open !== open && onToggle(line)}>
       <summary>
         <time className="muted" dateTime={new Date(ms).toISOString()}>
           {dateTime(ms).slice(5)}.{String(ms % 1000).padStart(3, "0")}
         </time>
         <span className="log-source muted" title={source ?? undefined}>
-          {source}
+          <bdi>{source}</bdi>
         </span>
         <span className="log-body">
           {isWarningOrError(labels) && (
@@ -111,6 +121,7 @@ function Row({ line, highlight, onContext }: RowProps) {
                 Open trace
               </Link>
             )}
+            {isBehind && <span className="muted">Newer lines wait until you close this one.</span>}
           </div>
           <KeyValueList pairs={labels} />
         </div>
@@ -119,37 +130,18 @@ function Row({ line, highlight, onContext }: RowProps) {
   );
 }
 
-/** The lines of the same stream, with no filter, up to an hour before and after. */
-async function contextLines({ ns, ms, labels }: LogLine, signal: AbortSignal): Promise<LogLine[]> {
-  // A line's labels include its metadata, which a selector cannot match.
-  const query = {
-    query: `{${labelMatcher("cluster", labels.cluster ?? "")}}`,
-    ...lokiRange({ start: ms - 1, end: ms + 1 }),
-  };
-  const { data: names = [] } = await get("/loki/api/v1/labels", { query }, signal);
-  const own = Object.entries(labels).filter(([name]) => names.includes(name));
-  const selector = `{${own.map(([name, value]) => labelMatcher(name, value)).join(", ")}}`;
-  const side = (start: bigint, end: bigint, direction: string, limit: number) =>
-    findLines(selector, { start: String(start), end: String(end), direction, limit }, signal);
-  const sides = await Promise.all([
-    side(ns + 1n, ns + HOUR_NS, "forward", CONTEXT_LINES),
-    // Many lines may share its time, and it must be among those shown.
-    side(ns, ns + 1n, "backward", 20 * CONTEXT_LINES),
-    side(ns - HOUR_NS, ns, "backward", CONTEXT_LINES),
-  ]);
-  return sides.flat().reverse();
-}
-
 function LogContext({ line }: { line: LogLine }) {
   const found = useApiQuery(["log context", line.key], (signal) => contextLines(line, signal));
   const list = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    list.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
+    // `scrollIntoView` would scroll the dialog too, past its title.
+    const own = list.current?.querySelector<HTMLElement>("[aria-current]");
+    if (own) list.current?.scrollTo({ top: own.offsetTop - list.current.clientHeight / 2 });
   }, [found.data]);
   return (
-    <div ref={list}>
+    <div ref={list} className="log-context">
       <QueryBoundary query={found}>
-        {(lines) => <LogLines label="Context" lines={lines} around={line} />}
+        {(lines) => <LogLines label="Context" lines={lines} around={line} empty={null} />}
       </QueryBoundary>
     </div>
   );

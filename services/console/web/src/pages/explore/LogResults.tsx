@@ -9,7 +9,7 @@ import {
   resourceOf,
   useTail,
 } from "../../api/logs";
-import type { Series } from "../../api/prometheus";
+import type { Series, TimeSpan } from "../../api/prometheus";
 import { useApiQuery } from "../../api/query";
 import type { Line } from "../../chart/plot";
 import { TimeChart } from "../../chart/TimeChart";
@@ -42,7 +42,20 @@ function total(series: Series[]): Line["points"] {
   return [...sums].sort(([a], [b]) => a - b);
 }
 
-export function Histogram({ kind, query, range }: Props & { range: TimeRange }) {
+export function SearchResults({ range, ...search }: Props & { range: TimeRange }) {
+  // The page's clock moves in ticks, and a new search must find a line that came since the last.
+  const [began] = useState(Date.now);
+  const end = range.live ? Math.max(range.until, began) : range.until;
+  const span = useMemo(() => ({ start: range.start, end }), [range.start, end]);
+  return (
+    <div className="stack">
+      <Histogram {...search} range={span} />
+      <NewestLines {...search} range={span} />
+    </div>
+  );
+}
+
+function Histogram({ kind, query, range }: Props & { range: TimeSpan }) {
   const seconds = (range.end - range.start) / 1000;
   const step = 1000 * (STEPS_S.find((length) => seconds / length <= MAX_BARS) ?? 7 * 86_400);
   const counts = useApiQuery(["log counts", query, range.start, range.end], (signal) =>
@@ -85,30 +98,31 @@ function exportLines(kind: LogKind, lines: LogLine[]) {
   downloadCsv(kind, [["Time", "Cluster", "Node", "Namespace", "Pod", "Level", "Text"], ...rows]);
 }
 
-export function SearchResults({ kind, query, highlight, range }: Props & { range: TimeRange }) {
+function NewestLines({ kind, query, highlight, range }: Props & { range: TimeSpan }) {
   const [limit, setLimit] = useState(FIRST_LINES);
-  const found = useApiQuery(["log lines", query, range.start, range.end, limit], (signal) => {
-    const end = range.live ? Math.max(range.end, Date.now()) : range.end;
-    return findLines(query, { ...lokiRange({ start: range.start, end }), limit }, signal);
+  const found = useApiQuery(["log lines", query, range.start, range.end, limit], async (signal) => {
+    const lines = await findLines(query, { ...lokiRange(range), limit: limit + 1 }, signal);
+    return { lines: lines.slice(0, limit), hasOlder: lines.length > limit };
   });
+  const none = (
+    <EmptyState title={`No ${kind} match in this range`}>
+      Only the kernel's log and the listed namespaces are shipped. See what arrives under{" "}
+      <Link to="/onboarding">Onboarding</Link>.
+    </EmptyState>
+  );
   return (
     <Card title="Newest first" flush>
       <QueryBoundary query={found}>
-        {(lines) =>
-          lines.length === 0 ? (
-            <EmptyState title={`No ${kind} match in this range`}>
-              Only the kernel's log and the listed namespaces are shipped. See what arrives under{" "}
-              <Link to="/onboarding">Onboarding</Link>.
-            </EmptyState>
-          ) : (
-            <>
-              <LogLines label={`Matching ${kind}`} lines={lines} highlight={highlight} />
+        {({ lines, hasOlder }) => (
+          <>
+            <LogLines label={`Matching ${kind}`} lines={lines} highlight={highlight} empty={none} />
+            {lines.length > 0 && (
               <div className="table-foot">
                 <span className="muted">
-                  {lines.length < limit ? "All" : "The newest"} {number(lines.length)}
-                  {lines.length >= MAX_LINES && ". Drag over the histogram for older ones"}
+                  {hasOlder ? "The newest" : "All"} {number(lines.length)}
+                  {hasOlder && lines.length >= MAX_LINES && ". Drag over the histogram for older ones"}
                 </span>
-                {lines.length >= limit && limit < MAX_LINES && (
+                {hasOlder && limit < MAX_LINES && (
                   <button className="quiet" onClick={() => setLimit(limit * 4)}>
                     Load older
                   </button>
@@ -117,15 +131,23 @@ export function SearchResults({ kind, query, highlight, range }: Props & { range
                   Export CSV
                 </button>
               </div>
-            </>
-          )
-        }
+            )}
+          </>
+        )}
       </QueryBoundary>
     </Card>
   );
 }
 
-export function LiveTail({ kind, query, highlight }: Props) {
+export function LiveTail(props: Props) {
+  // A browser is not told why a websocket was refused, so a plain request asks whether the query is sound.
+  const checked = useApiQuery(["tail check", props.query], (signal) =>
+    findLines(props.query, { since: "1s", limit: 1 }, signal),
+  );
+  return <QueryBoundary query={checked}>{() => <Tail {...props} />}</QueryBoundary>;
+}
+
+function Tail({ kind, query, highlight }: Props) {
   const tail = useTail(query);
   const [paused, setPaused] = useState<LogLine[]>();
   const lines = paused ?? tail.lines;
@@ -145,11 +167,12 @@ export function LiveTail({ kind, query, highlight }: Props) {
       {tail.dropped && (
         <Notice tone="warning">Too many came at once to show them all. Narrow the search.</Notice>
       )}
-      {lines.length ? (
-        <LogLines label={`Matching ${kind}`} lines={lines} highlight={highlight} />
-      ) : (
-        <EmptyState title={`Waiting for ${kind}`} />
-      )}
+      <LogLines
+        label={`Matching ${kind}`}
+        lines={lines}
+        highlight={highlight}
+        empty={<EmptyState title={`Waiting for ${kind}`} />}
+      />
     </Card>
   );
 }

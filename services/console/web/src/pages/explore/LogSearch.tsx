@@ -1,16 +1,19 @@
 import "./explore.css";
 
+import { useState } from "react";
+
 import { useClusterIds } from "../../api/clusters";
 import { type ResourceField, useLogLabels } from "../../api/logs";
 import type { TimeSpan } from "../../api/prometheus";
 import { humanize } from "../../format";
 import { setSearchParams, useSearchParam, useSearchParams } from "../../router/searchParams";
 import { useTimeRange } from "../../router/timeRange";
+import { Notice } from "../../ui/Badge";
 import { Checkbox, Filter } from "../../ui/Form";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { aliasesIn, type LogKind, logQuery, scopeOf } from "./logQuery";
-import { Histogram, LiveTail, SearchResults } from "./LogResults";
+import { LiveTail, SearchResults } from "./LogResults";
 import { SearchBox } from "./SearchBox";
 
 /** Logs or events, chosen by filters or by a LogQL query that replaces them. */
@@ -24,7 +27,18 @@ export function LogSearch({ kind }: { kind: LogKind }) {
   const live = search.has("live");
   const scope = `{${scopeOf(kind, cluster).join(", ")}}`;
   const labels = useLogLabels(scope, range);
-  const query = written || logQuery(kind, search, labels.data ?? []);
+  const filtered = (text: string) => logQuery(kind, search, text, labels.data ?? []);
+  const query = written || filtered(contains);
+  /** The LogQL that was left for the filters. It comes back unless they have changed since. */
+  const [left, setLeft] = useState<{ filters: string; typed: string }>();
+  const edit = (typed: string) => {
+    const filters = filtered(typed);
+    setSearchParams({ contains: typed, query: (left?.filters === filters && left.typed) || filters });
+  };
+  const leave = (typed: string) => {
+    setLeft({ filters: filtered(contains), typed });
+    setSearchParams({ query: null });
+  };
   const fields: ResourceField[] = ["node", "namespace", "pod"];
 
   const flag = (name: string, label: string) => (
@@ -47,11 +61,12 @@ export function LogSearch({ kind }: { kind: LogKind }) {
           placeholder={`Text to find, such as ${kind === "events" ? "Evicted" : "Xid"}`}
           value={written || contains}
           onSearch={(typed) => setSearchParams({ [written ? "query" : "contains"]: typed })}
-        >
-          <button type="button" onClick={() => setSearchParams({ query: written ? null : query })}>
-            {written ? "Back to filters" : "Edit as LogQL"}
-          </button>
-        </SearchBox>
+          actions={(typed) => (
+            <button type="button" onClick={() => (written ? leave : edit)(typed)}>
+              {written ? "Back to filters" : "Edit as LogQL"}
+            </button>
+          )}
+        />
         {!written && (
           <div className="row">
             <Filter
@@ -74,16 +89,18 @@ export function LogSearch({ kind }: { kind: LogKind }) {
             {flag("anycase", "Ignore case")}
           </div>
         )}
+        {!written && kind === "lines" && search.has("trouble") && (
+          <Notice tone="info">
+            Lines whose sender gave no level are left out, even if their text tells of an error.
+          </Notice>
+        )}
       </div>
       <QueryBoundary query={labels}>
         {() => {
           const results = { kind, query, highlight: written ? "" : contains };
           if (live) return <LiveTail key={query} {...results} />;
           return (
-            <div key={query} className="stack">
-              <Histogram {...results} range={range} />
-              <SearchResults {...results} range={range} />
-            </div>
+            <SearchResults key={JSON.stringify([query, range.from, range.to])} {...results} range={range} />
           );
         }}
       </QueryBoundary>

@@ -3,9 +3,9 @@ import "./explore.css";
 import { useMemo, useState } from "react";
 
 import type { Labels } from "../../api/datasources";
-import { resourceOf } from "../../api/logs";
 import { formatLabels, queryInstant, queryRange, type Series } from "../../api/prometheus";
 import { useApiQuery } from "../../api/query";
+import type { Resource } from "../../api/resource";
 import type { Line } from "../../chart/plot";
 import { TimeChart } from "../../chart/TimeChart";
 import { number } from "../../format";
@@ -15,12 +15,14 @@ import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { setSearchParams, useSearchParam } from "../../router/searchParams";
 import { type TimeRange, useTimeRange } from "../../router/timeRange";
+import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { EmptyState, ErrorMessage } from "../../ui/status";
 import { Table } from "../../ui/Table";
 import { PromqlEditor } from "./PromqlEditor";
+import { useSeriesResources } from "./useSeriesResources";
 
 const MAX_LINES = 60;
 const EXAMPLES = {
@@ -71,15 +73,14 @@ function distinguishingLabels(all: Labels[]): string[] {
   return chosen;
 }
 
-function toLines(all: Series[]): Line[] {
-  const drawn = all.slice(0, MAX_LINES);
+function toLines(drawn: Series[], resourceOf: (labels: Labels) => Resource): Line[] {
   const names = distinguishingLabels(drawn.map(({ labels }) => labels));
   const short = (labels: Labels) =>
     Object.fromEntries(Object.entries(labels).filter(([name]) => names.includes(name)));
   return drawn.map(({ labels, points }) => ({
     name: formatLabels(names.length ? short(labels) : labels),
     points,
-    resource: { cluster: labels.cluster, node: resourceOf(labels).node ?? labels.Hostname },
+    resource: resourceOf(labels),
   }));
 }
 
@@ -91,19 +92,21 @@ function Results({ query, run, range }: { query: string; run: number; range: Tim
   const at = useApiQuery(["instant query", query, run, range.end], (signal) =>
     queryInstant(query, range.end, signal),
   );
-  const lines = useMemo(() => toLines(over.data ?? []), [over.data]);
+  const drawn = useMemo(() => over.data?.slice(0, MAX_LINES) ?? [], [over.data]);
+  const resourceOf = useSeriesResources(drawn, range);
+  const lines = useMemo(() => toLines(drawn, resourceOf), [drawn, resourceOf]);
   if (at.error && !at.data) return <ErrorMessage error={at.error} />;
 
   const total = over.data?.length ?? 0;
-  const cut = total > MAX_LINES && (
-    <span className="muted">
-      The first {MAX_LINES} of {number(total)} series: aggregate, or use topk
-    </span>
-  );
   const latest = ({ points }: Series) => points.at(-1)?.[1];
   return (
     <>
-      <Card title="Over time" actions={cut}>
+      {total > MAX_LINES && (
+        <Notice tone="warning">
+          The chart draws only the first {MAX_LINES} of {number(total)} series. Aggregate them, or use topk.
+        </Notice>
+      )}
+      <Card title="Over time">
         <QueryBoundary query={over}>
           {() =>
             lines.length ? (

@@ -38,6 +38,8 @@ export function PromqlEditor({ query, onRun }: Props) {
   const host = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const latest = useRef(onRun);
+  /** What was typed outlives the editor, which is destroyed while the page is hidden behind the sign-in. */
+  const kept = useRef({ query: "", doc: "" });
   useEffect(() => {
     latest.current = onRun;
   });
@@ -54,6 +56,7 @@ export function PromqlEditor({ query, onRun }: Props) {
     const editor = new EditorView({
       root,
       parent: root,
+      doc: kept.current.doc,
       extensions: [
         keymap.of([{ key: "Enter", run, shift: insertNewline }, ...defaultKeymap, ...historyKeymap]),
         [history(), autocompletion({ icons: false }), closeBrackets(), bracketMatching()],
@@ -63,11 +66,17 @@ export function PromqlEditor({ query, onRun }: Props) {
       ],
     });
     view.current = editor;
-    return () => editor.destroy();
+    const saved = kept.current;
+    return () => {
+      saved.doc = editor.state.doc.toString();
+      editor.destroy();
+    };
   }, []);
   useEffect(() => {
     const editor = view.current;
-    if (!editor || editor.state.doc.toString().trim() === query) return;
+    if (!editor || kept.current.query === query) return;
+    kept.current.query = query;
+    if (editor.state.doc.toString().trim() === query) return;
     editor.dispatch({ changes: { from: 0, to: editor.state.doc.length, insert: query } });
   }, [query]);
 

@@ -1,4 +1,4 @@
-import { type ReactNode, useEffect, useRef } from "react";
+import { type ReactNode, useState } from "react";
 
 interface Props {
   label: string;
@@ -6,33 +6,32 @@ interface Props {
   /** What was last searched for. */
   value: string;
   onSearch: (typed: string) => void;
-  /** More buttons. */
-  children?: ReactNode;
+  /** More buttons, which get the text as it stands. */
+  actions?: (typed: string) => ReactNode;
 }
 
-export function SearchBox({ label, placeholder, value, onSearch, children }: Props) {
-  const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    if (input.current) input.current.value = value;
-  }, [value]);
+export function SearchBox({ label, placeholder, value, onSearch, actions }: Props) {
+  const [edit, setEdit] = useState({ value, typed: value });
+  if (edit.value !== value) setEdit({ value, typed: value });
   return (
     <form
       className="row"
       onSubmit={(event) => {
         event.preventDefault();
-        onSearch(input.current?.value.trim() ?? "");
+        onSearch(edit.typed.trim());
       }}
     >
       <input
-        ref={input}
         type="search"
         className="grow mono"
         spellCheck={false}
         aria-label={label}
         placeholder={placeholder}
+        value={edit.typed}
+        onChange={({ target }) => setEdit({ value, typed: target.value })}
       />
       <button className="primary">Search</button>
-      {children}
+      {actions?.(edit.typed.trim())}
     </form>
   );
 }

@@ -2,22 +2,26 @@ import "./explore.css";
 
 import { useMemo, useState } from "react";
 
-import { useGet } from "../../api/query";
+import { findLines, labelMatcher, lokiRange, newestFirst } from "../../api/logs";
+import { quoted, type TimeSpan } from "../../api/prometheus";
+import { useApiQuery, useGet } from "../../api/query";
 import { type TraceSpan, waterfall } from "../../api/traces";
 import { dateTime, duration, number, plural } from "../../format";
 import { Link } from "../../router/Link";
-import { links, spanParams } from "../../router/links";
+import { links } from "../../router/links";
 import type { PageProps } from "../../router/Routes";
 import { Badge } from "../../ui/Badge";
 import { Card, Stat } from "../../ui/Card";
 import { KeyValueList } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
-import { url } from "../../url";
+import { EmptyState } from "../../ui/status";
+import { LogLines } from "./LogLines";
 
 const SPANS_AT_ONCE = 500;
 const MAX_INDENT = 12;
 const LOG_MARGIN_MS = 60_000;
+const LOG_LINES = 200;
 
 export default function TracePage({ params: { id } }: PageProps<"id">) {
   const trace = useGet("/tempo/api/traces/{id}", { path: { id } });
@@ -39,7 +43,6 @@ function Waterfall({ id, spans }: { id: string; spans: TraceSpan[] }) {
   const length = spans.reduce((most, span) => Math.max(most, span.start - start + span.ms), 0.001);
   const services = [...new Set(spans.map(({ service }) => service))];
   const around = { start: start - LOG_MARGIN_MS, end: start + length + LOG_MARGIN_MS };
-  const logs = url("/explore/logs", { contains: id, ...spanParams(around) });
   return (
     <>
       <div className="stats">
@@ -51,7 +54,7 @@ function Waterfall({ id, spans }: { id: string; spans: TraceSpan[] }) {
         </Stat>
         <Stat title="Errors">{spans.filter(({ failed }) => failed).length}</Stat>
       </div>
-      <Card title="Waterfall" actions={<Link to={logs}>Logs that name this trace</Link>} flush>
+      <Card title="Waterfall" flush>
         <div className="span-scale" aria-hidden>
           <div>
             {[0, 0.25, 0.5, 0.75, 1].map((share) => (
@@ -95,7 +98,30 @@ function Waterfall({ id, spans }: { id: string; spans: TraceSpan[] }) {
           </div>
         )}
       </Card>
+      <TraceLogs id={id} span={around} />
     </>
+  );
+}
+
+/** OTLP carries the id beside the line, and other senders write it in the line. No one LogQL filter finds both. */
+function TraceLogs({ id, span }: { id: string; span: TimeSpan }) {
+  const found = useApiQuery(["trace logs", id, span], async (signal) => {
+    // Tempo leaves out an id's leading zeros.
+    const hex = id.toLowerCase();
+    const filters = [`| ${labelMatcher("trace_id", hex.padStart(32, "0"))}`, `|= ${quoted(hex)}`];
+    const params = { ...lokiRange(span), limit: LOG_LINES };
+    const lines = await Promise.all(filters.map((filter) => findLines(`{} ${filter}`, params, signal)));
+    const distinct = new Map(lines.flat().map((line) => [line.key, line]));
+    return [...distinct.values()].sort(newestFirst).slice(0, LOG_LINES);
+  });
+  const cut = found.data?.length === LOG_LINES && <span className="muted">The newest {LOG_LINES}</span>;
+  const none = <EmptyState title="No line names it within a minute of its spans." />;
+  return (
+    <Card title="Logs that name this trace" actions={cut} flush>
+      <QueryBoundary query={found}>
+        {(lines) => <LogLines label="Lines of this trace" lines={lines} highlight={id} empty={none} />}
+      </QueryBoundary>
+    </Card>
   );
 }
 

@@ -57,7 +57,7 @@ export default function TracesPage() {
   const [service, setService] = useSearchParam("service");
   const [longer, setLonger] = useSearchParam("longer");
   const [failed, setFailed] = useSearchParam("failed");
-  const period = { start: Math.floor(range.start / 1000), end: Math.ceil(range.end / 1000) };
+  const period = { start: Math.floor(range.start / 1000), end: Math.ceil(range.until / 1000) };
   const services = useGet("/tempo/api/search/tag/{tag}/values", {
     path: { tag: "service.name" },
     query: period,

@@ -1,4 +1,4 @@
-import { EVENT_SERVICE, LABEL_ALIASES, labelMatcher, type ResourceField } from "../../api/logs";
+import { COLOUR_CODE, EVENT_SERVICE, LABEL_ALIASES, labelMatcher, type ResourceField } from "../../api/logs";
 import { quoted } from "../../api/prometheus";
 
 export type LogKind = "lines" | "events";
@@ -15,15 +15,19 @@ export function scopeOf(kind: LogKind, cluster: string | null): string[] {
   return kind === "events" ? [...matchers, labelMatcher("service_name", EVENT_SERVICE)] : matchers;
 }
 
-/** The address's filters as LogQL. `labels` are the names that the streams in scope use. */
-export function logQuery(kind: LogKind, search: URLSearchParams, labels: string[]): string {
+/** Lines are shown without their colour codes, so the text may have some between its words. */
+function lineFilter(text: string, anyCase: boolean): string {
+  const pieces = text.match(/[\p{L}\p{N}]+|./gsu) ?? [];
+  if (pieces.length === 1 && !anyCase) return `|= ${quoted(text)}`;
+  const pattern = `${anyCase ? "(?i)" : ""}${pieces.map(escapeRegExp).join(`(?:${COLOUR_CODE})*`)}`;
+  return `|~ ${pattern.includes("`") ? quoted(pattern) : `\`${pattern}\``}`;
+}
+
+/** The address's filters and a text as LogQL. `labels` are the names that the streams in scope use. */
+export function logQuery(kind: LogKind, search: URLSearchParams, contains: string, labels: string[]): string {
   const matchers = scopeOf(kind, search.get("cluster"));
   const stages: string[] = [];
-  const contains = search.get("contains");
-  if (contains) {
-    const pattern = `(?i)${escapeRegExp(contains)}`;
-    stages.push(search.has("anycase") ? `|~ ${quoted(pattern)}` : `|= ${quoted(contains)}`);
-  }
+  if (contains) stages.push(lineFilter(contains, search.has("anycase")));
   for (const field of ["node", "namespace", "pod"] as const) {
     const value = search.get(field);
     if (!value) continue;

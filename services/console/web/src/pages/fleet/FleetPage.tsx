@@ -6,9 +6,9 @@ import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Cluster, MapNode } from "../../api/types";
 import { HEALTH, HEALTHS } from "../../fleet/badges";
-import { countGpus, describeCounts, HealthMap, MapLegend } from "../../fleet/HealthMap";
+import { countCells, describeCounts, HealthMap, MapLegend } from "../../fleet/HealthMap";
 import { IncidentTable } from "../../fleet/IncidentTable";
-import { byName, humanize, number, plural } from "../../format";
+import { byName, humanize, plural, quantity } from "../../format";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import { useSearchParam } from "../../router/searchParams";
@@ -49,7 +49,7 @@ export default function FleetPage() {
       actions={filter}
     >
       <PagingFailures {...paging} />
-      <Totals nodes={nodes.data?.items} clusters={shown.length} />
+      <Totals nodes={nodes.superseded ? undefined : nodes.data?.items} clusters={shown.length} />
       <Card title="Incident queue" actions={<Link to="/incidents">All incidents</Link>} flush>
         <QueryBoundary query={queue}>
           {({ items }) => (
@@ -80,21 +80,27 @@ export default function FleetPage() {
 }
 
 function Totals({ nodes, clusters }: { nodes?: MapNode[]; clusters: number }) {
-  const counts = nodes && countGpus(nodes);
-  const total = counts && Object.values(counts).reduce((sum, count) => sum + count);
+  const counts = nodes && countCells(nodes);
+  const total = counts && Object.values(counts).reduce((sum, { gpus }) => sum + gpus, 0);
+  const size = nodes ? `${plural(nodes.length, "node")}, ${plural(clusters, "cluster")}` : "Not loaded yet";
   return (
     <div className="stats">
-      <Stat title="GPUs" note={`${plural(nodes?.length ?? 0, "node")}, ${plural(clusters, "cluster")}`}>
-        {total === undefined ? "-" : number(total)}
+      <Stat title="GPUs" note={size}>
+        {quantity(total)}
       </Stat>
-      {HEALTHS.map((health) => (
-        <Stat key={health} title={HEALTH[health].word}>
-          <span className="toned" data-tone={counts?.[health] ? HEALTH[health].tone : undefined}>
-            <Icon name={HEALTH[health].tone} />
-            {counts ? number(counts[health]) : "-"}
-          </span>
-        </Stat>
-      ))}
+      {HEALTHS.map((health) => {
+        const [count, { word, tone }] = [counts?.[health], HEALTH[health]];
+        const { gpus = 0, nodes = 0 } = count ?? {};
+        const note = gpus ? `and ${plural(nodes, "node")} with no known GPU` : "with no known GPU";
+        return (
+          <Stat key={health} title={word} note={nodes > 0 && note}>
+            <span className="toned" data-tone={gpus + nodes > 0 ? tone : undefined}>
+              <Icon name={tone} />
+              {gpus === 0 && nodes > 0 ? plural(nodes, "node") : quantity(count?.gpus)}
+            </span>
+          </Stat>
+        );
+      })}
     </div>
   );
 }

@@ -15,14 +15,14 @@ import { Notice } from "../../ui/Badge";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { url } from "../../url";
-import { hasEnded, lifetime, runSpan } from "./lifetime";
+import { hasEnded, lifetime, placementsIn, runSpan } from "./lifetime";
 import { StallVerdict } from "./StallVerdict";
 
 const DAY_MS = 86_400_000;
 
 const distinct = (names: string[]) => [...new Set(names)].filter(Boolean).sort();
 
-function describe({ kind, namespace, gpus, slurm }: Job): string {
+function describe({ kind, namespace, allocated_gpus: gpus, slurm }: Job): string {
   const size = gpus ? plural(gpus, "GPU") : "no GPU of its own";
   const parts = slurm ? ["Slurm job", size, describeSlurm(slurm)] : [`${kind} in ${namespace}`, size];
   return parts.filter(Boolean).join(", ");
@@ -35,6 +35,7 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
   const searched = rangeParams({ start: Math.min(range.start, range.end - DAY_MS), end: range.end });
   const job = useGet("/api/jobs/detail", { query: { cluster, namespace, name, ...searched } });
   const stall = useGet("/api/jobs/stall", { query: { cluster, namespace, name, time: searched.end } });
+  const current = job.superseded ? undefined : job.data;
   const began = stall.data?.began_at;
   const annotations = began ? [{ time: toMs(began), tone: "critical" as const }] : [];
 
@@ -52,14 +53,14 @@ export default function JobPage({ params }: PageProps<"cluster" | "namespace" | 
         ["Jobs", "/jobs"],
         [cluster, links.cluster(cluster)],
       ]}
-      badges={job.data && !stall.data?.stalled && <PhaseBadge phase={job.data.phase} />}
-      about={job.data && describe(job.data)}
+      badges={current && !stall.data?.stalled && <PhaseBadge phase={current.phase} />}
+      about={current && describe(current)}
       actions={share}
       range={range}
     >
       <QueryBoundary query={job}>
         {(found) => {
-          const placed = found.pods ?? [];
+          const placed = placementsIn(found, range);
           const [pods, nodes] = [
             distinct(placed.map(({ pod }) => pod)),
             distinct(placed.map(({ node }) => node)),

@@ -1,5 +1,3 @@
-import { useEffect, useState } from "react";
-
 import { useClusterIds } from "../../api/clusters";
 import { useStalledJobs } from "../../api/jobs";
 import { useGet } from "../../api/query";
@@ -12,6 +10,7 @@ import { Filter } from "../../ui/Form";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { EmptyState } from "../../ui/status";
+import { useDebounced } from "../../ui/useDebounced";
 
 const LIMIT = 1000;
 const DEBOUNCE_MS = 250;
@@ -26,16 +25,11 @@ export default function JobsPage() {
   const range = useTimeRange("now-6h");
   const [cluster, setCluster] = useSearchParam("cluster");
   const [typed, setTyped] = useSearchParam("contains");
-  const [contains, setContains] = useState(typed);
-  useEffect(() => {
-    const timer = setTimeout(() => setContains(typed), DEBOUNCE_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
-
+  const contains = useDebounced(typed, DEBOUNCE_MS);
   const clusters = useClusterIds();
   const query = { cluster, ...parseSearch(contains), ...rangeParams(range), limit: LIMIT };
   const jobs = useGet("/api/jobs", { query });
-  const stalled = useStalledJobs(cluster);
+  const stalled = useStalledJobs(cluster, range);
   const filters = (
     <>
       <input

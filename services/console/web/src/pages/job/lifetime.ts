@@ -16,8 +16,12 @@ export const runSpan = (job: Job): TimeSpan => ({
   end: toMs(job.last_seen_at) - LAST_SCRAPES_MS,
 });
 
+/** Its pods' stays that touch the range. When one ended is known only roughly. */
+export const placementsIn = ({ pods = [] }: Job, { start }: TimeSpan) =>
+  pods.filter(({ to }) => toMs(to) >= start - ROUND_MS);
+
 /** The part of the range in which the job existed. The steps of a much longer range would miss the job. */
-export function lifetime(job: Job, range: TimeSpan): Pick<DashboardView, "span" | "at"> {
+export function lifetime(job: Job, range: TimeSpan): Pick<DashboardView, "span" | "at" | "rangeEnd"> {
   const run = runSpan(job);
   // `started_at` is that of its latest run, and the earlier ones belong to it too.
   const first = (job.pods ?? []).reduce((time, { from }) => Math.min(time, toMs(from)), run.start);
@@ -25,5 +29,5 @@ export function lifetime(job: Job, range: TimeSpan): Pick<DashboardView, "span" 
   const start = Math.max(range.start, end - Math.ceil((end - first) / ROUND_MS) * ROUND_MS);
   if (!(start < end)) return { span: range };
   const isOver = hasEnded(job) && Math.max(start, run.start) < run.end && run.end < end;
-  return { span: { start, end }, at: isOver ? run.end : undefined };
+  return { span: { start, end }, at: isOver ? run.end : undefined, rangeEnd: range.end };
 }

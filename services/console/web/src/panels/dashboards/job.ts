@@ -4,7 +4,6 @@ import * as gpuQueries from "../gpuQueries";
 import type { Dashboard, Panel } from "../panel";
 import {
   CLUSTER,
-  fromAgent,
   type GpuSelector,
   OF_POD,
   OF_SLURM_JOB,
@@ -65,12 +64,27 @@ const PHASES = [
   { value: 4, text: "Failed", tone: "critical" },
 ] as const;
 
-const conditions = (matchers: string) =>
-  `max by (node, condition) (${select(sources.CONDITIONS, ON_NODE, matchers)} == 1)`;
-const badConditions = [
-  conditions('condition="Ready", status!="true"'),
-  conditions('condition!="Ready", status="true"'),
-];
+/** Reads a selector at one time, or over each step. */
+type Reader = (selector: string) => string;
+
+/** A flag for a strip. `worst` is the end of its scale that means trouble. */
+const flags = (worst: "min" | "max", query: (read: Reader) => string) => ({
+  query: query((selector) => selector),
+  // A step can be shorter than the time between scrapes.
+  perStep: query((selector) => `(${worst}_over_time(${selector}[$__interval]) or ${selector})`),
+});
+
+const BAD_CONDITIONS = ['condition="Ready", status!="true"', 'condition!="Ready", status="true"'];
+
+/** The conditions that failed at some time in the range, as 1 while they did and 0 otherwise. */
+function conditions(read: Reader): string {
+  const of = (...matchers: string[]) => select(sources.CONDITIONS, ON_NODE, ...matchers);
+  const bad = (reader: Reader) =>
+    `max by (node, condition) (${BAD_CONDITIONS.map((matchers) => reader(of(matchers))).join(" or ")})`;
+  const failed = bad((selector) => `max_over_time(${selector}[$__range] @ end())`);
+  const state = `${bad(read)} or 0 * max by (node, condition) (${of()})`;
+  return `((${state}) and ${failed} == 1) and on (node) ${podsOnNodes}`;
+}
 
 const working = (read: GpuSelector) => `(${gpuQueries.memoryCopy(read)} > bool 0)[$__range:$__interval]`;
 
@@ -123,7 +137,7 @@ const gpuSummary = (read: GpuSelector): Panel[] => [
     kind: "stat",
     title: "Job Efficiency",
     about:
-      "The share of its GPU-time in the range in which memory was read or written. A GPU that hangs reads as busy, but moves no memory.",
+      "The share of its GPU-time in the range in which memory was read or written, at up to 1,440 even steps. A GPU that hangs reads as busy, but moves no memory.",
     width: 3,
     query: `sum(sum_over_time(${working(read)})) / sum(count_over_time(${working(read)}))`,
     unit: "ratio",
@@ -214,9 +228,12 @@ const health: Panel[] = [
     kind: "states",
     title: "Node conditions",
     about: "When a node was not ready, or one of its other conditions was true.",
-    query: `(${badConditions.join(" or ")}) and on (node) ${podsOnNodes}`,
+    ...flags("max", conditions),
     legend: "{{node}} {{condition}}",
-    states: [{ value: 1, text: "Failing", tone: "critical" }],
+    states: [
+      { value: 0, text: "OK", tone: "good" },
+      { value: 1, text: "Failing", tone: "critical" },
+    ],
     needs: [sources.CONDITIONS],
     none: "No condition failed on its nodes in this range.",
   },
@@ -224,7 +241,10 @@ const health: Panel[] = [
     kind: "states",
     title: "Pod Readiness Timeline",
     about: "Whether each pod was ready.",
-    query: `max by (namespace, pod) (${select(sources.POD_READY, OF_POD, 'condition="true"')})`,
+    ...flags(
+      "min",
+      (read) => `max by (namespace, pod) (${read(select(sources.POD_READY, OF_POD, 'condition="true"'))})`,
+    ),
     legend: "{{pod}}",
     states: [
       { value: 1, text: "Ready", tone: "good" },
@@ -261,7 +281,7 @@ const slurmNodes: Panel[] = [
     kind: "states",
     title: "Drained Nodes",
     about: "When Slurm gave a node no new jobs.",
-    query: `max by (node) (${fromAgent(sources.SLURM_DRAINED)})`,
+    ...flags("max", (read) => `max by (node) (${read(select(sources.SLURM_DRAINED, ON_NODE))})`),
     legend: "{{node}}",
     states: [
       { value: 0, text: "In service", tone: "good" },

@@ -2,7 +2,7 @@
 
 import * as gpuQueries from "../gpuQueries";
 import type { CataloguedSource, Dashboard, Panel } from "../panel";
-import { type GpuSelector, limits, MIB, ofPods, onNodes, where } from "../selectors";
+import { type GpuSelector, limits, MIB, ofPods, onNodes, perCard, where } from "../selectors";
 import * as sources from "../sources";
 import { DRIVER_LABELS } from "../uncatalogued";
 import { outsideAllocation, processDetails } from "./processes";
@@ -63,13 +63,10 @@ const bar1 = (title: string, needs: CataloguedSource) =>
 
 const bar1Charts = [bar1("BAR1 Used", sources.BAR1_USED), bar1("BAR1 Total", sources.BAR1_TOTAL)];
 
-const overRange = (aggregate: string, series: string) =>
-  `${aggregate}_over_time(${series}[$__range:$__interval])`;
-
-const spread = (name: string, series: string) =>
-  (["min", "avg", "max"] as const).map((aggregate) => ({
-    title: `${name} ${aggregate}`,
-    query: overRange(aggregate, series),
+const spread = (name: string, source: CataloguedSource, reading: string) =>
+  Object.entries(gpuQueries.spread(source, reading)).map(([statistic, query]) => ({
+    title: `${name} ${statistic}`,
+    query,
     unit: "percent" as const,
   }));
 
@@ -95,13 +92,14 @@ const memoryDetails: Panel = {
 const utilisationDetails: Panel = {
   kind: "table",
   title: "Utilization over the Range",
-  about: "The least, mean and greatest value of each card.",
-  rows: overRange("count", gpuQueries.memoryUsed(onNodes)),
+  about:
+    "The least, mean and greatest of each card's samples. Under MIG, and for the mean of a time-sliced card, the range is read at up to 1,440 even steps.",
+  rows: perCard("count", sources.MEMORY_USED),
   labels: { gpu: "GPU" },
   key: ["node", "gpu"],
   columns: [
-    ...spread("GPU", gpuQueries.utilisation(onNodes)),
-    ...spread("Copy", gpuQueries.memoryCopy(onNodes)),
+    ...spread("GPU", sources.UTILISATION, gpuQueries.utilisation(onNodes)),
+    ...spread("Copy", sources.MEMORY_COPY, gpuQueries.memoryCopy(onNodes)),
   ],
   needs: [sources.UTILISATION],
 };

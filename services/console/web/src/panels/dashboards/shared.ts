@@ -3,7 +3,7 @@
 import * as gpuQueries from "../gpuQueries";
 import type { ChartPanel, MetricSource, Panel, TablePanel, XidsPanel } from "../panel";
 import * as processQueries from "../processQueries";
-import { limits, MIB, ofSlurmJobs, onNodes, POD, podsOnNodes, withPool } from "../selectors";
+import { limits, MIB, ofSlurmJobs, onNodes, POD, podsOnNodes, slurmCards, withPool } from "../selectors";
 import * as sources from "../sources";
 
 export const GPU_LEGEND = "{{node}} GPU {{gpu}}";
@@ -34,7 +34,8 @@ export const allocatedGpus: Panel = {
 export const allocatedMemory: Panel = {
   kind: "stat",
   title: "Allocated GPU Memory",
-  about: "The memory of the allocated cards and shares, used or not.",
+  about:
+    "The memory of the allocated cards and shares, used or not. A node on which no card reports is left out.",
   query: orZero(
     gpuQueries.memoryOf(gpuQueries.allocatedGpus),
     `${gpuQueries.offeringNodes} and on (node) ${gpuQueries.memoryUsed(onNodes)}`,
@@ -83,17 +84,17 @@ export const podDetails: Panel = {
 };
 
 const slurmMemory = ofSlurmJobs(sources.MEMORY_USED, { keep: ["slurm_job_id"] });
-const slurmCards = `count by (slurm_job_id, node) (group by (slurm_job_id, node, gpu) (${slurmMemory}))`;
+const cardsByJob = `count by (slurm_job_id, node) (${slurmCards})`;
 
 export const slurmJobDetails: Panel = {
   kind: "table",
   title: "Slurm Job Details",
   about: "The Slurm jobs that hold GPUs, on each of their nodes.",
-  rows: slurmCards,
+  rows: cardsByJob,
   labels: { slurm_job_id: "Slurm job", node: "Node" },
   key: ["slurm_job_id", "node"],
   columns: [
-    { title: "Allocated GPUs", query: slurmCards, unit: "count" },
+    { title: "Allocated GPUs", query: cardsByJob, unit: "count" },
     { title: "Used memory", query: `sum by (slurm_job_id, node) (${slurmMemory}) * ${MIB}`, unit: "bytes" },
   ],
   needs: [sources.MEMORY_USED],
