@@ -1,5 +1,6 @@
 //! The ingest ports. Other loopback addresses stand in for other networks.
 
+mod import;
 mod limits;
 mod oversized;
 mod tenancy;

@@ -1,10 +1,13 @@
 //! PromQL and Prometheus's HTTP API, checked against a real Prometheus wherever it can say what is right.
 
 mod api;
+mod cardinality;
 mod data;
 mod heads;
+mod history;
 mod limits;
 mod parity;
+pub mod peers;
 mod queries;
 mod senders;
 
@@ -22,44 +25,44 @@ const CLUSTER: &str = "demo";
 
 /// Prometheus's API, ours or the real one's.
 #[derive(Clone)]
-struct Endpoint {
-    client: ApiClient,
+pub struct Endpoint {
+    pub client: ApiClient,
     prefix: &'static str,
 }
 
 impl Endpoint {
-    fn ours(client: &ApiClient) -> Self {
+    pub fn ours(client: &ApiClient) -> Self {
         Self { client: client.clone(), prefix: "/prometheus/api/v1" }
     }
 
-    async fn get(&self, route: &str, params: &[(&str, &str)]) -> Reply {
+    pub async fn get(&self, route: &str, params: &[(&str, &str)]) -> Reply {
         self.client.get_with(&format!("{}/{route}", self.prefix), params).await
     }
 
-    async fn post(&self, route: &str, params: &[(&str, &str)]) -> Reply {
+    pub async fn post(&self, route: &str, params: &[(&str, &str)]) -> Reply {
         let request = self.client.request(Method::POST, &format!("{}/{route}", self.prefix));
         Reply::of(request.form(params)).await
     }
 
     /// The result of an instant query, now.
-    async fn query(&self, text: &str) -> Value {
+    pub async fn query(&self, text: &str) -> Value {
         self.post("query", &[("query", text)]).await.json()["data"]["result"].take()
     }
 
-    async fn number(&self, text: &str) -> Option<f64> {
+    pub async fn number(&self, text: &str) -> Option<f64> {
         self.query(text).await[0]["value"][1].as_str()?.parse().ok()
     }
 }
 
-struct Prometheus {
-    api: Endpoint,
+pub struct Prometheus {
+    pub api: Endpoint,
     _process: Process,
     _directory: TempDir,
 }
 
 impl Prometheus {
     /// In `config`, `SELF` stands for its own address.
-    async fn start(config: &str, flags: &[&str]) -> Self {
+    pub async fn start(config: &str, flags: &[&str]) -> Self {
         let (directory, address) =
             (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
         std::fs::write(directory.path().join("config.yml"), config.replace("SELF", &address))

@@ -79,6 +79,15 @@ pub async fn request_flush(db: &Db) -> Result<i64> {
     next(db, FLUSH_REQUESTS).await
 }
 
+/// Asks for that, and waits for as long as it takes.
+pub async fn flush(db: &Db) -> Result<()> {
+    let request = request_flush(db).await?;
+    while !is_flushed(db, request).await? {
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+    Ok(())
+}
+
 /// Whether every partition has met this request.
 pub async fn is_flushed(db: &Db, request: i64) -> Result<bool> {
     let entries = list(db).await?;
@@ -86,7 +95,7 @@ pub async fn is_flushed(db: &Db, request: i64) -> Result<bool> {
     Ok(entries.iter().map(|entry| entry.partitions as usize).max().is_some_and(|all| met >= all))
 }
 
-/// Tells the heads that ClickHouse has samples which did not pass through them.
+/// Tells the heads that samples were added to ClickHouse, or deleted there, without passing through them.
 pub async fn request_reload(db: &Db) -> Result<()> {
     next(db, RELOAD_REQUESTS).await.map(drop)
 }

@@ -32,6 +32,10 @@ pub struct Request {
     /// Whose share of the memory pool it takes. Empty for staff.
     #[prost(string, tag = 10)]
     pub customer: String,
+    #[prost(uint32, tag = 11)]
+    page: u32,
+    #[prost(uint32, tag = 12)]
+    pages: u32,
 }
 
 #[derive(Message)]
@@ -101,6 +105,12 @@ impl Request {
             Wanted::Series => (3, ""),
             Wanted::LabelNames => (4, ""),
             Wanted::LabelValues(label) => (5, label.as_str()),
+            Wanted::Days => (6, ""),
+            Wanted::NewSeries { .. } => (7, ""),
+        };
+        let (page, pages) = match query.wanted {
+            Wanted::NewSeries { page, pages } => (page, pages),
+            _ => (0, 0),
         };
         Self {
             clusters: query.clusters.clone(),
@@ -109,6 +119,8 @@ impl Request {
             end_ms: query.end_ms,
             wanted,
             label: label.to_owned(),
+            page,
+            pages,
             max_series: query.max_series as u64,
             ..Self::default()
         }
@@ -137,6 +149,8 @@ impl Request {
             3 => Wanted::Series,
             4 => Wanted::LabelNames,
             5 => Wanted::LabelValues(self.label.clone()),
+            6 => Wanted::Days,
+            7 => Wanted::NewSeries { page: self.page, pages: self.pages },
             _ => return None,
         };
         Some(HeadQuery {

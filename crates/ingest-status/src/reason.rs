@@ -1,7 +1,7 @@
 //! Why the gateway refuses a request or a record, and what to do about it. The names are part of the API.
 
 use model::ClusterId;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 #[derive(
@@ -14,6 +14,7 @@ use utoipa::ToSchema;
     Ord,
     Hash,
     Serialize,
+    Deserialize,
     ToSchema,
     strum::Display,
     strum::EnumString,

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use db::{Db, Error, Result, plain_text};
 use model::time::{DAY_MS, HOUR_MS, Time};
 use model::{Cluster, ClusterId, ClusterKey, ClusterState, CustomerId, Scope, Signal};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::RefusalReason;
@@ -20,7 +20,7 @@ pub(crate) const KEPT_ROWS: i64 = 100;
 /// A longer time between two requests was an outage, and says nothing of the sender's habits.
 const MAX_GAP_MS: i64 = 3 * HOUR_MS;
 
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Acceptance {
     pub last_at: Time,
     /// Of the last request.
@@ -62,7 +62,7 @@ pub struct IngestReport {
     pub refused: BTreeMap<RefusalKey, RefusalCount>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Refusal {
     pub reason: RefusalReason,
     pub signal: Signal,
@@ -80,7 +80,7 @@ pub struct Refusal {
     pub remedy: String,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct IngestStatus {
     pub cluster: ClusterId,
     pub customer: CustomerId,
@@ -245,11 +245,4 @@ async fn refusals(db: &Db, key: ClusterKey, cluster: Option<&ClusterId>) -> Resu
         })
     });
     Ok(rows.collect())
-}
-
-/// Of each cluster that has sent metrics.
-pub async fn metric_arrivals(db: &Db) -> Result<BTreeMap<ClusterKey, Acceptance>> {
-    let all = acceptances(db).await?.into_iter();
-    let of_metrics = all.filter(|((_, signal), _)| *signal == Signal::Metrics);
-    Ok(of_metrics.map(|((cluster, _), acceptance)| (cluster, acceptance)).collect())
 }

@@ -9,7 +9,7 @@ use model::memory::MemoryPool;
 use model::time::SECOND_MS;
 use model::{ClusterSet, CustomerId, Scope};
 use telemetry_store::{ReadLimits, Store};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::logs::Tails;
 use crate::{Error, QueryLimits};
@@ -43,6 +43,8 @@ struct OwnSlots {
     most: Semaphore,
     /// One query may run however many of the others' do.
     reserved: Semaphore,
+    /// Exports hold memory while they wait for their clients, and no slot.
+    exports: Arc<Semaphore>,
 }
 
 impl Querier {
@@ -128,6 +130,16 @@ impl Querier {
         tokio::time::timeout(timeout, parsed).await.unwrap_or(Err(Error::Timeout(timeout)))
     }
 
+    /// As many exports may be open as the scope has slots. Another waits for as long as a query may take.
+    pub async fn turn_to_export(&self, scope: &Scope) -> Result<OwnedSemaphorePermit, Error> {
+        let own = self.slots_of(scope)?;
+        let turn = tokio::time::timeout(self.limits.timeout, own.exports.clone().acquire_owned());
+        turn.await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or(Error::Busy(self.limits.concurrency_per_customer))
+    }
+
     async fn in_a_slot<T>(
         &self,
         scope: &Scope,
@@ -149,7 +161,11 @@ impl Querier {
         let mut by_customer = self.slots.by_customer.lock().unwrap_or_else(PoisonError::into_inner);
         let slots = by_customer.entry((scope.customer().cloned(), count));
         let slots = slots.or_insert_with(|| {
-            Arc::new(OwnSlots { most: Semaphore::new(count), reserved: Semaphore::new(1) })
+            Arc::new(OwnSlots {
+                most: Semaphore::new(count),
+                reserved: Semaphore::new(1),
+                exports: Arc::new(Semaphore::new(count)),
+            })
         });
         // Each query that runs or waits holds one reference, and the map another.
         match Arc::strong_count(slots) - 1 {

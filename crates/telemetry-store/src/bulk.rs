@@ -126,7 +126,7 @@ fn bound(query: Query, table: &str, clusters: &[ClusterKey]) -> Query {
 }
 
 /// One thread reads, which keeps rows in their stored order and leaves the other cores to the service.
-pub(crate) async fn copy(query: Query, format: &str, out: &mut impl Write) -> Result<(), Error> {
+async fn copy(query: Query, format: &str, out: &mut impl Write) -> Result<(), Error> {
     let mut rows = query.with_setting("max_threads", "1").fetch_bytes(format)?;
     while let Some(chunk) = rows.next().await? {
         out.write_all(&chunk)?;

@@ -1,18 +1,9 @@
 //! All of a cluster's telemetry as JSON lines, for a customer who leaves.
 
-use std::collections::BTreeMap;
-use std::io::Write;
+use clickhouse::query::BytesCursor;
+use model::{ClusterSet, Signal};
 
-use clickhouse::query::Query;
-use model::time::DAY_MS;
-use model::{Cluster, ClusterSet, Series, Signal, is_stale};
-use serde_json::{Value, json};
-
-use crate::bulk::copy;
-use crate::{Error, ReadLimits, Selection, Store};
-
-/// A day of these at one sample a second is 280 MB.
-const SERIES_PER_READ: usize = 200;
+use crate::{Error, ExportOrder, ReadLimits, SeriesExport, SeriesSearch, Store, json_lines};
 
 const LOGS: &str = "
     SELECT fromUnixTimestamp64Nano(time_ns, 'UTC') AS time, labels, resource, level, body, attributes
@@ -28,95 +19,57 @@ const SPANS: &str = "
         base64Encode(otlp) AS otlp)
     FROM spans FINAL WHERE cluster = {cluster:UInt32}";
 
+pub struct SignalExport(Source);
+
+enum Source {
+    Series(Box<SeriesExport>),
+    /// A statement for each cluster, which starts when it is first read.
+    Rows(Vec<BytesCursor>),
+}
+
 impl Store {
-    pub async fn export(
+    /// Of `limits`, those on memory hold and those on counts do not.
+    pub fn export(
         &self,
         clusters: &ClusterSet,
         signal: Signal,
-        out: &mut impl Write,
-    ) -> Result<(), Error> {
-        for cluster in clusters.iter() {
-            let sql = match signal {
-                Signal::Metrics => {
-                    self.export_metrics(
-                        &clusters.filter(|other| other.key == cluster.key),
-                        cluster,
-                        out,
-                    )
-                    .await?;
-                    continue;
-                }
-                Signal::Logs => LOGS,
-                Signal::Events => EVENTS,
-                Signal::Traces => SPANS,
-            };
-            let query =
-                self.of_cluster(sql, cluster).with_setting("date_time_output_format", "iso");
-            copy(
-                query.with_setting("output_format_json_escape_forward_slashes", "0"),
-                "JSONEachRow",
-                out,
-            )
-            .await?;
-        }
-        Ok(())
+        limits: ReadLimits,
+    ) -> Result<SignalExport, Error> {
+        let sql = match signal {
+            Signal::Metrics => {
+                let all = SeriesSearch { selectors: &[], start_ms: 0, end_ms: i64::MAX };
+                let limits = ReadLimits { series: usize::MAX, samples: usize::MAX, ..limits };
+                let encode = json_lines(usize::MAX);
+                let series = self.export_series(clusters, &all, ExportOrder::ByDay, encode, limits);
+                return Ok(SignalExport(Source::Series(Box::new(series))));
+            }
+            Signal::Logs => LOGS,
+            Signal::Events => EVENTS,
+            Signal::Traces => SPANS,
+        };
+        let rows = clusters.keys().into_iter().map(|cluster| {
+            (self.servers.current().query_raw(sql).param("cluster", cluster))
+                .with_setting("date_time_output_format", "iso")
+                .with_setting("output_format_json_escape_forward_slashes", "0")
+                // Keeps rows in their stored order, and leaves the other cores to the service.
+                .with_setting("max_threads", "1")
+                .fetch_bytes("JSONEachRow")
+        });
+        Ok(SignalExport(Source::Rows(rows.collect::<Result<_, _>>()?)))
     }
+}
 
-    fn of_cluster(&self, sql: &str, cluster: &Cluster) -> Query {
-        self.servers.current().query_raw(sql).param("cluster", cluster.key.0)
-    }
-
-    async fn export_metrics(
-        &self,
-        only: &ClusterSet,
-        cluster: &Cluster,
-        out: &mut impl Write,
-    ) -> Result<(), Error> {
-        let days = "SELECT DISTINCT day FROM series WHERE cluster = {cluster:UInt32} ORDER BY day";
-        for day in self.of_cluster(days, cluster).fetch_all::<u16>().await? {
-            let limits = ReadLimits::for_bulk_work();
-            let start_ms = i64::from(day) * DAY_MS;
-            let day =
-                Selection { matchers: &[], start_ms, end_ms: start_ms + DAY_MS - 1, windows: None };
-            for found in self.find(only, &day, &limits).await?.chunks(SERIES_PER_READ) {
-                for series in self.select_refs(found, &day, &limits).await? {
-                    writeln!(out, "{}", series_line(&series))?;
-                }
+impl SignalExport {
+    /// A piece may be empty, and may end within a line.
+    pub async fn next_piece(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        match &mut self.0 {
+            Source::Series(series) => series.next_piece().await,
+            Source::Rows(statements) => {
+                let Some(rows) = statements.last_mut() else { return Ok(None) };
+                let piece = rows.next().await?;
+                statements.pop_if(|_| piece.is_none());
+                Ok(Some(piece.unwrap_or_default().into()))
             }
         }
-        Ok(())
-    }
-}
-
-/// The line format that VictoriaMetrics imports, with native histograms beside it.
-fn series_line(series: &Series) -> Value {
-    let samples = || series.samples.iter().filter(|sample| !is_stale(sample.value));
-    let mut line = json!({
-        "metric": series.labels.iter().collect::<BTreeMap<_, _>>(),
-        "values": samples().map(|sample| number(sample.value)).collect::<Value>(),
-        "timestamps": samples().map(|sample| sample.time_ms).collect::<Value>(),
-    });
-    if !series.histograms.is_empty() {
-        let histograms = series.histograms.iter().filter(|(_, histogram)| !is_stale(histogram.sum));
-        let histograms = histograms.map(|(time_ms, histogram)| {
-            json!({
-                "timestamp": time_ms, "count": number(histogram.count), "sum": number(histogram.sum),
-                "schema": histogram.schema, "custom_bounds": histogram.custom_bounds,
-                "zero_threshold": histogram.zero_threshold, "zero_count": histogram.zero_count,
-                "positive_indexes": histogram.positive_indexes, "positive_counts": histogram.positive_counts,
-                "negative_indexes": histogram.negative_indexes, "negative_counts": histogram.negative_counts,
-            })
-        });
-        line["histograms"] = histograms.collect();
-    }
-    line
-}
-
-fn number(value: f64) -> Value {
-    match value {
-        f64::INFINITY => "Infinity".into(),
-        f64::NEG_INFINITY => "-Infinity".into(),
-        _ if value.is_nan() => "NaN".into(),
-        _ => value.into(),
     }
 }

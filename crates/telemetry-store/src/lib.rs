@@ -25,8 +25,12 @@ use std::sync::atomic::{AtomicBool, AtomicI64};
 
 pub use error::Error;
 pub use events::{EventFilter, StoredEvent};
+pub use export::SignalExport;
 pub use logs::{Direction, LogCursor, LogKey, LogRead, LogSelection, StoredLine, StreamPart, Word};
-pub use metrics::{Batch, Heads, PendingDay, Scan, Selection, SeriesRef, SeriesSearch, Windows};
+pub use metrics::{
+    Batch, CountRequest, Deletion, Encode, ExportOrder, Heads, LabelCounts, Largest, PendingDay,
+    Scan, Selection, SeriesCounts, SeriesExport, SeriesRef, SeriesSearch, Windows, json_lines,
+};
 pub use migrate::SCHEMA_VERSION;
 pub use read::ReadLimits;
 pub use retention::RetentionTarget;

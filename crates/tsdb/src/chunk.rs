@@ -165,6 +165,31 @@ impl ChunkDecoder {
         Ok(())
     }
 
+    /// Adds to `kept` the points of a sealed chunk that are outside a range, in chunks that do not touch it.
+    pub fn keep_outside(
+        &mut self,
+        mut chunk: Chunk<'_>,
+        start_ms: i64,
+        end_ms: i64,
+        kept: &mut Chunks,
+    ) -> Result<(), Damaged> {
+        integers::decode(&mut chunk.times, chunk.count as usize, &mut self.times)?;
+        let values = self.values.decode(&mut chunk.values, chunk.count as usize)?;
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for (offset, value) in self.times.iter().zip(values) {
+            let value = value.map_or(Packed::HISTOGRAM, |value| Packed::new(value, 0));
+            match chunk.first_ms.wrapping_add(*offset) {
+                time_ms if time_ms < start_ms => before.push((time_ms, value)),
+                time_ms if time_ms > end_ms => after.push((time_ms, value)),
+                _ => {}
+            }
+        }
+        for mut points in [before, after] {
+            kept.seal(&mut points, chunk.retention_days, chunk.has(Chunk::DELTA));
+        }
+        Ok(())
+    }
+
     fn append(&mut self, mut chunk: Chunk<'_>, samples: &mut Vec<Sample>) -> Result<(), Damaged> {
         let count =
             Some(chunk.count as usize).filter(|count| *count <= MAX_SAMPLES).ok_or(Damaged)?;
@@ -234,6 +259,16 @@ mod tests {
             prop_assert!(chunks.iter().all(|chunk| day_of(chunk.first_ms) == day_of(chunk.last_ms)));
             let mut read = Vec::new();
             ChunkDecoder::default().decode(chunks.iter().chain(open.as_chunk(30, false)), &mut read).unwrap();
+            let read = read.iter().map(|sample| (sample.time_ms, sample.value.to_bits()));
+            prop_assert!(read.eq(kept.iter().map(|(time_ms, value)| (*time_ms, value.to_bits()))));
+
+            chunks.seal(&mut open.take(), 30, false);
+            let (start_ms, end_ms) = (DAY_MS / 4, DAY_MS / 2);
+            let (mut decoder, mut cut, mut read) = (ChunkDecoder::default(), Chunks::default(), Vec::new());
+            chunks.iter().for_each(|chunk| decoder.keep_outside(chunk, start_ms, end_ms, &mut cut).unwrap());
+            prop_assert!(cut.iter().all(|chunk| !chunk.touches(start_ms, end_ms)));
+            decoder.decode(cut.iter(), &mut read).unwrap();
+            kept.retain(|time_ms, _| !(start_ms..=end_ms).contains(time_ms));
             let read = read.iter().map(|sample| (sample.time_ms, sample.value.to_bits()));
             prop_assert!(read.eq(kept.iter().map(|(time_ms, value)| (*time_ms, value.to_bits()))));
         }

@@ -92,10 +92,10 @@ impl<'a> Flusher<'a> {
             if let Ok(Ok(latest)) =
                 timeout(DATABASE_TIMEOUT, directory::requests(&self.writer.db)).await
             {
-                requests = latest;
-            }
-            if self.reloaded.take_if(|met| *met != requests.reload).is_some() {
-                self.served.head.begin_reload();
+                // At once, since what it has flushed may have been deleted.
+                if std::mem::replace(&mut requests, latest).reload != latest.reload {
+                    self.served.head.begin_reload();
+                }
             }
             if requests.flush > self.met_request {
                 self.open_request.get_or_insert((requests.flush, now_ms()));

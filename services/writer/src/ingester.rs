@@ -112,8 +112,13 @@ impl Ingester<'_> {
         let (head, mut retry) = (&self.served.head, Retry::new(self.stop));
         entries.retain(|entry| !self.writer.purged.borrow().contains(&entry.cluster));
         let (mut sources, mut messages) = (Vec::new(), Vec::<Telemetry>::new());
+        let deleted = self.writer.deleted.borrow().clone();
+        let without_deleted = |mut message| {
+            deleted.deletions.iter().for_each(|deletion| deletion.apply(&mut message));
+            message
+        };
         let mut decoded = block_in_place(|| {
-            Vec::from_iter(entries.iter().map(|entry| (entry, entry.decode::<Telemetry>())))
+            Vec::from_iter(entries.iter().map(|entry| (entry, entry.decode().map(without_deleted))))
         });
         decoded.sort_by_key(|(_, message)| message.as_ref().ok().map(destination));
         for (entry, decoded) in decoded {

@@ -11,6 +11,7 @@ mod maintenance;
 mod purge;
 mod retention;
 mod retry;
+mod series_limits;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +21,7 @@ use std::time::Duration;
 
 use bus::{Bus, Topic};
 use db::{Db, Shard};
-use heads::{LocalHeads, ServedHead, directory};
+use heads::{LocalHeads, ServedHead, deletions, directory};
 pub use maintenance::Maintenance;
 use metrics::gauge;
 use model::ClusterKey;
@@ -52,6 +53,8 @@ pub struct Writer {
     head_max_bytes: usize,
     /// Their telemetry is dropped, so that a replay brings nothing back.
     purged: watch::Sender<BTreeSet<ClusterKey>>,
+    /// The same for series.
+    deleted: watch::Sender<Arc<deletions::Known>>,
 }
 
 impl Writer {
@@ -70,6 +73,7 @@ impl Writer {
             heads,
             head_max_bytes,
             purged: watch::Sender::default(),
+            deleted: watch::Sender::default(),
         }
     }
 
@@ -168,6 +172,10 @@ impl Writer {
     async fn learn_of_purges(&self) -> db::Result<()> {
         let purged = tenants::purge::purged_clusters(&self.db).await?;
         self.purged.send_modify(|known| known.extend(purged));
+        let known = self.deleted.borrow().clone();
+        if let Some(newer) = known.newer(&self.db).await? {
+            self.deleted.send_replace(Arc::new(newer));
+        }
         Ok(())
     }
 

@@ -1,11 +1,12 @@
-//! The work on whole tables, which one writer does for all. Purges, compaction and changes of retention take turns, so
-//! that none brings back what another has removed.
+//! The work on whole tables, which one writer does for all. Purges, deletions, compaction and changes of retention take
+//! turns, so that none brings back what another has removed.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use bus::Bus;
 use db::{Db, Lease, Shard};
+use heads::deletions::{self, MAINTENANCE_LEASES};
 use telemetry_store::Store;
 use tokio_util::sync::CancellationToken;
 
@@ -31,8 +32,26 @@ impl Maintenance {
                 shard.stop.run_until_cancelled(own.watch(&shard.lease)).await.unwrap_or(Ok(()))
             }
         };
-        self.db.run_shards("purge", 1, stop, work).await;
+        // Apart from the rest, so that no purge holds up an alert.
+        let alert = |shard: Shard| {
+            let own = self.clone();
+            async move {
+                let watch = own.watch_series_limits(&shard.lease);
+                shard.stop.run_until_cancelled(watch).await.unwrap_or(Ok(()))
+            }
+        };
+        tokio::join!(
+            self.db.run_shards(MAINTENANCE_LEASES, 1, stop.clone(), work),
+            self.db.run_shards("series-limits", 1, stop, alert)
+        );
         Ok(())
+    }
+
+    async fn delete_series(&self) -> Result<bool, Box<dyn std::error::Error + Send + Sync>> {
+        for id in deletions::pending(&self.db).await? {
+            deletions::carry_out(&self.db, &self.store, id, true).await?;
+        }
+        Ok(false)
     }
 
     async fn watch(&self, lease: &Lease) -> db::Result<()> {
@@ -46,6 +65,7 @@ impl Maintenance {
             }
             self.purge_due(lease).await?;
             let outcomes = [
+                ("deletions", self.delete_series().await),
                 ("retention", retention.work(&self.store, &tenants).await),
                 ("rollups", compactor.work(&self.store, &self.db).await),
             ];

@@ -45,14 +45,6 @@ impl Maintenance {
         Ok(())
     }
 
-    async fn flush_heads(&self) -> db::Result<()> {
-        let request = directory::request_flush(&self.db).await?;
-        while !directory::is_flushed(&self.db, request).await? {
-            sleep(Duration::from_millis(200)).await;
-        }
-        Ok(())
-    }
-
     /// False if the offboarding has been cancelled.
     async fn purge_records(&self, lease: &Lease, id: i64) -> db::Result<bool> {
         let Some(mut purge) = PurgeTx::begin(&self.db, lease, id).await? else { return Ok(false) };
@@ -84,7 +76,7 @@ impl Maintenance {
                 sleep(Duration::from_millis(500)).await;
             }
             // It ends any flush that was under way, and takes their messages off the bus.
-            self.flush_heads().await?;
+            directory::flush(db).await?;
             let found = self.store.count_rows(&keys).await?;
             if found.is_empty() {
                 break;

@@ -1,5 +1,6 @@
 //! Reads of logs and events.
 
+mod export;
 mod lines;
 mod series;
 mod tails;
@@ -7,6 +8,7 @@ mod tails;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+pub use export::LogExport;
 pub use lines::LineSearch;
 use logql::{Counting, LogQuery, Windows};
 use model::{ClusterSet, Labels};

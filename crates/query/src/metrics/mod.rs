@@ -3,6 +3,7 @@
 //! Labels, chunks, intermediate results and the answer all count against the query's memory. Steps that do not fit
 //! are evaluated in slices.
 
+mod export;
 pub(crate) mod reader;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use model::{ClusterSet, Labels, Series};
 use promql::{Outcome, Query, Steps, Value};
 use tokio::runtime::Handle;
 
+pub use self::export::SeriesExport;
 use self::reader::Reader;
 use crate::{Error, Querier, compute};
 

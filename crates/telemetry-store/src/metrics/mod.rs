@@ -1,15 +1,19 @@
 //! Series and their samples, native histograms, exemplars and metadata.
 
 mod batch;
+mod cardinality;
 mod chunks;
 mod counts;
+mod delete;
 mod deltas;
 mod exemplars;
+mod export;
 mod fetch;
 mod filter;
 mod flush;
 mod heads;
 mod histograms;
+mod json_lines;
 mod metadata;
 mod roll_up;
 mod rollups;
@@ -19,9 +23,13 @@ mod select;
 mod series;
 
 pub use batch::Batch;
+pub use cardinality::{CountRequest, LabelCounts, Largest, SeriesCounts};
 use clickhouse::query::Query;
+pub use delete::Deletion;
+pub use export::{Encode, ExportOrder, SeriesExport};
 pub use filter::clusters_for;
 pub use heads::Heads;
+pub use json_lines::json_lines;
 use model::wire::{Metrics, Telemetry};
 use model::{Matcher, SeriesId};
 pub use roll_up::PendingDay;

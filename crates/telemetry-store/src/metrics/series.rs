@@ -112,7 +112,7 @@ impl Store {
     }
 
     /// Of what they have not flushed, on the days that the search touches.
-    async fn search_heads(
+    pub(super) async fn search_heads(
         &self,
         clusters: &[u32],
         search: &SeriesSearch<'_>,
@@ -138,6 +138,21 @@ impl Store {
         most: usize,
         limits: &ReadLimits,
     ) -> Result<Vec<SeriesRef>, Error> {
+        let (found, memory) = self.hold_series(clusters, search, most, limits).await?;
+        let bytes = memory.bytes();
+        drop(memory);
+        limits.memory.charge(bytes)?;
+        Ok(found)
+    }
+
+    /// As [`Store::find_series`], with the memory that they take.
+    pub(super) async fn hold_series(
+        &self,
+        clusters: &[u32],
+        search: &SeriesSearch<'_>,
+        most: usize,
+        limits: &ReadLimits,
+    ) -> Result<(Vec<SeriesRef>, Reservation), Error> {
         let (answer, mut memory) =
             self.search_heads(clusters, search, Wanted::Series, most, limits).await?;
         let mut found = BTreeMap::new();
@@ -145,10 +160,7 @@ impl Store {
             found.insert((cluster, id), SeriesRef { cluster, id, labels, delta });
         }
         self.find_stored_series(clusters, search, most, limits, &mut found, &mut memory).await?;
-        let bytes = memory.bytes();
-        drop(memory);
-        limits.memory.charge(bytes)?;
-        Ok(found.into_values().collect())
+        Ok((found.into_values().collect(), memory))
     }
 
     /// Adds to `found`.

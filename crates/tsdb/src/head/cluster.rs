@@ -34,7 +34,7 @@ impl MemSeries {
         self.flushed().chain(self.unflushed())
     }
 
-    fn flushed(&self) -> impl Iterator<Item = Chunk<'_>> {
+    pub fn flushed(&self) -> impl Iterator<Item = Chunk<'_>> {
         chunks_in(&self.sealed.0[..self.flushed as usize])
     }
 

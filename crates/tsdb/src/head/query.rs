@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
 use model::memory::{OutOfMemory, Reservation};
+use model::time::day_of;
 use model::{Labels, Matcher, SeriesId};
 
 use super::cluster::{ClusterHead, MemSeries};
@@ -29,6 +30,14 @@ pub enum Wanted {
     Series,
     LabelNames,
     LabelValues(String),
+    /// Days since 1970, as text. One between two others may have no samples.
+    Days,
+    /// One page of the series that are not known to have flushed any sample in the range. The low 32 bits of an id
+    /// choose its page.
+    NewSeries {
+        page: u32,
+        pages: u32,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -150,6 +159,14 @@ impl ClusterHead {
             }
             return Ok(());
         }
+        if query.wanted == Wanted::Days {
+            let chunks = matching.flat_map(|(_, series)| series.unflushed()).filter(in_range);
+            let mut days = BTreeSet::new();
+            chunks.for_each(|chunk| days.extend(day_of(chunk.first_ms)..=day_of(chunk.last_ms)));
+            return Ok(days
+                .iter()
+                .try_for_each(|day| answer.add_text(&day.to_string(), memory))?);
+        }
         let (mut text, mut chunks) = (String::new(), Chunks::default());
         for (&id, series) in matching {
             chunks.0.clear();
@@ -160,7 +177,16 @@ impl ClusterHead {
                 }
                 _ => {}
             }
-            if chunks.is_empty() && !(query.wanted == Wanted::Series && is_unflushed(series)) {
+            let is_wanted = match query.wanted {
+                Wanted::Series => is_unflushed(series),
+                Wanted::NewSeries { page, pages } => {
+                    (id.0 as u32).checked_rem(pages) == Some(page)
+                        && is_unflushed(series)
+                        && !series.flushed().any(|chunk| in_range(&chunk))
+                }
+                _ => !chunks.is_empty(),
+            };
+            if !is_wanted {
                 continue;
             }
             let (labels, is_delta) =

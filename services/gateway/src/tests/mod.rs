@@ -3,6 +3,7 @@
 mod admission;
 mod compression;
 mod events;
+mod import;
 mod limits;
 mod loki;
 mod otlp_logs;

@@ -124,3 +124,24 @@ async fn without_a_checkpoint_a_head_takes_its_labels_from_clickhouse() {
         1
     );
 }
+
+#[tokio::test]
+async fn a_replay_brings_back_nothing_that_was_deleted() {
+    let (store, parts, now) = (new_store().await, Parts::new().await, now_ms());
+    let messages = Vec::from_iter((0..4).map(|step| sample(now + step, 30, true)));
+    parts.bus.publish(messages.clone()).await.unwrap();
+    parts.drain_into(&store).await.unwrap();
+
+    let series = vec![SeriesId::of(ClusterKey(1), &Labels::new([("__name__", "up")]))];
+    let (start_ms, end_ms, requested_ms) = (now + 1, now + 2, now_ms());
+    let deletion = telemetry_store::Deletion { cluster: 1, series, start_ms, end_ms, requested_ms };
+    let mut tx = parts.db.begin().await.unwrap();
+    let id = deletions::record(&mut tx, &[deletion]).await.unwrap();
+    tx.commit().await.unwrap();
+    deletions::carry_out(&parts.db, &store, id, false).await.unwrap();
+    assert_eq!(stored_times(&store).await, [now, now + 3]);
+
+    parts.bus.publish([messages, vec![sample(now + 2, 30, true)]].concat()).await.unwrap();
+    parts.drain_into(&store).await.unwrap();
+    assert_eq!(stored_times(&store).await, [now, now + 2, now + 3]);
+}

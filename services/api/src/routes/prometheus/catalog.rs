@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{ClusterSet, Labels, Matcher};
+use model::{ClusterSet, Labels};
 use promql::{Query, format_float};
 use query::compute;
 use serde_json::json;
@@ -10,15 +10,14 @@ use telemetry_store::{ReadLimits, SeriesSearch, Store};
 use utoipa_axum::routes;
 
 use super::reply::{Reply, Success};
-use super::{LATEST_MS, Limit, Routes, time_ms};
-use crate::error::{ApiError, Result};
+use super::{LATEST_MS, Limit, Routes, Selectors, matches, time_ms};
+use crate::error::Result;
 use crate::extract::Path;
 use crate::params::Params;
 use crate::query_context::QueryContext;
 
 /// The release whose language and API these routes follow. Grafana picks its calls by it.
 const PROMETHEUS_VERSION: &str = "3.14.0";
-const MAX_SELECTORS: usize = 256;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -28,20 +27,6 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(prometheus_metadata))
         .routes(routes!(prometheus_exemplars))
         .routes(routes!(prometheus_build_info))
-}
-
-/// Gives the matchers of each selector that a request names.
-type Selectors = Box<dyn FnOnce() -> std::result::Result<Vec<Vec<Matcher>>, promql::Error> + Send>;
-
-fn matches(params: &Params) -> Result<Selectors> {
-    let texts: Vec<String> = params.all("match[]").map(str::to_owned).collect();
-    if texts.len() > MAX_SELECTORS {
-        let count = texts.len();
-        return Err(ApiError::bad_request(format!(
-            "there are {count} match[] parameters and the limit is {MAX_SELECTORS}: join them with =~"
-        )));
-    }
-    Ok(Box::new(move || promql::parse_selectors(&texts)))
 }
 
 /// Runs a read of the series index within the caller's scope and limits.

@@ -2,17 +2,56 @@
 
 mod catalog;
 mod evaluate;
+mod export;
 mod json;
 pub(super) mod reply;
+mod tsdb;
 
-use model::time;
+use model::{Matcher, time};
 
 use super::Routes;
-use crate::error::Result;
+use crate::error::{ApiError, Result};
 use crate::params::Params;
+use crate::query_context::QueryContext;
+
+const MAX_SELECTORS: usize = 256;
 
 pub(super) fn routes() -> Routes {
-    evaluate::routes().merge(catalog::routes())
+    evaluate::routes().merge(catalog::routes()).merge(export::routes()).merge(tsdb::routes())
+}
+
+/// Gives the matchers of each selector that a request names.
+type Selectors = Box<dyn FnOnce() -> std::result::Result<Vec<Vec<Matcher>>, promql::Error> + Send>;
+
+fn matches(params: &Params) -> Result<Selectors> {
+    let texts: Vec<String> = params.all("match[]").map(str::to_owned).collect();
+    if texts.len() > MAX_SELECTORS {
+        let count = texts.len();
+        return Err(ApiError::bad_request(format!(
+            "there are {count} match[] parameters and the limit is {MAX_SELECTORS}: join them with =~"
+        )));
+    }
+    Ok(Box::new(move || promql::parse_selectors(&texts)))
+}
+
+async fn selectors(ctx: &QueryContext, params: &Params) -> Result<Vec<Vec<Matcher>>> {
+    Ok(ctx.querier.parse(ctx.scope(), matches(params)?).await?.map_err(query::Error::from)?)
+}
+
+async fn required_selectors(ctx: &QueryContext, params: &Params) -> Result<Vec<Vec<Matcher>>> {
+    params.require("match[]")?;
+    selectors(ctx, params).await
+}
+
+/// From `start` to `end` inclusive, and all time by default.
+fn period_ms(params: &Params) -> Result<(i64, i64)> {
+    let start_ms = time_ms(params, "start")?.unwrap_or(0);
+    let end_ms = time_ms(params, "end")?.unwrap_or(LATEST_MS);
+    if start_ms > end_ms {
+        let [start, end] = [start_ms, end_ms].map(time::format);
+        return Err(ApiError::bad_request(format!("the start, {start}, is after the end, {end}")));
+    }
+    Ok((start_ms, end_ms))
 }
 
 fn time_ms(params: &Params, name: &str) -> Result<Option<i64>> {
