@@ -1,5 +1,7 @@
 //! Reads a query's text piece by piece, and refuses it once it is too deep for what recurses over it later.
 
+use std::fmt::Display;
+
 use promql_parser::util::unquote_string;
 
 use crate::Error;
@@ -8,7 +10,9 @@ const MAX_NESTING: usize = 128;
 /// A chain of operators is as deep a tree as nested parentheses are.
 const MAX_OPERATORS: usize = 512;
 
+#[derive(Clone)]
 pub struct Cursor<'a> {
+    text: &'a str,
     rest: &'a str,
     nesting: usize,
     operators: usize,
@@ -16,7 +20,7 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { rest: text, nesting: 0, operators: 0 }
+        Self { text, rest: text, nesting: 0, operators: 0 }
     }
 
     /// The text from the next token on, past spaces and comments.
@@ -55,7 +59,15 @@ impl<'a> Cursor<'a> {
     pub fn unexpected(&mut self, expected: &str) -> Error {
         let found: String = self.rest().chars().take(20).collect();
         let found = if found.is_empty() { "the end".to_owned() } else { format!("{found:?}") };
-        Error::Invalid(format!("parse error: expected {expected}, found {found}"))
+        self.error(format!("expected {expected}, found {found}"))
+    }
+
+    /// An error at the next token.
+    pub fn error(&mut self, cause: impl Display) -> Error {
+        let before = &self.text[..self.text.len() - self.rest().len()];
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+        Error::Invalid(format!("parse error at line {line}, col {column}: {cause}"))
     }
 
     /// A keyword or a name.
@@ -82,10 +94,11 @@ impl<'a> Cursor<'a> {
 
     /// The value of the quoted string that starts here.
     pub fn string(&mut self) -> Result<String, Error> {
+        let mut start = self.clone();
         let quoted = self.quoted()?;
         unquote(quoted).ok_or_else(|| {
-            Error::Invalid(format!(
-                "parse error: the string {quoted:.80} has an unknown escape or a line break, or is not UTF-8: double each backslash, or quote with `"
+            start.error(format!(
+                "the string {quoted:.80} has an unknown escape or a line break, or is not UTF-8: double each backslash, or quote with `"
             ))
         })
     }
@@ -107,7 +120,7 @@ impl<'a> Cursor<'a> {
             escaped = c == '\\' && !escaped && quote != '`';
             closes
         });
-        let end = end.ok_or_else(|| Error::invalid("parse error: unterminated quoted string"))?;
+        let end = end.ok_or_else(|| self.error(format!("the string has no closing {quote}")))?;
         Ok(self.take(end + 2))
     }
 

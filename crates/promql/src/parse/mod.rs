@@ -1,7 +1,9 @@
 //! From text to a plan: `prepare` guards and rewrites the text, `promql-parser` reads it, `lower` makes the plan.
+//! If the text is refused, `diagnose` finds the place.
 
 mod calls;
 mod cursor;
+mod diagnose;
 mod lower;
 mod prepare;
 mod span;
@@ -12,10 +14,22 @@ use model::re2::{QUERY_BUDGET_BYTES, within_budget};
 use crate::Error;
 use crate::plan::{Read, Root, Span, Timing, Vector};
 
+/// Starts the errors that do not yet say where they are.
+const UNPLACED: &str = "parse error: ";
+
 pub(crate) fn plan(text: &str) -> Result<(Root, Vec<Read>), Error> {
+    read(text).map_err(|error| match &error {
+        Error::Invalid(cause) if cause.starts_with(UNPLACED) => {
+            within_budget(QUERY_BUDGET_BYTES, || diagnose::diagnose(text, cause))
+        }
+        _ => error,
+    })
+}
+
+fn read(text: &str) -> Result<(Root, Vec<Read>), Error> {
     let prepared = prepare::prepare(text)?;
     let expr = promql_parser::parser::parse(&prepared.text)
-        .map_err(|cause| Error::Invalid(format!("parse error: {cause}")))?;
+        .map_err(|cause| Error::Invalid(format!("{UNPLACED}{cause}")))?;
     within_budget(QUERY_BUDGET_BYTES, || lower::lower(&expr, prepared.spans))
 }
 

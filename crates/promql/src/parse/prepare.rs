@@ -13,6 +13,7 @@ use crate::{Error, parse_duration};
 
 const MAX_QUERY_BYTES: usize = 256 << 10;
 
+#[derive(Default)]
 pub struct Prepared {
     pub text: String,
     pub spans: Vec<Span>,
@@ -26,12 +27,12 @@ pub fn prepare(query: &str) -> Result<Prepared, Error> {
         )));
     }
     let mut cursor = Cursor::new(query);
-    let mut prepared = Prepared { text: String::new(), spans: Vec::new() };
+    let mut prepared = Prepared::default();
     // A keyword that follows no operand is a name: `sum by (offset) (offset)`.
     let mut after_operand = false;
     while let Some(next) = cursor.peek() {
         after_operand = match next {
-            '0'..='9' | '.' => prepared.number(&cursor.number()).map(|()| true)?,
+            '0'..='9' | '.' => prepared.number(&mut cursor).map(|()| true)?,
             'a'..='z' | 'A'..='Z' | '_' | ':' => prepared.word(&mut cursor, after_operand)?,
             '{' => prepared.matchers(&mut cursor).map(|()| true)?,
             '[' => prepared.brackets(&mut cursor).map(|()| true)?,
@@ -65,9 +66,12 @@ impl Prepared {
         self.spans.push(span);
     }
 
-    fn number(&mut self, text: &str) -> Result<(), Error> {
+    fn number(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
+        let mut start = cursor.clone();
+        let text = &cursor.number();
         if text.ends_with(['s', 'm', 'h', 'd', 'w', 'y']) && !text.contains(['x', 'X']) {
-            self.push(&format!("{:.3}", parse_duration(text)? as f64 / 1e3));
+            let ms = parse_duration(text).map_err(|cause| start.error(cause))?;
+            self.push(&format!("{:.3}", ms as f64 / 1e3));
         } else {
             self.push(text);
         }
@@ -113,7 +117,7 @@ impl Prepared {
         Ok(first == ')')
     }
 
-    fn brackets(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
+    pub fn brackets(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
         self.push(cursor.take(1));
         self.push_span(span::expression(cursor)?);
         if cursor.eat(":") {
@@ -126,7 +130,7 @@ impl Prepared {
         cursor.expect("]")
     }
 
-    fn matchers(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
+    pub fn matchers(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
         self.push(cursor.take(1));
         while !cursor.eat("}") {
             let quoted = cursor.peek().is_some_and(is_quote);

@@ -56,19 +56,20 @@ fn signed(
 }
 
 fn atom(cursor: &mut Cursor) -> Result<Span, Error> {
+    let mut start = cursor.clone();
     if cursor.peek().is_some_and(|c| c.is_ascii_digit() || c == '.') {
         let text = cursor.number();
         // The library panics on an x in a number that does not start with 0.
         if text.contains(['x', 'X']) && !text.starts_with('0') {
-            return Err(Error::Invalid(format!("parse error: {text:.40} is not a duration")));
+            return Err(start.error(format!("{text:.40} is not a duration")));
         }
         let seconds = promql_parser::util::parse_str_radix(&text);
-        return seconds.or_else(|_| Ok(parse_duration(&text)? as f64 / 1e3)).map(Span::Fixed);
+        let seconds = seconds.or_else(|_| parse_duration(&text).map(|ms| ms as f64 / 1e3));
+        return seconds.map(Span::Fixed).map_err(|cause| start.error(cause));
     }
-    let unexpected = cursor.unexpected("a duration");
     let function = cursor.word().to_ascii_lowercase();
     if !cursor.eat("(") {
-        return Err(unexpected);
+        return Err(start.unexpected("a duration"));
     }
     cursor.open()?;
     let span = match function.as_str() {
@@ -81,7 +82,7 @@ fn atom(cursor: &mut Cursor) -> Result<Span, Error> {
             let apply: Apply = if function == "min_of" { f64::min } else { f64::max };
             combine(apply, first, expression(cursor)?)
         }
-        _ => return Err(unexpected),
+        _ => return Err(start.unexpected("a duration")),
     };
     cursor.close();
     cursor.expect(")")?;

@@ -49,6 +49,40 @@ fn what_is_too_deep_too_long_or_unsupported_is_refused_by_name() {
 }
 
 #[test]
+fn a_bad_query_is_told_where_and_what_was_expected() {
+    for (text, expected) in [
+        ("", "line 1, col 1: expected a metric"),
+        (
+            "sum(",
+            "col 5: expected a metric, a selector, a number, a function or \"(\", found the end",
+        ),
+        ("up >\n  > 1", "line 2, col 3: expected a metric"),
+        ("up up", "col 4: expected an operator or the end of the query, found \"up\""),
+        ("up = 1", "col 4: expected an operator"),
+        (r#"{app="é"} |= "x""#, "col 11: expected an operator"),
+        ("sum(up", "col 7: expected an operator, \",\" or \")\""),
+        ("sum by job (up)", "col 8: expected \"(\""),
+        ("sum by (a b) (up)", "col 11: expected \",\" or \")\""),
+        ("a / group_left b", "col 5: expected a metric"),
+        ("up > 1.2.3", "col 6: expected a number"),
+        ("up @ noon", "col 6: expected a time"),
+        ("up[5x]", "col 4: 5x is not a duration"),
+        ("up{job=node}", "col 8: expected a quoted string"),
+        ("up{job='a}", "col 8: the string has no closing '"),
+        ("1 + sum(rat(up[5m]))", "col 9: unknown function 'rat'"),
+        (
+            "1 + sum(rate(up))",
+            "col 9: expected type range vector in call to function 'rate', got instant vector",
+        ),
+        ("up or 1 > 2", "col 7: comparisons between scalars need bool"),
+        (&nested("-", "(", "", 512), "col 514: expected a metric"),
+    ] {
+        let error = Query::parse(text).unwrap_err().to_string();
+        assert!(error.contains(expected), "{text:.40}: {error}");
+    }
+}
+
+#[test]
 fn the_deepest_query_that_is_allowed_fits_a_threads_stack() {
     for chain in
         [nested("up + ", "up", "", 512), nested("up ^ ", "up", "", 512), nested("-", "up", "", 512)]
@@ -122,7 +156,9 @@ proptest! {
         separator in " ?",
     ) {
         if let Err(error) = instant(&format!("up {}", pieces.join(&separator))) {
-            prop_assert!(error.to_string().len() > 15);
+            let error = error.to_string();
+            prop_assert!(error.len() > 15 && !error.contains("invalid promql"), "{error}");
+            prop_assert!(!error.starts_with("parse error:"), "{error}");
         }
     }
 }
