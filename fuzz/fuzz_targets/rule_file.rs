@@ -16,9 +16,15 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let spec = serde_json::from_str(r#"{"id": "a"}"#).unwrap();
     let cluster =
         Cluster { key: ClusterKey(1), customer: Customer::new("a".parse().unwrap()), spec };
-    let mut evaluator = Evaluator::new("file", &file, Arc::new(cluster), "");
+    let mut evaluator = Evaluator::new("file", &file, Some(Arc::new(cluster)), "");
     let limits = EvalLimits { max_bytes: 1 << 20, ..EvalLimits::default() };
-    let sources = Sources { stored: &SeriesSet::default(), metric_names: None, limits };
+    let sources = Sources {
+        stored: &SeriesSet::default(),
+        logs: &|_, _| Ok(Vec::new()),
+        left_out: &[],
+        metric_names: None,
+        limits,
+    };
     for clock_ms in [3_600_000, 3_660_000] {
         for group in &file.groups {
             for rule in &group.rules {

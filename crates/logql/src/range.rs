@@ -45,14 +45,14 @@ pub(crate) enum Grouping {
     Without(Vec<String>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Unwrap {
     pub name: String,
     pub unit: Unit,
     pub filters: Pipeline,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct RangeAggregation {
     pub query: LogQuery,
     function: RangeFunction,

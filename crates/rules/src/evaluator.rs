@@ -1,25 +1,26 @@
-//! Runs one file's rules for one cluster.
+//! Runs one file's rules for one cluster, or its global groups for all.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use go_template::{Context, Template};
 use model::{
-    ALERTS_METRIC, Alert, CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, Labels, METRIC_NAME,
+    ALERTS_METRIC, Alert, CLUSTER_LABEL, CUSTOMER_LABEL, Cluster, ClusterKey, Labels, METRIC_NAME,
     STAFF_ONLY_LABEL, STALE_MARKER, Sample, Series,
 };
 use promql::{Query, SeriesSet, Source, Steps, Value};
 
+use crate::expression::{Expression, Readings};
 use crate::meta_alerts::RuleRef;
 use crate::state::{Delays, Match, advance};
-use go_template::{Context, Template};
 use crate::view::{View, is_place, stamp};
-use crate::{Group, GroupState, Rule, RuleFile, RuleKind, RuleOutline, RuleState};
+use crate::{
+    GLOBAL_KEY, Group, GroupState, Limits, LogExpression, Rule, RuleFile, RuleKind, RuleOutline,
+    RuleState,
+};
 
-/// From one rule in one cluster.
-const MAX_ALERTS: usize = 5_000;
-const MAX_RECORDED_SERIES: usize = 200_000;
 /// A rule that fails this many rounds in a row raises an alert.
 const FAILED_ROUNDS: i64 = 3;
 /// A cluster's clock that is further ahead than this is wrong.
@@ -30,8 +31,8 @@ pub const CLOCK_SKEW_MS: i64 = model::time::MINUTE_MS;
 pub struct EvalTime {
     /// What `for` and `keep_firing_for` go by.
     pub clock_ms: i64,
-    /// The cluster's newest sample. Rules read no later than this, so lag never looks like absence. Without it, the
-    /// rules that read samples stand still.
+    /// The cluster's newest record of the rule's [`Rule::signal`]. The rule reads no later than this, so lag never
+    /// looks like absence. Without it, the rule stands still.
     pub newest_ms: Option<i64>,
 }
 
@@ -50,6 +51,10 @@ impl EvalTime {
 pub struct Sources<'a> {
     /// The cluster's series, [`crate::without_place`]. It fails with `Cancelled` when the store cannot be read.
     pub stored: &'a dyn Source,
+    /// Evaluates LogQL at a time. It fails as `stored` does.
+    pub logs: &'a dyn Fn(&LogExpression, i64) -> Result<Vec<Series>, promql::Error>,
+    /// For a global group, the clusters and customers that the sources lack. Alerts with those labels stand still.
+    pub left_out: &'a [Labels],
     /// The metrics that the cluster has lately sent, if that is known.
     pub metric_names: Option<&'a BTreeSet<String>>,
     pub limits: promql::EvalLimits<'a>,
@@ -66,14 +71,20 @@ pub struct Output {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cancelled;
 
+/// Counts a series that is about to be stored, or says why there is no room for it.
+pub type Admit = Arc<dyn Fn(&Cluster, &Labels) -> Result<(), String> + Send + Sync>;
+
 pub struct Evaluator {
-    pub cluster: Arc<Cluster>,
+    /// None for the one that runs the global groups.
+    pub cluster: Option<Arc<Cluster>>,
+    pub admit: Option<Admit>,
     /// By group name.
     pub states: BTreeMap<String, GroupState>,
     /// What has been made since it was last taken.
     pub output: Output,
     /// The file is the customer's own, so they see all its alerts.
     pub is_customers_file: bool,
+    self_service: bool,
     file_name: String,
     external_url: String,
     place: Labels,
@@ -89,18 +100,18 @@ impl Evaluator {
     pub fn new(
         file_name: &str,
         file: &RuleFile,
-        cluster: Arc<Cluster>,
+        cluster: Option<Arc<Cluster>>,
         external_url: &str,
     ) -> Self {
-        let place = [
-            (CUSTOMER_LABEL, cluster.customer.id.as_str()),
-            (CLUSTER_LABEL, cluster.id().as_str()),
-        ];
+        let place = cluster.iter().flat_map(|cluster| {
+            [(CUSTOMER_LABEL, cluster.customer.id.as_str()), (CLUSTER_LABEL, cluster.id().as_str())]
+        });
         let selectors = file
             .groups
             .iter()
             .flat_map(|group| &group.rules)
-            .flat_map(|rule| rule.query.selectors());
+            .filter_map(|rule| rule.expression.promql())
+            .flat_map(Query::selectors);
         let names = selectors.map(|matchers| {
             let exact = |matcher: &&model::Matcher| {
                 matcher.name() == METRIC_NAME && matcher.op() == model::MatchOp::Equal
@@ -110,7 +121,9 @@ impl Evaluator {
         Self {
             states: BTreeMap::new(),
             output: Output::default(),
-            is_customers_file: false,
+            admit: None,
+            is_customers_file: file.self_service,
+            self_service: file.self_service,
             file_name: file_name.to_owned(),
             external_url: external_url.to_owned(),
             place: Labels::new(place),
@@ -119,6 +132,15 @@ impl Evaluator {
             written: BTreeMap::new(),
             cluster,
         }
+    }
+
+    /// What its states are stored under.
+    pub fn key(&self) -> ClusterKey {
+        self.cluster.as_ref().map_or(GLOBAL_KEY, |cluster| cluster.key)
+    }
+
+    pub fn runs(&self, group: &Group) -> bool {
+        group.global == self.cluster.is_none()
     }
 
     /// Rules see what earlier ones made without the store. This forgets what was made before the previous call, so
@@ -142,13 +164,15 @@ impl Evaluator {
     ) -> Result<(), Cancelled> {
         let stamp_ms = time.clock_ms - group.query_offset_ms;
         let data_ms = time.read_ms(group).unwrap_or(stamp_ms);
-        let reads_samples = rule.reads_samples();
+        let reads_samples = rule.signal.is_some();
         if reads_samples && time.newest_ms.is_none() {
             return Ok(());
         }
         let read_ms = if reads_samples { data_ms } else { stamp_ms };
 
-        let copies_place = self.place.iter().any(|(name, _)| rule.query.copies_label(name));
+        let promql = rule.expression.promql();
+        let copies_place =
+            promql.is_some_and(|query| self.place.iter().any(|(name, _)| query.copies_label(name)));
         let shown_place = copies_place.then_some(&self.place);
         let view = View {
             stored: sources.stored,
@@ -157,8 +181,12 @@ impl Evaluator {
             seen: Default::default(),
         };
         let cancelled = Cell::new(false);
-        let run = |query: &Query| {
-            instant(query, read_ms, &view, &sources.limits).map_err(|error| {
+        let run = |expression: &Expression| {
+            let found = match expression {
+                Expression::Metrics(query) => instant(query, read_ms, &view, &sources.limits),
+                Expression::Logs(logs) => (sources.logs)(logs, read_ms),
+            };
+            found.map_err(|error| {
                 cancelled.set(cancelled.get() || error == promql::Error::Cancelled);
                 error.to_string()
             })
@@ -168,8 +196,8 @@ impl Evaluator {
             !cancelled.get()
         };
         let applies = self.applies(rule);
-        let found = if applies { run(&rule.query) } else { Ok(Vec::new()) };
-        let (limit, mut omitted) = (limit_of(group, MAX_ALERTS), 0);
+        let found = if applies { run(&rule.expression) } else { Ok(Vec::new()) };
+        let (limit, mut omitted) = (limit_of(group, Limits::of(self.self_service).alerts), 0);
         let made = found.and_then(|mut found| match rule.outline.kind {
             RuleKind::Recording => self.record(group, rule, found).map(RuleOutput::Series),
             RuleKind::Alerting => {
@@ -188,16 +216,19 @@ impl Evaluator {
         let seen = view.seen.into_inner();
 
         let mut state = self.take_state(group, rule);
-        if let Some(names) = sources.metric_names.filter(|_| applies) {
+        let reads_sent_metrics = applies && rule.signal == Some(model::Signal::Metrics);
+        if let Some((names, query)) =
+            sources.metric_names.zip(promql).filter(|_| reads_sent_metrics)
+        {
             let exists =
                 |name: &str| name == ALERTS_METRIC || seen.contains(name) || names.contains(name);
             state.missing_metrics =
-                rule.query.missing_metrics(&exists).into_iter().map(str::to_owned).collect();
+                query.missing_metrics(&exists).into_iter().map(str::to_owned).collect();
         }
         self.set_error(&mut state, group, rule, made.as_ref().err().cloned(), time.clock_ms);
         let series = match made {
             Ok(RuleOutput::Series(series)) => Some((series, read_ms)),
-            Ok(RuleOutput::Matches(matches)) => {
+            Ok(RuleOutput::Matches(mut matches)) => {
                 // After a restart, the stored state tells which series are open.
                 self.written.entry((group.name.clone(), rule.outline.id.clone())).or_insert_with(
                     || {
@@ -221,14 +252,23 @@ impl Evaluator {
                     )
                 });
                 let (now_ms, news) = (time.clock_ms, &mut self.output.alerts);
+                let is_held = |labels: &Labels| {
+                    let has = |(name, value)| labels.get(name) == Some(value);
+                    sources.left_out.iter().any(|place| place.iter().all(has))
+                };
+                let mut held = state.split_off(is_held);
+                matches.retain(|_, found| !is_held(&found.labels));
                 advance(&mut state.alerts, delays, matches, now_ms, news);
+                state.alerts.append(&mut held.alerts);
                 advance(&mut state.overflow, delays, overflow.unwrap_or_default(), now_ms, news);
-                Some((alerts_series(&state, stamp_ms), stamp_ms))
+                let mut series = alerts_series(&state, stamp_ms);
+                series.retain(|series| self.admits(&series.labels).is_ok());
+                Some((series, stamp_ms))
             }
             Err(_) => None,
         };
         self.put_state(group, rule, state);
-        if let Some((series, time_ms)) = series {
+        if let Some((series, time_ms)) = series.filter(|_| self.cluster.is_some()) {
             self.write((group.name.clone(), rule.outline.id.clone()), series, time_ms, data_ms);
         }
         Ok(())
@@ -273,7 +313,13 @@ impl Evaluator {
 
     fn rule_ref<'a>(&'a self, group: &'a Group, rule: &'a Rule) -> RuleRef<'a> {
         let RuleOutline { name, id, .. } = &rule.outline;
-        RuleRef { file: &self.file_name, group: &group.name, name, id, place: &self.place }
+        let Self { file_name: file, place, self_service, .. } = self;
+        RuleRef { file, group: &group.name, name, id, place, self_service: *self_service }
+    }
+
+    fn admits(&self, labels: &Labels) -> Result<(), String> {
+        let check = self.admit.as_ref().zip(self.cluster.as_ref());
+        check.map_or(Ok(()), |(admit, cluster)| admit(cluster, labels))
     }
 
     /// `absent(up{cluster="a"})` says nothing about other clusters.
@@ -284,7 +330,9 @@ impl Evaluator {
                 .filter(|matcher| is_place(matcher.name()))
                 .all(|matcher| matcher.matches(&self.place))
         };
-        !rule.outline.names_places || rule.query.selectors().any(admits_us)
+        self.cluster.is_none()
+            || !rule.outline.names_places
+            || rule.expression.selectors().into_iter().any(admits_us)
     }
 
     fn record(
@@ -293,7 +341,8 @@ impl Evaluator {
         rule: &Rule,
         mut found: Vec<Series>,
     ) -> Result<Vec<Series>, String> {
-        let (count, limit) = (found.len(), limit_of(group, MAX_RECORDED_SERIES));
+        let limits = Limits::of(self.self_service);
+        let (count, limit) = (found.len(), limit_of(group, limits.recorded_series));
         if count > limit {
             return Err(format!(
                 "exceeded limit of {limit} with {count} series: aggregate or narrow the expression"
@@ -305,6 +354,7 @@ impl Evaluator {
         for series in &mut found {
             series.labels =
                 stamp(&Labels::new(series.labels.iter().chain(own.iter().copied())), &self.place);
+            limits.check_item("a series' labels", series.labels.encoded().len())?;
             if !distinct.insert(series.labels.clone()) {
                 return Err(
                     "vector contains metrics with the same labelset after applying rule labels"
@@ -312,6 +362,7 @@ impl Evaluator {
                 );
             }
         }
+        found.iter().try_for_each(|series| self.admits(&series.labels))?;
         Ok(found)
     }
 
@@ -321,12 +372,14 @@ impl Evaluator {
         rule: &Rule,
         found: Vec<Series>,
         time_ms: i64,
-        run: &dyn Fn(&Query) -> Result<Vec<Series>, String>,
+        run: &dyn Fn(&Expression) -> Result<Vec<Series>, String>,
         go_on: &dyn Fn() -> bool,
     ) -> Result<BTreeMap<String, Match>, String> {
-        let for_customers = self.is_customers_file || rule.outline.is_for_customers();
+        let for_customers =
+            !group.global && (self.is_customers_file || rule.outline.is_for_customers());
+        let self_service = self.self_service;
         let query = |text: &str| {
-            let found = run(&Query::parse(text).map_err(|error| error.to_string())?)?;
+            let found = run(&Readings::of(text).choose(Some(rule.outline.language))?)?;
             Ok(found
                 .iter()
                 .map(|series| (stamp(&series.labels, &self.place), value_of(series)))
@@ -349,8 +402,14 @@ impl Evaluator {
                 rule.annotations.iter().map(|(name, text)| Ok((name.clone(), expand(text)?)));
             let mut annotations: BTreeMap<_, _> = annotations.collect::<Result<_, String>>()?;
             annotations.retain(|_, text| !text.is_empty());
+            let texts = annotations.iter().map(|(name, text)| name.len() + text.len());
+            let bytes = labels.encoded().len() + texts.sum::<usize>();
+            Limits::of(self_service).check_item("an alert's labels and annotations", bytes)?;
             let key = self.rule_ref(group, rule).key(&labels);
-            if matches.insert(key, Match { labels, annotations, value, for_customers }).is_some() {
+            if matches
+                .insert(key, Match { labels, annotations, value, for_customers, self_service })
+                .is_some()
+            {
                 return Err(
                     "vector contains metrics with the same labelset after applying alert labels"
                         .into(),

@@ -13,12 +13,15 @@ pub(crate) struct RuleRef<'a> {
     pub name: &'a str,
     pub id: &'a str,
     pub place: &'a Labels,
+    pub self_service: bool,
 }
 
 impl RuleRef<'_> {
     pub fn key(&self, labels: &Labels) -> String {
         let Self { file, group, id, .. } = self;
-        let identity = format!("{file}\0{group}\0{id}\0{}", labels.encoded());
+        // A file's name can pass between staff and a customer, and its alerts must not.
+        let whose = if self.self_service { "\0self-service" } else { "" };
+        let identity = format!("{file}\0{group}\0{id}{whose}\0{}", labels.encoded());
         format!("rule/{}", alert_routing::fingerprint(&identity))
     }
 
@@ -51,7 +54,11 @@ impl RuleRef<'_> {
         let labels = Labels::new(self.place.iter().chain(own));
         let annotations =
             [("summary".to_owned(), summary), ("description".to_owned(), cause.to_owned())].into();
-        [(self.key(&labels), Match { labels, annotations, value: 1.0, for_customers: false })]
-            .into()
+        let (key, self_service) = (self.key(&labels), self.self_service);
+        [(
+            key,
+            Match { labels, annotations, value: 1.0, for_customers: self_service, self_service },
+        )]
+        .into()
     }
 }

@@ -2,8 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use model::ClusterSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::report::RuleProblem;
+use crate::{Language, PlaceMatcher};
+
+pub(crate) const PAIR_OVERHEAD_BYTES: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
@@ -20,6 +26,18 @@ impl Outline {
         self.groups.retain(|group| !group.rules.is_empty());
         self.skipped.clear();
     }
+
+    /// For whoever applies the file to these clusters.
+    pub fn warnings(&self, clusters: &ClusterSet) -> Vec<String> {
+        let rules = self.groups.iter().flat_map(|group| &group.rules);
+        let problems = rules.flat_map(|rule| RuleProblem::unknown_places(rule, clusters));
+        problems.map(|problem| format!("{}: {}", problem.rule, problem.cause())).collect()
+    }
+
+    /// Their alerts are for staff, in a customer's file too.
+    pub fn hide_global_groups(&mut self) {
+        self.groups.retain(|group| !group.global);
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +45,8 @@ pub struct GroupOutline {
     pub name: String,
     pub interval_ms: i64,
     pub limit: usize,
+    #[serde(default)]
+    pub global: bool,
     pub rules: Vec<RuleOutline>,
 }
 
@@ -45,15 +65,26 @@ pub struct RuleOutline {
     pub kind: RuleKind,
     pub name: String,
     pub expr: String,
+    #[serde(default)]
+    pub language: Language,
     pub for_ms: i64,
     pub keep_firing_for_ms: i64,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     /// Its selectors name customers or clusters.
     pub names_places: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<PlaceMatcher>,
 }
 
 impl RuleOutline {
+    /// About what it takes in memory.
+    pub(crate) fn bytes(&self) -> usize {
+        let pairs = self.labels.iter().chain(&self.annotations);
+        let pairs = pairs.map(|(name, text)| PAIR_OVERHEAD_BYTES + name.len() + text.len());
+        self.name.len() + self.expr.len() + pairs.sum::<usize>()
+    }
+
     /// It must be the rule's own label, since customers choose those of their series.
     pub(crate) fn is_for_customers(&self) -> bool {
         self.labels.get("audience").is_some_and(|audience| audience == "customer")

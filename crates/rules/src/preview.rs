@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use alert_routing::{NotificationReason, Pipeline, ReceiverKind, RoutingPolicy, payload};
 use model::time::Time;
 use model::{Alert, AlertState, Fleet, Labels};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::report::RuleProblem;
@@ -13,7 +13,7 @@ use crate::report::RuleProblem;
 /// Of alerts, and of pages.
 const MAX_LISTED: usize = 10_000;
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Preview {
     pub pages: Vec<PreviewedPage>,
     /// Each time that an alert would have fired, whether or not it paged.
@@ -21,7 +21,7 @@ pub struct Preview {
     pub troubles: Vec<RuleProblem>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct PreviewedPage {
     pub at: Time,
     pub receiver: String,
@@ -30,7 +30,7 @@ pub struct PreviewedPage {
     pub alerts: usize,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct PreviewedAlert {
     pub labels: Labels,
     pub annotations: BTreeMap<String, String>,

@@ -51,6 +51,9 @@ pub struct ActiveAlert {
     outdated: bool,
     #[serde(default)]
     pub(crate) for_customers: bool,
+    /// Kept here for the resolve that follows its file's deletion.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    self_service: bool,
 }
 
 /// One element of an alerting rule's result, with its templates filled in.
@@ -59,6 +62,7 @@ pub(crate) struct Match {
     pub annotations: BTreeMap<String, String>,
     pub value: f64,
     pub for_customers: bool,
+    pub self_service: bool,
 }
 
 /// A rule's `for` and `keep_firing_for`.
@@ -87,7 +91,7 @@ impl ActiveAlert {
             incident: None,
             path: format!("/alerts/{}", alert_routing::fingerprint(key)),
             staff_only: !self.for_customers,
-            self_service: false,
+            self_service: self.self_service,
             members: Vec::new(),
         })
     }
@@ -98,6 +102,12 @@ impl RuleState {
     pub fn resolve_all(&self, now_ms: i64) -> impl Iterator<Item = Alert> {
         let all = self.alerts.iter().chain(&self.failing).chain(&self.overflow);
         all.filter_map(move |(key, alert)| alert.to_alert(key, Some(Time(now_ms))))
+    }
+
+    /// Takes out the alerts whose labels `pick` picks.
+    pub fn split_off(&mut self, pick: impl Fn(&Labels) -> bool) -> Self {
+        let alerts = self.alerts.extract_if(.., |_, alert| pick(&alert.labels)).collect();
+        Self { alerts, ..Self::default() }
     }
 }
 
@@ -120,7 +130,7 @@ pub(crate) fn advance(
         }
         kept
     });
-    for (key, Match { labels, annotations, value, for_customers }) in matches {
+    for (key, Match { labels, annotations, value, for_customers, self_service }) in matches {
         let alert = alerts.entry(key.clone()).or_insert_with(|| ActiveAlert {
             labels,
             annotations: BTreeMap::new(),
@@ -131,6 +141,7 @@ pub(crate) fn advance(
             sent_ms: 0,
             outdated: false,
             for_customers,
+            self_service,
         });
         alert.outdated |= alert.annotations != annotations;
         (alert.annotations, alert.value, alert.kept_since_ms) =

@@ -1,4 +1,4 @@
-//! The shapes in which rules are saved: rule files, `PrometheusRule` resources, and lists of those.
+//! The shapes in which rules are saved: rule files, lokitool's, `PrometheusRule` resources, and lists of those.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +15,8 @@ pub(crate) type TextMap = BTreeMap<String, Spanned<Option<String>>>;
 #[derive(Deserialize)]
 struct Document {
     kind: Option<String>,
+    /// lokitool's and cortextool's.
+    namespace: Option<String>,
     metadata: Option<Metadata>,
     spec: Option<Spec>,
     items: Option<Vec<Spanned<Document>>>,
@@ -39,10 +41,14 @@ struct Spec {
 pub(crate) struct RawGroup {
     pub name: Text,
     pub interval: Option<Text>,
+    #[serde(alias = "evaluation_delay")]
     pub query_offset: Option<Text>,
     pub limit: Option<usize>,
     pub labels: Option<TextMap>,
     pub rules: Option<Vec<Spanned<RawRule>>>,
+    /// Mimir's, and lokitool's. They are read to be refused with the way round.
+    pub source_tenants: Option<Spanned<IgnoredAny>>,
+    pub remote_write: Option<Spanned<IgnoredAny>>,
     /// Only Thanos reads it.
     #[serde(rename = "partial_response_strategy")]
     _thanos: Option<IgnoredAny>,
@@ -96,8 +102,8 @@ const NO_GROUPS: &str =
 impl ParsedGroups {
     fn add(&mut self, spanned: Spanned<Document>) -> Result<(), InvalidRules> {
         let no_groups = InvalidRules::at(&spanned, NO_GROUPS);
-        let Document { kind, metadata, spec, items, groups, rules } = spanned.value;
-        let (name, namespace) = metadata.map_or((None, None), |it| (it.name, it.namespace));
+        let Document { kind, namespace, metadata, spec, items, groups, rules } = spanned.value;
+        let (name, namespace) = metadata.map_or((None, namespace), |it| (it.name, it.namespace));
         let (spec_groups, spec_rules) = spec.map_or((None, None), |spec| (spec.groups, spec.rules));
         let other_kind = kind.filter(|kind| !kind.eq_ignore_ascii_case("PrometheusRule"));
         match (

@@ -14,7 +14,7 @@ pub enum Query {
     Metric(MetricQuery),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct MetricQuery {
     /// The query in PromQL, with a metric name in place of each range aggregation.
     pub promql: String,

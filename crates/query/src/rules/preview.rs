@@ -6,13 +6,15 @@ use std::sync::atomic::Ordering;
 
 use alert_routing::RoutingPolicy;
 use model::time::{DAY_MS, HOUR_MS, Time, now_ms};
-use model::{Cluster, ClusterSet};
+use model::{Cluster, ClusterSet, Signal};
 use promql::{Query, Source, Steps, Value};
 use rules::preview::{Preview, Replay};
-use rules::report::RuleProblem;
-use rules::{EvalTime, Evaluator, RuleFile, Sources};
+use rules::report::{ALL_CLUSTERS, RuleProblem};
+use rules::{EvalTime, Evaluator, LogExpression, RuleFile, Sources};
 use tokio::runtime::Handle;
 
+use super::global::GlobalSource;
+use super::logs::LogHistory;
 use super::reads::Reads;
 use crate::{Error, Querier, compute};
 
@@ -21,6 +23,8 @@ const READ_AHEAD_MS: i64 = 4 * HOUR_MS;
 const MAX_EVALUATIONS: i64 = 2_000_000;
 /// Of one cluster's recorded samples that later rules read.
 const MAX_RECORDED: usize = 5_000_000;
+/// Has a result if any line came in the last minute.
+const ANY_LINES: &str = r#"sum(count_over_time({cluster!=""}[1m]))"#;
 
 struct Run<'a> {
     file: &'a RuleFile,
@@ -51,7 +55,11 @@ impl Querier {
             for cluster in clusters.iter() {
                 let own = clusters.filter(|other| other.key == cluster.key);
                 let names = self.metric_names(&own, start_ms - promql::LOOKBACK_MS, end_ms).await?;
-                places.push((cluster.clone(), own, names));
+                places.push((Some(cluster.clone()), own, names));
+            }
+            if file.groups.iter().any(|group| group.global) {
+                let names = places.iter().flat_map(|(_, _, names)| names).cloned().collect();
+                places.push((None, clusters.clone(), names));
             }
             let is_customers_file = !clusters.scope().is_staff();
             let (_waiting, abandoned) = tokio::sync::watch::channel(());
@@ -77,12 +85,12 @@ impl Querier {
                 for (cluster, own, names) in places {
                     let reads = Reads::new(
                         &querier,
-                        own,
+                        own.clone(),
                         READ_AHEAD_MS,
                         runtime.clone(),
                         abandoned.clone(),
                     );
-                    run.cluster(cluster, &names, &reads)?;
+                    run.place(cluster, &own, &names, &reads)?;
                 }
                 let go_on = || match cancelled.load(Ordering::Relaxed) {
                     true => Err(promql::Error::Cancelled.to_string()),
@@ -115,33 +123,61 @@ fn check_size(file: &RuleFile, clusters: usize, start_ms: i64, end_ms: i64) -> R
     Ok(())
 }
 
+fn any_lines() -> Result<LogExpression, Error> {
+    match logql::parse(ANY_LINES)? {
+        logql::Query::Metric(query) => Ok(LogExpression { text: ANY_LINES.to_owned(), query }),
+        logql::Query::Logs(_) => Err(Error::Invalid(format!("{ANY_LINES} counts nothing"))),
+    }
+}
+
 impl Run<'_> {
-    fn cluster(
+    /// Without a cluster, it runs the global groups.
+    fn place(
         &mut self,
-        cluster: Arc<Cluster>,
+        cluster: Option<Arc<Cluster>>,
+        clusters: &ClusterSet,
         names: &BTreeSet<String>,
         reads: &Reads,
     ) -> Result<(), Error> {
         let mut evaluator =
             Evaluator::new("preview", self.file, cluster.clone(), self.external_url);
         evaluator.is_customers_file = self.is_customers_file;
-        let stored = reads.source(cluster.key, &[]);
-        let sources = Sources { stored: &stored, metric_names: Some(names), limits: self.limits };
+        let (own, global) = (reads.source(evaluator.key(), &[]), GlobalSource { reads, clusters });
+        let (stored, place): (&dyn Source, _) = match &cluster {
+            Some(cluster) => (&own, cluster.id().as_str()),
+            None => (&global, ALL_CLUSTERS),
+        };
+        let (history, any_lines) = (LogHistory::new(reads, clusters), any_lines()?);
         let stopped = || reads.take_outage().unwrap_or(promql::Error::Cancelled.into());
         let scrapes = Query::parse("max(timestamp(up))")?;
-        let mut due: BTreeSet<_> =
-            (0..self.file.groups.len()).map(|group| (self.start_ms, group)).collect();
+        let groups =
+            (0..self.file.groups.len()).filter(|at| evaluator.runs(&self.file.groups[*at]));
+        let mut due: BTreeSet<_> = groups.map(|group| (self.start_ms, group)).collect();
         let (mut recorded, mut failed) = (0, BTreeSet::new());
         while let Some((clock_ms, index)) =
             due.pop_first().filter(|(time_ms, _)| *time_ms <= self.end_ms)
         {
             let group = &self.file.groups[index];
             due.insert((clock_ms + group.interval_ms, index));
+            let sources = Sources {
+                stored,
+                logs: &|expression, time_ms| history.at(expression, time_ms, group.interval_ms),
+                left_out: &[],
+                metric_names: Some(names),
+                limits: self.limits,
+            };
             for rule in &group.rules {
-                // History does not say when a cluster was silent, which holds live rules still. Its `up` series do.
+                // History does not say when a cluster was silent, which holds live rules still. Its `up` series and
+                // its other lines do.
                 let newest_ms = match rule.outline.expr.contains("absent") {
+                    true if rule.signal == Some(Signal::Logs) => {
+                        (sources.logs)(&any_lines, clock_ms)
+                            .map_err(|error| reads.take_outage().unwrap_or(error.into()))?
+                            .first()
+                            .map(|_| clock_ms)
+                    }
                     true if names.contains("up") => self
-                        .last_scrape_ms(&scrapes, clock_ms, &stored)
+                        .last_scrape_ms(&scrapes, clock_ms, stored)
                         .map_err(|error| reads.take_outage().unwrap_or(error.into()))?,
                     true if names.is_empty() => None,
                     _ => Some(clock_ms),
@@ -157,7 +193,7 @@ impl Run<'_> {
                 if let Some(state) = state.filter(|state| last || state.error.is_some())
                     && failed.insert((index, &rule.outline.id))
                 {
-                    self.troubles.extend(RuleProblem::of(&rule.outline, cluster.id(), state));
+                    self.troubles.extend(RuleProblem::of(&rule.outline, place, state));
                 }
             }
             let output = std::mem::take(&mut evaluator.output);

@@ -17,10 +17,10 @@ use crate::{Error, Querier};
 /// Each time a read is too large, it is tried with a quarter of the clusters and of the time ahead.
 const MAX_NARROWINGS: u32 = 5;
 
-type Visit<'a> = &'a mut dyn FnMut(&Series) -> Result<(), promql::Error>;
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&Series) -> Result<(), promql::Error>;
 
 pub(super) struct Reads {
-    querier: Querier,
+    pub querier: Querier,
     clusters: ClusterSet,
     ahead_ms: i64,
     runtime: Handle,
@@ -104,7 +104,7 @@ impl Reads {
         self.querier.limits.samples_held().saturating_sub(held)
     }
 
-    fn wait<T>(&self, read: impl Future<Output = T>) -> Result<T, promql::Error> {
+    pub fn wait<T>(&self, read: impl Future<Output = T>) -> Result<T, promql::Error> {
         let mut abandoned = self.abandoned.clone();
         self.runtime.block_on(async {
             tokio::select! {
@@ -116,7 +116,7 @@ impl Reads {
     }
 
     /// A limit is the rule's own failure. Anything else cancels it.
-    fn fail(&self, error: Error) -> promql::Error {
+    pub fn fail(&self, error: Error) -> promql::Error {
         match error {
             _ if self.abandoned.has_changed().is_err() => promql::Error::Cancelled,
             Error::Execution(cause) | Error::Invalid(cause) => promql::Error::Execution(cause),

@@ -1,7 +1,5 @@
 //! Against a real ClickHouse.
 
-use std::time::Duration;
-
 use model::time::{HOUR_MS, day_of, now_ms};
 use model::wire::{Metrics, Telemetry};
 use model::{Cluster, ClusterSpec, Customer, Fleet, Labels, Sample, Scope, SeriesId};
@@ -63,7 +61,7 @@ async fn fill(store: &Store, now_ms: i64) {
 async fn evaluate(store: &Store, limits: QueryLimits, clock_ms: i64) -> GroupRound {
     let round = round_of(RULES, clock_ms);
     let mut round = Querier::new(store.clone(), limits).evaluate_rules(round).await.unwrap();
-    round.evaluations.sort_by_key(|evaluation| evaluation.evaluator.cluster.key);
+    round.evaluations.sort_by_key(|evaluation| evaluation.evaluator.key());
     round
 }
 
@@ -71,8 +69,8 @@ fn round_of(rules: &str, clock_ms: i64) -> GroupRound {
     let (file, clusters) = (Arc::new(RuleFile::parse(rules).unwrap()), fleet());
     let evaluations =
         clusters.iter().zip(CLUSTERS).map(|(cluster, (_, lag_ms))| ClusterEvaluation {
-            evaluator: Evaluator::new("file", &file, cluster.clone(), ""),
-            newest_ms: Some(clock_ms - lag_ms),
+            evaluator: Evaluator::new("file", &file, Some(cluster.clone()), ""),
+            newest_ms: [(Signal::Metrics, clock_ms - lag_ms)].into(),
             metric_names: None,
         });
     GroupRound {
@@ -81,6 +79,8 @@ fn round_of(rules: &str, clock_ms: i64) -> GroupRound {
         group: 0,
         clock_ms,
         clusters,
+        left_out: BTreeSet::new(),
+        time_limit: None,
         outage: None,
     }
 }
@@ -160,6 +160,9 @@ async fn clusters_that_share_reads_each_get_their_own_samples_whatever_the_limit
         );
         assert!(!fired(evaluation).contains(&"Gone"));
     }
+    let round = GroupRound { time_limit: Some(Duration::ZERO), ..round_of(RULES, now_ms) };
+    let round = Querier::new(store, ample).evaluate_rules(round).await.unwrap();
+    assert!(round.evaluations.iter().all(|evaluation| errors(evaluation).len() == 4));
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 mod files;
+mod languages;
 mod promtool;
+mod scopes;
 mod templates;
 mod timelines;
 
@@ -74,6 +76,8 @@ impl Rig {
         };
         let sources = Sources {
             stored: &self.stored,
+            logs: &|_, _| Ok(Vec::new()),
+            left_out: &[],
             metric_names: Some(&self.names),
             limits: Default::default(),
         };
@@ -111,7 +115,7 @@ fn evaluator(file: &RuleFile) -> Evaluator {
     let spec = serde_json::from_value(serde_json::json!({"id": CLUSTER})).unwrap();
     let cluster =
         Cluster { key: ClusterKey(1), customer: Customer::new(CUSTOMER.parse().unwrap()), spec };
-    Evaluator::new("file", file, Arc::new(cluster), SITE)
+    Evaluator::new("file", file, Some(Arc::new(cluster)), SITE)
 }
 
 fn labels(selector: &str) -> Labels {

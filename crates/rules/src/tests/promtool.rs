@@ -165,7 +165,7 @@ fn other_projects_rules_agree_with_promtool_on_the_data_of_kubernetes_mixins_tes
         let mut rules = Vec::new();
         for rule in &all {
             if named.contains(&rule.outline.name.as_str())
-                || rule.query.metric_names().iter().any(|name| fed.contains(*name))
+                || rule.metric_names().iter().any(|name| fed.contains(*name))
             {
                 fed.insert(rule.outline.name.clone());
                 rules.push(as_json(&rule.outline));

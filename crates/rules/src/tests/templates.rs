@@ -6,8 +6,8 @@ use model::{Labels, Series};
 use promql::{Selection, Source};
 
 use super::Rig;
-use go_template::{Context, Template};
 use crate::{EvalTime, Sources};
+use go_template::{Context, Template};
 
 fn expand(source: &str) -> String {
     let labels = Labels::new([("node", "n1")]);
@@ -59,7 +59,13 @@ fn a_rule_is_cancelled_between_its_templates() {
         "groups: [{name: g, rules: [{alert: A, expr: up, annotations: {a: '{{$value}}'}}]}]";
     let (mut rig, cancelled) = (Rig::new(rules, &[("up", "1")]), AtomicBool::new(false));
     let limits = promql::EvalLimits { cancelled: &cancelled, ..Default::default() };
-    let sources = Sources { stored: &Slow(&rig.stored, &cancelled), metric_names: None, limits };
+    let sources = Sources {
+        stored: &Slow(&rig.stored, &cancelled),
+        logs: &|_, _| Ok(Vec::new()),
+        left_out: &[],
+        metric_names: None,
+        limits,
+    };
     let (group, time) = (&rig.file.groups[0], EvalTime { clock_ms: 0, newest_ms: Some(0) });
     assert!(rig.evaluator.evaluate(group, &group.rules[0], time, &sources).is_err());
 }

@@ -1,4 +1,4 @@
-//! Up to when each cluster's samples are in the store. Rules read no later, so that lag never looks like absence.
+//! Up to when each cluster's samples, or lines, are in the store. Rules read no later, so that lag never looks like absence.
 //!
 //! The gateways say what they have accepted, and the writers' watermark says when that has been stored.
 
@@ -12,7 +12,7 @@ const SILENT_AFTER_MS: i64 = 5 * MINUTE_MS;
 /// An idle writer moves the watermark every second.
 const STALLED_AFTER_MS: i64 = MINUTE_MS;
 
-/// For each cluster: when it last sent metrics, and the time of its newest sample.
+/// For each cluster: when it last sent the signal, and the time of its newest record.
 type Arrivals = BTreeMap<ClusterKey, (i64, i64)>;
 
 #[derive(Debug, Clone, Default)]

@@ -3,8 +3,10 @@
 mod clock_skew;
 mod file;
 mod freshness;
+mod global;
 mod names;
 mod recorder;
+mod self_service;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -17,11 +19,12 @@ use clock_skew::ClockSkews;
 use db::{Lease, Shard};
 use file::FileRun;
 use freshness::{Freshness, Tracker};
-use model::Scope;
 use model::time::now_ms;
+use model::{Scope, Signal};
 use names::MetricNames;
 use query::Querier;
 use rules::{DEFAULT_PACK, DEFAULT_PACK_NAME, RuleFile};
+use self_service::SelfService;
 use tasks::watchdog;
 use tenants::Tenants;
 use tokio::sync::{Semaphore, watch};
@@ -38,7 +41,7 @@ const RESTART_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(4))
     .with_jitter()
     .without_max_times();
-/// Each may hold as much memory as one query.
+/// Of staff's files. Each may hold as much memory as one query.
 const CONCURRENT_GROUPS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +62,9 @@ pub struct Ruler {
     external_url: String,
     names: Arc<MetricNames>,
     slots: Arc<Semaphore>,
-    freshness: watch::Sender<Arc<Freshness>>,
+    self_service: Arc<SelfService>,
+    /// Of metrics and of logs. Empty at first.
+    freshness: watch::Sender<Arc<BTreeMap<Signal, Freshness>>>,
 }
 
 impl Ruler {
@@ -72,6 +77,7 @@ impl Ruler {
             external_url: external_url.to_owned(),
             names: Arc::default(),
             slots: Arc::new(Semaphore::new(CONCURRENT_GROUPS)),
+            self_service: Arc::default(),
             freshness: watch::Sender::default(),
         }
     }
@@ -82,29 +88,29 @@ impl Ruler {
         });
         tokio::join!(
             shards,
+            stop.run_until_cancelled(self.self_service.share_counts(&self.tenants)),
             stop.run_until_cancelled(watchdog::watch("rules' watermark", self.follow_ingest()))
         );
         Ok(())
     }
 
     async fn follow_ingest(&self) {
-        let (mut tracker, mut skews) = (Tracker::default(), ClockSkews::default());
+        let mut signals = [Signal::Metrics, Signal::Logs]
+            .map(|signal| (signal, Tracker::default(), ClockSkews::default()));
         loop {
             match tokio::try_join!(
-                ingest_status::metric_arrivals(self.tenants.db()),
+                ingest_status::acceptances(self.tenants.db()),
                 ingest_status::watermark::get(self.tenants.db())
             ) {
                 Ok((accepted, watermark)) => {
-                    let arrivals = (accepted.into_iter())
-                        .filter_map(|(key, last)| {
-                            Some((key, (last.last_at.0, skews.newest_ms(key, &last)?)))
-                        })
-                        .collect();
-                    self.freshness.send_replace(Arc::new(tracker.observe(
-                        arrivals,
-                        watermark,
-                        now_ms(),
-                    )));
+                    let freshness = signals.iter_mut().map(|(signal, tracker, skews)| {
+                        let own = accepted.iter().filter(|((_, of), _)| of == signal);
+                        let arrivals = own.filter_map(|((key, _), last)| {
+                            Some((*key, (last.last_at.0, skews.newest_ms(*key, last)?)))
+                        });
+                        (*signal, tracker.observe(arrivals.collect(), watermark.clone(), now_ms()))
+                    });
+                    self.freshness.send_replace(Arc::new(freshness.collect()));
                 }
                 Err(error) => tracing::warn!(%error, "cannot tell how far ingest has come"),
             }

@@ -115,7 +115,10 @@ fn rule(
         "lastEvaluation": round.map_or(NEVER.to_owned(), |round| round.at.to_string()),
     });
     if let Some(failure) = failure {
-        shown["lastError"] = json!(format!("in cluster {}: {}", failure.cluster, failure.cause()));
+        shown["lastError"] = json!(match group.global {
+            true => failure.cause(),
+            false => format!("in cluster {}: {}", failure.cluster, failure.cause()),
+        });
     }
     if rule.kind == RuleKind::Alerting {
         let alerts = progress.alerts(group, rule);

@@ -1,4 +1,9 @@
-use harness::{Reply, Server, Webhook, eventually, until};
+mod as_code;
+mod global;
+mod logs;
+mod self_service;
+
+use harness::{ApiClient, Reply, Server, Webhook, eventually, until};
 use model::time::{MINUTE_MS, format, now_ms, parse};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -40,6 +45,50 @@ async fn rules_run_in_each_cluster_and_page() {
     other_projects_files_run(&server).await;
 }
 
+#[tokio::test]
+async fn rules_come_from_code_loki_and_customers_and_span_clusters() {
+    let server = Server::builder().args(["--roles=gateway,writer,alerting,api"]).start().await;
+    let on_call = server.on_call().await;
+    page_at_once(&server.api).await;
+    let (acme, bolt) =
+        (cluster(&server, "acme", "127.0.0.1").await, cluster(&server, "bolt", "127.0.0.2").await);
+    let logger = cluster(&server, "logger", "127.0.0.3").await;
+
+    as_code::files_are_applied_together_and_pruned(&server).await;
+    as_code::a_stale_change_is_refused(&server).await;
+    self_service::customers_change_only_their_own_files_within_limits(&server).await;
+    logs::rules_read_logs_at_the_time_of_the_newest_line(&server, &logger).await;
+    global::a_global_group_sees_all_clusters_and_tells_only_staff(&server, [&acme, &bolt]).await;
+    self_service::customers_rules_keep_to_their_rights(&server, &on_call, &acme).await;
+}
+
+/// The firing alerts of this name that the client sees.
+async fn alerts_named(api: &ApiClient, name: &str) -> Vec<Value> {
+    let mut all = api.items("/api/alerts").await;
+    all.retain(|alert| alert["labels"]["alertname"] == name && alert["state"] == "firing");
+    all
+}
+
+async fn first_alert(api: &ApiClient, name: &str) -> Value {
+    eventually(name, async || alerts_named(api, name).await.pop()).await
+}
+
+async fn preview(api: &ApiClient, parameters: &str, text: &str) -> Reply {
+    let path = format!("/api/rule-previews?{parameters}");
+    Reply::of(api.request(Method::POST, &path).body(text.to_owned())).await
+}
+
+/// `body` has all but the files.
+async fn apply(api: &ApiClient, options: &str, files: &[(&str, &str)], mut body: Value) -> Reply {
+    body["files"] = files.iter().map(|(name, text)| json!({"name": name, "text": text})).collect();
+    api.call(Method::POST, &format!("/api/rules?{options}"), Some(body)).await
+}
+
+#[track_caller]
+fn assert_refused(reply: Reply, status: u16, cause: &str) {
+    assert!(reply.status == status && reply.text.contains(cause), "{reply:?}");
+}
+
 async fn a_bad_file_changes_nothing(server: &Server) {
     let bad = ECC.replace("5m", "soon");
     let reply = put_rules(&server.api, "bad", &bad).await;
@@ -76,7 +125,7 @@ async fn a_fleet_rule_fires_only_where_it_holds_and_grafana_lists_it(
     assert!(
         server
             .cli(&["rules", "apply", &server.write_file("heat.yaml", rules), "--owner=ada"])
-            .contains("heat: 3 rules")
+            .contains("rule file heat")
     );
     let page = on_call.wait_for_pages(1).await.remove(0);
     assert_eq!(
