@@ -27,3 +27,8 @@ CREATE TABLE posted_alerts (
     document TEXT NOT NULL
 );
 CREATE INDEX posted_alerts_by_expiry ON posted_alerts (expires_ms);
+
+-- The customer that made it, or empty for staff.
+ALTER TABLE silences ADD COLUMN customer TEXT NOT NULL DEFAULT '';
+
+CREATE INDEX incident_timeline_by_id ON incident_timeline (id);

@@ -1,9 +1,12 @@
 //! Rules, and the way of their alerts to real receivers.
 
 mod audiences;
+mod channels;
+mod config;
 mod crashes;
 mod receivers;
 mod rule_files;
+mod self_service;
 
 use std::net::IpAddr;
 
@@ -39,4 +42,22 @@ async fn send(shipper: &Shipper, metric: &str, instance: &str, value: f64) {
 async fn page_at_once(api: &ApiClient) {
     let routes = serde_json::json!({"route": {"group_wait": "0s", "group_interval": "1s"}});
     api.call(Method::PUT, "/api/routes", Some(routes)).await.json();
+}
+
+async fn post_alert(api: &ApiClient, alert: serde_json::Value) {
+    let reply = api
+        .call(Method::POST, "/alertmanager/api/v2/alerts", Some(serde_json::json!([alert])))
+        .await;
+    assert_eq!(reply.status, 200, "{reply:?}");
+}
+
+/// Has a GPU fall off the bus in a cluster at 127.0.0.1, and gives the incident's id.
+pub async fn fault(server: &Server, cluster: &str) -> i64 {
+    let line = "NVRM: Xid (PCI:0000:10:00): 79, pid=1, name=x, GPU has fallen off the bus.";
+    let shipper = Shipper::new(&server.ingest_url, cluster).unwrap();
+    shipper.kernel("n", now_ms(), &[line]).await.unwrap().accepted().unwrap();
+    harness::eventually("an incident", async || {
+        server.api.items("/api/incidents").await.pop()?["id"].as_i64()
+    })
+    .await
 }

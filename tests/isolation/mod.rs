@@ -32,6 +32,8 @@ pub enum Entry {
     Nameless(&'static str),
     /// Its answer has a sum at this JSON pointer. Both customers add as much to it, so each must see half.
     Total(&'static str, &'static str),
+    /// A request with this body. Aimed at the other customer's things, it does what it does for nobody's.
+    Write(&'static str, &'static str),
 }
 
 impl Entry {
@@ -40,7 +42,8 @@ impl Entry {
         | Self::NoData(_, text)
         | Self::Scoped(text)
         | Self::Nameless(text)
-        | Self::Total(text, _)) = self;
+        | Self::Total(text, _)
+        | Self::Write(text, _)) = self;
         match text.split_once(" /") {
             Some((method, _)) if !method.starts_with('/') => {
                 (method.parse().unwrap(), &text[method.len() + 1..])
@@ -222,6 +225,26 @@ impl Fixture {
         }
     }
 
+    async fn check_write(&self, operation: &Operation<'_>, example: &str, body: &str) {
+        let others = async || {
+            let mut things = String::new();
+            for path in table::WRITABLE {
+                things += &self.server.api.get(&self.other.fill(path)).await.to_string();
+            }
+            things
+        };
+        let (before, mut statuses) = (others().await, Vec::new());
+        for names in [&self.other, &self.nobody] {
+            let request = self.customer.request(operation.method.clone(), &names.fill(example));
+            let mut reply = Reply::of(request.body(names.fill(body))).await;
+            reply.text = names.without_echo(&format!("{example} {body}"), &reply.text);
+            self.assert_hides_other(example, &reply);
+            statuses.push(reply.status);
+        }
+        assert!(statuses[0] == statuses[1] && statuses[0] < 500, "{example}: {statuses:?}");
+        assert_eq!(others().await, before, "{example}");
+    }
+
     async fn check_total(&self, operation: &Operation<'_>, path: &str, pointer: &str) {
         let total = async |api| {
             let body = operation.call(api, path).await.json();
@@ -253,13 +276,17 @@ async fn no_route_shows_a_customer_anything_of_another() {
     let now_ms = now_ms();
     seed(&server, OWN, OWN_ADDRESS, now_ms).await;
     seed(&server, OTHER, OTHER_ADDRESS, now_ms).await;
-    let customer = server.api_of(OWN).await;
+    // No token of a customer may do more.
+    let customer = server.operator_of(OWN).await;
 
     let missing = unlisted(&server, &customer, &operations, &entries).await;
     assert!(missing.is_empty(), "customers may call {missing:#?}: add them to table.rs");
     // The check can fail: take a route's entries away, and it is named.
     let forgetful = entries_by_operation(&operations, |example| !example.starts_with("/api/logs"));
-    assert_eq!(unlisted(&server, &customer, &operations, &forgetful).await, ["GET /api/logs"]);
+    assert_eq!(
+        unlisted(&server, &customer, &operations, &forgetful).await,
+        ["GET /api/logs", "GET /api/logs/export"]
+    );
 
     let f = Fixture {
         own: Placeholders::of(&server, OWN, OWN_ADDRESS, now_ms).await,
@@ -281,6 +308,7 @@ async fn no_route_shows_a_customer_anything_of_another() {
                 }
             }
             Entry::Total(_, pointer) => f.check_total(operation, example, pointer).await,
+            Entry::Write(_, body) => f.check_write(operation, example, body).await,
             Entry::NoData(status, _) => {
                 let reply = operation.call(&f.customer, &f.own.fill(example)).await;
                 assert_eq!(reply.status, status, "{entry:?}: {reply:?}");

@@ -40,6 +40,9 @@ impl Placeholders {
             let first = eventually(&list, async || server.api.items(&list).await.pop()).await;
             names.0.push((name, first["id"].to_string().trim_matches('"').to_owned()));
         }
+        let silences = server.api.items("/api/silences").await;
+        let silence = silences.iter().find(|silence| silence["customer"] == customer).unwrap();
+        names.0.push(("$silence", silence["id"].to_string()));
         names
     }
 
@@ -47,6 +50,7 @@ impl Placeholders {
     pub fn of_nobody(now_ms: i64) -> Self {
         let mut names = Self::new("nobody", "127.0.0.3", now_ms);
         names.0.extend(IDS.iter().map(|(name, _, unused)| (*name, unused.to_string())));
+        names.0.push(("$silence", "999999".into()));
         names
     }
 
@@ -92,6 +96,18 @@ pub async fn seed(server: &Server, customer: &str, address: &str, now_ms: i64) {
     put_rules(&server.api, &format!("{customer}-rules?customer={customer}"), &own).await.json();
     let shared = "groups: [{name: all, interval: 5s, labels: {audience: customer}, rules: [{alert: Missing, expr: missing}, {alert: Named, expr: 'up{cluster=\"rival-1\"} == 2'}]}]";
     put_rules(&server.api, "whole-fleet", shared).await.json();
+
+    // It matches nothing, so that nothing is sent.
+    let operator = server.operator_of(customer).await;
+    let receiver = json!({"name": "hook", "kind": "webhook", "url": "http://localhost:9", "matchers": ["never=true"]});
+    operator.post("/api/receivers", receiver).await;
+    operator
+        .post(
+            "/api/silences",
+            json!({"matchers": ["never=true"], "duration": "1h", "comment": customer}),
+        )
+        .await;
+    put_rules(&operator, "own", "groups: []").await.json();
 
     let http = http_client().local_address(address).build().unwrap();
     let time = ((now_ms - MINUTE_MS) * NS_PER_MS).to_string();

@@ -1,6 +1,6 @@
 //! Every route that answers anyone but staff. A route that is not listed must refuse a customer's token.
 
-use super::Entry::{self, Nameless, NoData, Open, Scoped, Total};
+use super::Entry::{self, Nameless, NoData, Open, Scoped, Total, Write};
 
 const FIRST_SAMPLE: &str = "/data/result/0/value/1";
 
@@ -23,6 +23,7 @@ pub const ROUTES: &[Entry] = &[
     Nameless("/api/clusters/$cluster/snippets"),
     Scoped("/api/clusters/$cluster/status"),
     Scoped("/api/customers"),
+    Scoped("/api/customers/$customer"),
     Scoped("/api/usage"),
 
     NoData(200, "/api/fault-rules"),
@@ -46,6 +47,33 @@ pub const ROUTES: &[Entry] = &[
     Scoped("/prometheus/api/v1/alerts"),
     Scoped("/prometheus/api/v1/rules"),
 
+    Scoped("/api/receivers"),
+    Scoped("/api/receivers/$customer.hook"),
+    Scoped("/api/silences"),
+    Scoped("/alertmanager/api/v2/alerts"),
+    Scoped("/alertmanager/api/v2/alerts/groups"),
+    Scoped("/alertmanager/api/v2/receivers"),
+    Scoped("/alertmanager/api/v2/silence/$silence"),
+    Scoped("/alertmanager/api/v2/silences"),
+    Scoped("/alertmanager/api/v2/status"),
+    Open(401, "POST /api/pagerduty/acme.hook"),
+    Write("POST /api/alerts/$alert/acknowledge", ""),
+    Write("POST /api/alerts/$alert/unacknowledge", ""),
+    Write("POST /api/receivers", r#"{"name": "x", "kind": "webhook", "url": "http://localhost:9", "customer": "$customer"}"#),
+    Write("PUT /api/receivers/$customer.hook", r#"{"name": "$customer.hook", "kind": "webhook"}"#),
+    Write("PATCH /api/receivers/$customer.hook", r#"{"send_resolved": false}"#),
+    Write("DELETE /api/receivers/$customer.hook", ""),
+    Write("POST /api/silences", r#"{"matchers": ["customer=$customer"], "duration": "1ms", "ends_at": "1"}"#),
+    Write("POST /api/silence-previews", r#"{"matchers": ["severity=critical"]}"#),
+    Write("DELETE /api/silences/$silence", ""),
+    Write("POST /alertmanager/api/v2/alerts", r#"[{"labels": {"customer": "$customer"}, "endsAt": "1"}]"#),
+    Write("POST /alertmanager/api/v2/silences", r#"{"id": "$silence", "matchers": [{"name": "a", "value": "b"}], "endsAt": "2100-01-01T00:00:00Z"}"#),
+    Write("DELETE /alertmanager/api/v2/silence/$silence", ""),
+    Write("POST /api/rules?prune=true", r#"{"files": [{"name": "own", "text": "groups: []"}], "customer": "$customer"}"#),
+    Write("PUT /api/rules/own?customer=$customer", "groups: []"),
+    Write("DELETE /api/rules/$customer.own", ""),
+    Write("POST /api/rule-previews?cluster=$cluster", "groups: [{name: a, rules: [{alert: A, expr: common}]}]"),
+
     Scoped("/api/customers/$customer/report"),
     Scoped("/api/customers/$customer/report?month=$month&format=csv"),
     Scoped("/api/customers/$customer/report?format=html"),
@@ -58,6 +86,7 @@ pub const ROUTES: &[Entry] = &[
 
     Scoped("/api/events"),
     Scoped("/api/logs"),
+    Scoped("/api/logs/export"),
     Scoped("/api/logs?query={cluster=`$cluster`}"),
 
     Scoped("/prometheus/api/v1/label/__name__/values"),
@@ -76,6 +105,12 @@ pub const ROUTES: &[Entry] = &[
     Total("/prometheus/api/v1/query?query=sum(last_over_time(common[1h]))", FIRST_SAMPLE),
     Total("/prometheus/api/v1/query?query=histogram_count(sum(last_over_time(common_histogram[1h])))", FIRST_SAMPLE),
     Total("/prometheus/api/v1/query?query=count(last_over_time(DCGM_FI_DEV_GPU_UTIL[1h]))", FIRST_SAMPLE),
+    Scoped("/api/cardinality?customer=$customer&limit=1000"),
+    Scoped("/prometheus/api/v1/export?match[]=common"),
+    Scoped("/prometheus/api/v1/status/tsdb?limit=1000"),
+    Scoped("/prometheus/federate?match[]=ALERTS"),
+    // Its body is compressed protobuf. `prometheus::history` reads it with a customer's token.
+    NoData(400, "POST /prometheus/api/v1/read"),
     NoData(200, "/prometheus/api/v1/status/buildinfo"),
 
     Scoped("/loki/api/v1/detected_field/owner/values?query={app=`common`}"),
@@ -111,6 +146,14 @@ pub const ROUTES: &[Entry] = &[
     // Both customers have sent spans of this trace.
     Scoped("/tempo/api/traces/c0"),
     Scoped("/tempo/api/v2/traces/c0"),
+];
+
+/// What a `Write` must leave as it is.
+pub const WRITABLE: [&str; 4] = [
+    "/api/receivers/$customer.hook",
+    "/alertmanager/api/v2/silence/$silence",
+    "/api/rules/$customer.own",
+    "/api/alerts/$alert",
 ];
 
 /// The ids that the server makes up: a name, a list whose first item has the id, and an id that nothing has.

@@ -84,6 +84,7 @@ async fn an_explosion_is_named_in_counts_alerts_and_refusals_and_a_rule_drops_it
     assert_eq!(ours.number(r#"count(steady{ruled="yes",customer="demo"})"#).await, Some(1.0));
     assert_eq!(ours.number(r#"count({__name__=~"late|DCGM.*",ruled=""})"#).await, Some(1.0));
 
+    server.process.stop().await;
     server.restart().await;
     assert_eq!(firing().await.len(), 2);
     change(&server, json!({"limits": {"active_series": null}})).await.json();
@@ -142,6 +143,7 @@ async fn deleted_samples_are_gone_from_every_table_and_stay_gone() {
         }
     };
     check().await;
+    server.process.stop().await;
     server.restart().await;
     server.catch_up().await;
     check().await;

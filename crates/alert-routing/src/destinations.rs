@@ -8,7 +8,7 @@ use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, Fleet, Labels};
 use crate::delivery::{FAILING_AFTER_MS, RECEIVER_KEY_PREFIX};
 use crate::group::Destination;
 use crate::payload::FORWARD_INTERVAL_MS;
-use crate::route::{NOBODY, ResolvedRoute, SEVERITY_LABEL};
+use crate::route::{ResolvedRoute, SEVERITY_LABEL};
 use crate::{
     Audience, DeliveryFailure, Group, Matchers, Period, Receiver, ReceiverKind, RoutingPolicy,
     TrackedAlert,
@@ -24,6 +24,12 @@ pub(crate) struct Dispatcher<'p> {
     policy: &'p RoutingPolicy,
     /// The receivers that take alerts, by name.
     pub receivers: BTreeMap<&'p str, (&'p Receiver, Audience)>,
+    /// Those of them that staff manage.
+    managed: Vec<&'p Receiver>,
+    /// The others, by their customer.
+    self_service: BTreeMap<&'p str, Vec<&'p Receiver>>,
+    /// The time intervals that hold. `None` if routes are taken as they are at any time.
+    holding: Option<BTreeSet<&'p str>>,
     /// Those that may stand in for another, the best first.
     fallbacks: Vec<&'p Receiver>,
     /// The labels that any route or receiver looks at.
@@ -35,15 +41,35 @@ pub(crate) struct Dispatcher<'p> {
 pub(crate) struct Dispatch<'p> {
     /// By receiver.
     pub destinations: BTreeMap<&'p str, Destination>,
-    /// For a critical incident, the route that sends it to nobody on purpose.
+    /// The time interval that keeps it from everybody, or for a critical incident the route that sends it to nobody.
     pub dropped_by: Option<String>,
     /// It is a critical incident, and no receiver can take it.
     pub has_no_receiver: bool,
 }
 
 impl RoutingPolicy {
-    /// The receivers that an alert with these labels would reach first.
-    pub fn receivers_of(&self, labels: Labels, of_incident: bool, fleet: &Fleet) -> Vec<&str> {
+    /// Tells the group that an alert has, or will have, at each of its receivers.
+    pub fn groups<'a>(
+        &'a self,
+        fleet: &Fleet,
+    ) -> impl Fn(&TrackedAlert) -> Vec<(&'a str, Group)> + use<'a> {
+        let dispatcher = Dispatcher::new(self, fleet, None);
+        move |tracked| {
+            let destinations = dispatcher.dispatch(tracked, &[], 0).destinations.into_iter();
+            destinations
+                .map(|(name, to)| (name, tracked.group_at(name).cloned().unwrap_or(to.group)))
+                .collect()
+        }
+    }
+
+    /// The receivers that an alert with these labels would reach first. Without a time, no time interval mutes it.
+    pub fn receivers_of(
+        &self,
+        labels: Labels,
+        of_incident: bool,
+        fleet: &Fleet,
+        time_ms: Option<i64>,
+    ) -> Vec<&str> {
         let alert = Alert {
             key: String::new(),
             state: AlertState::Firing,
@@ -59,13 +85,14 @@ impl RoutingPolicy {
             self_service: false,
             members: Vec::new(),
         };
-        let dispatch = Dispatcher::new(self, fleet).dispatch(&TrackedAlert::new(alert, 0), &[], 0);
+        let dispatch =
+            Dispatcher::new(self, fleet, time_ms).dispatch(&TrackedAlert::new(alert, 0), &[], 0);
         dispatch.destinations.into_keys().collect()
     }
 }
 
 impl<'p> Dispatcher<'p> {
-    pub fn new(policy: &'p RoutingPolicy, fleet: &Fleet) -> Self {
+    pub fn new(policy: &'p RoutingPolicy, fleet: &Fleet, now_ms: Option<i64>) -> Self {
         let routing = &policy.routing;
         let takes_alerts = policy.receivers.values().filter(|r| r.kind != ReceiverKind::Heartbeat);
         let receivers: BTreeMap<_, _> = takes_alerts
@@ -78,10 +105,12 @@ impl<'p> Dispatcher<'p> {
             (routing.receivers().collect(), routing.fleet_wide_receivers());
         // One that gets only some customers' alerts, or only copies, may be read by outsiders.
         let rank = |receiver: &Receiver| match receiver.name.as_str() {
-            name if receiver.default || routing.route.receiver.as_deref() == Some(name) => Some(0),
+            name if receiver.default || routing.root_receivers().any(|root| root == name) => {
+                Some(0)
+            }
             name if for_all.contains(name) => Some(1),
             name if routed.contains(name) || providers.contains(name) => None,
-            _ => receiver.matchers.is_empty().then_some(2),
+            _ => (receiver.matchers.is_empty() && receiver.person.is_none()).then_some(2),
         };
         let staff = receivers.values().filter(|(_, audience)| audience.is_staff());
         let mut fallbacks: Vec<_> =
@@ -89,18 +118,36 @@ impl<'p> Dispatcher<'p> {
         fallbacks.sort_by_key(|receiver| rank(receiver));
         let of_receivers = policy.receivers.values().map(|receiver| &receiver.matchers);
         let all = routing.matchers().chain(of_receivers).flat_map(Matchers::iter);
-        Self { policy, receivers, fallbacks, tested: all.map(|matcher| matcher.name()).collect() }
+        let tested = all.map(|matcher| matcher.name()).collect();
+        let (mut managed, mut self_service) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for &(receiver, _) in receivers.values() {
+            match receiver.customer.as_ref().filter(|_| receiver.self_service) {
+                Some(customer) => self_service.entry(customer.as_str()).or_default().push(receiver),
+                None => managed.push(receiver),
+            }
+        }
+        let holding = now_ms.map(|now_ms| {
+            let holding = routing
+                .time_intervals
+                .iter()
+                .filter(|interval| interval.contains(now_ms) == Ok(true));
+            holding.map(|interval| interval.name.as_str()).collect()
+        });
+        Self { policy, receivers, managed, self_service, holding, fallbacks, tested }
     }
 
     pub fn may_send(&self, receiver: &str, alert: &Alert) -> bool {
         alert.key.strip_prefix(RECEIVER_KEY_PREFIX) != Some(receiver)
-            && self
-                .receivers
-                .get(receiver)
-                .is_some_and(|(_, audience)| audience.may_see_alert(alert))
+            && self.receivers.get(receiver).is_some_and(|(receiver, audience)| {
+                audience.may_see_alert(alert) && (receiver.self_service || !alert.self_service)
+            })
     }
 
-    fn is_staff(&self, receiver: &str) -> bool {
+    pub fn is_self_service(&self, receiver: &str) -> bool {
+        self.receivers.get(receiver).is_some_and(|(receiver, _)| receiver.self_service)
+    }
+
+    pub fn is_staff(&self, receiver: &str) -> bool {
         self.receivers.get(receiver).is_some_and(|(_, audience)| audience.is_staff())
     }
 
@@ -146,15 +193,21 @@ impl<'p> Dispatcher<'p> {
         let is_critical_incident = alert.incident.is_some() && severity == Some("critical");
         // Triage has judged that a lesser incident can wait in the queue.
         let pages = alert.incident.is_none() || is_critical_incident;
-        let all = || self.receivers.values().map(|(receiver, _)| *receiver);
+        let all = || self.managed.iter().copied();
         let allowed = || all().filter(|receiver| self.may_send(&receiver.name, alert));
 
-        let mut leaves = self.policy.routing.route.leaves(&ResolvedRoute::default(), labels);
-        leaves.retain(|leaf| pages || leaf.asks_by_severity);
+        let routing = &self.policy.routing;
+        let mut leaves = routing.route.leaves(&ResolvedRoute::default(), labels);
+        leaves.retain(|leaf| !alert.self_service && (pages || leaf.asks_by_severity));
+        let muted_by = |leaf: &ResolvedRoute| leaf.muted_by(self.holding.as_ref()?);
+        let off_hours = leaves.iter().find_map(muted_by);
+        leaves.retain(|leaf| muted_by(leaf).is_none());
         let (mut found, mut escalations, mut is_withheld) = (BTreeMap::new(), Vec::new(), false);
         for leaf in &leaves {
             let is_chosen = |receiver: &&Receiver| {
-                leaf.receiver.map_or(receiver.default, |name| name == receiver.name)
+                leaf.receiver.map_or(receiver.default, |name| {
+                    routing.members(name).any(|member| member == receiver.name)
+                })
             };
             is_withheld |= all().filter(is_chosen).any(|r| !self.may_send(&r.name, alert));
             for receiver in allowed().filter(is_chosen) {
@@ -165,7 +218,9 @@ impl<'p> Dispatcher<'p> {
                 allowed().filter(is_chosen).filter_map(|r| tracked.paged_ms(&r.name)).min();
             let Some(first_page) = first_page else { continue };
             for step in leaf.escalate {
-                for receiver in allowed().filter(|receiver| receiver.name == step.receiver) {
+                for receiver in allowed().filter(|receiver| {
+                    routing.members(&step.receiver).any(|member| member == receiver.name)
+                }) {
                     let escalates_ms = Some(first_page + step.after.0);
                     let later =
                         Destination { escalates_ms, ..destination(leaf, receiver, alert, true) };
@@ -194,7 +249,12 @@ impl<'p> Dispatcher<'p> {
         };
         let staff_have_it = found.keys().any(|name| self.is_staff(name) && !is_failing(name));
         let has_failed = found.keys().any(|name| is_failing(name));
-        let dropped_by = leaves.iter().find(|leaf| leaf.receiver == Some(NOBODY));
+        let to_nobody = |leaf: &ResolvedRoute| {
+            let name = leaf.receiver.filter(|name| routing.members(name).next().is_none())?;
+            Some(format!("route {}, to {name:?}", leaf.path))
+        };
+        let is_off_hours = off_hours.is_some() && found.is_empty();
+        let dropped_by = off_hours.or_else(|| leaves.iter().find_map(to_nobody));
         let is_urgent = pages && !matches!(severity, Some("warning" | "info" | "none"));
         let is_unrouted =
             !is_routed && dropped_by.is_none() && (is_critical_incident || pages && is_withheld);
@@ -228,9 +288,23 @@ impl<'p> Dispatcher<'p> {
         for (receiver, later) in escalations {
             found.entry(receiver.name.as_str()).or_insert(later);
         }
+        // Last, so that nothing that a customer sets up decides whether staff are paged.
+        let own = labels.get(CUSTOMER_LABEL).and_then(|customer| self.self_service.get(customer));
+        for receiver in
+            own.into_iter().flatten().filter(|receiver| self.may_send(&receiver.name, alert))
+        {
+            if (pages || receiver.matchers.mention(SEVERITY_LABEL))
+                && receiver.matchers.matches(labels)
+            {
+                found.insert(
+                    &receiver.name,
+                    destination(&ResolvedRoute::default(), receiver, alert, false),
+                );
+            }
+        }
         Dispatch {
             has_no_receiver: is_unheard && dropped_by.is_none(),
-            dropped_by: dropped_by.filter(|_| is_unheard).map(|leaf| leaf.path.clone()),
+            dropped_by: dropped_by.filter(|_| is_unheard || is_off_hours && found.is_empty()),
             destinations: found,
         }
     }

@@ -44,6 +44,8 @@ impl Group {
 #[strum(serialize_all = "snake_case")]
 pub enum NotificationReason {
     Heartbeat,
+    /// An incident was assigned to the receiver's person.
+    Assigned,
     Acknowledged,
     Resolved,
     Repeat,

@@ -3,7 +3,9 @@
 //! Incidents and rule alerts enter one [`Pipeline`]. Each step applies a [`RoutingPolicy`] and yields [`Notification`]s,
 //! which [`payload`] words for each kind of receiver.
 
+mod address;
 mod audience;
+mod config;
 mod delivery;
 mod destinations;
 mod group;
@@ -19,9 +21,12 @@ mod receiver;
 mod route;
 #[cfg(test)]
 mod tests;
+mod time_interval;
 mod tracked;
 
+pub use address::{AllowedAddresses, NOT_PUBLIC};
 pub use audience::Audience;
+pub use config::{Config, ConfigFiles, ListedReceiver};
 pub use delivery::{DeliveryFailure, DeliveryFailures, FailedAttempt, QueuedDelivery};
 pub use group::{Group, Notification, NotificationReason};
 pub use inhibit::InhibitRule;
@@ -31,8 +36,9 @@ pub use muting::would_mute;
 pub use period::Period;
 pub use pipeline::{Changes, Pipeline, PipelineOutput};
 pub use policy::RoutingPolicy;
-pub use receiver::{Receiver, ReceiverKind, ReceiverView, Secret};
-pub use route::{Route, Routing};
+pub use receiver::{EmailSettings, Receiver, ReceiverKind, ReceiverView, Secret};
+pub use route::{ReceiverGroup, Route, Routing};
+pub use time_interval::NamedTimeInterval;
 pub use tracked::{ACKNOWLEDGED_BY, Event, EventKind, TrackedAlert, fingerprint};
 
 const MAX_NAME_BYTES: usize = 128;

@@ -20,6 +20,12 @@ impl Matchers {
         self.0.iter().all(|matcher| matcher.matches(labels))
     }
 
+    /// One matcher as text.
+    pub fn write(name: &str, op: MatchOp, value: &str) -> String {
+        let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        format!("{name}{op}\"{value}\"")
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -29,7 +35,7 @@ impl Matchers {
         self.0.contains(&Matcher::equal(label, value))
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Matcher> {
+    pub fn iter(&self) -> impl Iterator<Item = &Matcher> {
         self.0.iter()
     }
 
@@ -125,8 +131,7 @@ fn take_quoted(text: &str) -> Option<(String, &str)> {
 }
 
 fn write(matcher: &Matcher) -> String {
-    let value = matcher.value().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    format!("{}{}\"{value}\"", matcher.name(), matcher.op())
+    Matchers::write(matcher.name(), matcher.op(), matcher.value())
 }
 
 impl From<Matchers> for Vec<String> {

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use jiff::civil::Time as TimeOfDay;
 use jiff::tz::TimeZone;
-use model::Labels;
 use model::time::{DAY_MS, MINUTE_MS, Time};
+use model::{CustomerId, Labels};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,6 +20,11 @@ pub struct Silence {
     pub ends_at: Time,
     pub owner: String,
     pub comment: String,
+    /// The customer that made it. It then mutes only that customer's own rules and receivers.
+    #[serde(default)]
+    pub customer: Option<CustomerId>,
+    #[serde(default)]
+    pub updated_at: Option<Time>,
 }
 
 impl Silence {

@@ -2,30 +2,42 @@
 
 use std::collections::HashMap;
 
-use model::{Alert, CLUSTER_LABEL, ClusterState, Fleet, Labels};
+use model::time::MINUTE_MS;
+use model::{Alert, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterState, Fleet, Labels};
 
-use crate::audience::Audience;
+use crate::destinations::Dispatcher;
 use crate::inhibit::InhibitSources;
-use crate::{Matchers, RoutingPolicy, fingerprint};
+use crate::{Matchers, RoutingPolicy, TrackedAlert, fingerprint};
 
 /// The silences and windows in force.
 pub(crate) struct Mutes<'p> {
+    staff: MuteIndex<'p>,
+    /// Each customer's own silences, which mute only its own rules and receivers.
+    by_customer: HashMap<&'p str, MuteIndex<'p>>,
+    /// When one next starts or ends.
+    pub next_ms: Option<i64>,
+}
+
+struct MuteIndex<'p> {
     /// Each with its name.
     active: Vec<(&'p Matchers, String)>,
     /// Places in `active`, each under one label that it requires. An alert is then compared with few of them.
     by_label: HashMap<(&'p str, &'p str), Vec<usize>>,
     unindexed: Vec<usize>,
-    /// When one next starts or ends.
-    pub next_ms: Option<i64>,
 }
 
 impl<'p> Mutes<'p> {
     pub fn new(policy: &'p RoutingPolicy, now_ms: i64) -> Self {
         let (mut active, mut edges) = (Vec::new(), Vec::new());
+        let mut own = HashMap::<_, Vec<_>>::new();
         for silence in &policy.silences {
             edges.extend([silence.starts_at.0, silence.ends_at.0]);
             if silence.is_active(now_ms) {
-                active.push((&silence.matchers, format!("silence {}", silence.id)));
+                let list = silence
+                    .customer
+                    .as_ref()
+                    .map_or(&mut active, |id| own.entry(id.as_str()).or_default());
+                list.push((&silence.matchers, format!("silence {}", silence.id)));
             }
         }
         for window in &policy.windows {
@@ -36,10 +48,56 @@ impl<'p> Mutes<'p> {
                 }
             }
         }
-        Self::index(active, edges.into_iter().filter(|edge| *edge > now_ms).min())
+        if !policy.routing.time_intervals.is_empty() {
+            edges.push((now_ms / MINUTE_MS + 1) * MINUTE_MS);
+        }
+        Self {
+            staff: MuteIndex::new(active),
+            by_customer: own
+                .into_iter()
+                .map(|(customer, own)| (customer, MuteIndex::new(own)))
+                .collect(),
+            next_ms: edges.into_iter().filter(|edge| *edge > now_ms).min(),
+        }
     }
 
-    fn index(active: Vec<(&'p Matchers, String)>, next_ms: Option<i64>) -> Self {
+    pub fn of_customer(&self, alert: &Alert) -> Option<&str> {
+        self.by_customer.get(alert.labels.get(CUSTOMER_LABEL)?)?.of_alert(alert)
+    }
+
+    /// For each of the alerts, which must be all that have not resolved.
+    pub fn reasons<'a>(
+        &self,
+        alerts: impl Iterator<Item = &'a Alert> + Clone,
+        policy: &'a RoutingPolicy,
+        fleet: &Fleet,
+    ) -> Vec<Option<String>> {
+        let rules = policy.routing.inhibit_rules.iter();
+        let sources: Vec<_> = rules
+            .map(|rule| {
+                InhibitSources::new(rule, alerts.clone().filter(|alert| !alert.self_service))
+            })
+            .collect();
+        let reason = |alert: &Alert| {
+            let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
+            let state = cluster.map(|cluster| cluster.spec.state);
+            if let Some(state) = state.filter(|state| *state != ClusterState::Live) {
+                return Some(format!("the cluster is {state}"));
+            }
+            if alert.self_service {
+                return self.of_customer(alert).map(str::to_owned);
+            }
+            self.staff.of_alert(alert).map(str::to_owned).or_else(|| {
+                let source = sources.iter().find_map(|sources| sources.muting(&alert.labels))?;
+                Some(format!("alert {}", fingerprint(&source.key)))
+            })
+        };
+        alerts.map(reason).collect()
+    }
+}
+
+impl<'p> MuteIndex<'p> {
+    fn new(active: Vec<(&'p Matchers, String)>) -> Self {
         let mut uses: HashMap<_, usize> = HashMap::new();
         for label in active.iter().flat_map(|(matchers, _)| matchers.required()) {
             *uses.entry(label).or_default() += 1;
@@ -51,7 +109,7 @@ impl<'p> Mutes<'p> {
                 None => unindexed.push(at),
             }
         }
-        Self { active, by_label, unindexed, next_ms }
+        Self { active, by_label, unindexed }
     }
 
     fn matching(&self, labels: &Labels) -> Option<&str> {
@@ -76,51 +134,38 @@ impl<'p> Mutes<'p> {
             names.all(|name| name.is_some()).then_some(first)
         })
     }
-
-    /// For each of the alerts, which must be all that have not resolved.
-    pub fn reasons<'a>(
-        &self,
-        alerts: impl Iterator<Item = &'a Alert> + Clone,
-        policy: &'a RoutingPolicy,
-        fleet: &Fleet,
-    ) -> Vec<Option<String>> {
-        let rules = policy.routing.inhibit_rules.iter();
-        let sources: Vec<_> = rules.map(|rule| InhibitSources::new(rule, alerts.clone())).collect();
-        let reason = |alert: &Alert| {
-            let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
-            let state = cluster.map(|cluster| cluster.spec.state);
-            if let Some(state) = state.filter(|state| *state != ClusterState::Live) {
-                return Some(format!("the cluster is {state}"));
-            }
-            self.of_alert(alert).map(str::to_owned).or_else(|| {
-                let source = sources.iter().find_map(|sources| sources.muting(&alert.labels))?;
-                Some(format!("alert {}", fingerprint(&source.key)))
-            })
-        };
-        alerts.map(reason).collect()
-    }
 }
 
 /// Tells whether a silence with these matchers would by itself mute an alert.
 pub fn would_mute(matchers: &Matchers) -> impl Fn(&Alert) -> bool {
-    let mutes = Mutes::index(vec![(matchers, String::new())], None);
+    let mutes = MuteIndex::new(vec![(matchers, String::new())]);
     move |alert| mutes.of_alert(alert).is_some()
 }
 
 impl RoutingPolicy {
-    /// Why this incident's alert would reach none of our staff just now, in words that its customer may read.
-    pub fn why_not_paged(&self, alert: &Alert, fleet: &Fleet, now_ms: i64) -> Option<&'static str> {
-        let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
-        let is_staff = |name: &&str| Audience::of(&self.receivers[*name], &self.routing).is_staff();
-        if cluster.is_some_and(|cluster| cluster.spec.state != ClusterState::Live) {
-            Some("the cluster is not live yet: ask the operators to make it so")
-        } else if !self.receivers_of(alert.labels.clone(), true, fleet).iter().any(is_staff) {
-            Some("no receiver of the operators takes this cluster's faults: ask them to add one")
-        } else {
-            let mutes = Mutes::new(self, now_ms);
-            mutes
-                .of_alert(alert)
-                .map(|_| "a silence or a maintenance window mutes this cluster's faults")
+    /// Tells why an incident's alert would reach none of our staff just now, in words that its customer may read.
+    pub fn why_not_paged<'a>(
+        &'a self,
+        fleet: &'a Fleet,
+        now_ms: i64,
+    ) -> impl Fn(&Alert) -> Option<&'static str> + 'a {
+        let (mutes, dispatcher) =
+            (Mutes::new(self, now_ms), Dispatcher::new(self, fleet, Some(now_ms)));
+        move |alert| {
+            let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
+            let dispatch = dispatcher.dispatch(&TrackedAlert::new(alert.clone(), 0), &[], 0);
+            if cluster.is_some_and(|cluster| cluster.spec.state != ClusterState::Live) {
+                Some("the cluster is not live yet: ask the operators to make it so")
+            } else if !dispatch.destinations.keys().any(|name| dispatcher.is_staff(name)) {
+                Some(
+                    "no receiver of the operators takes this cluster's faults: ask them to add one",
+                )
+            } else {
+                mutes
+                    .staff
+                    .of_alert(alert)
+                    .map(|_| "a silence or a maintenance window mutes this cluster's faults")
+            }
         }
     }
 }

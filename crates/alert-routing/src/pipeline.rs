@@ -60,7 +60,7 @@ impl Pipeline {
 
     /// How many alerts have a page that has not arrived.
     pub fn undelivered(&self) -> usize {
-        self.alerts.values().filter(|tracked| !tracked.undelivered.is_empty()).count()
+        self.alerts.values().filter(|tracked| tracked.is_undelivered()).count()
     }
 
     /// Takes in `news`, in order, and sends what is due.
@@ -71,7 +71,8 @@ impl Pipeline {
         fleet: &Fleet,
         now_ms: i64,
     ) -> PipelineOutput {
-        let (mut step, dispatcher) = (PipelineOutput::default(), Dispatcher::new(policy, fleet));
+        let (mut step, dispatcher) =
+            (PipelineOutput::default(), Dispatcher::new(policy, fleet, Some(now_ms)));
         let mutes = Mutes::new(policy, now_ms);
         news.extend(self.receiver_alerts(&dispatcher, now_ms));
         loop {
@@ -90,7 +91,7 @@ impl Pipeline {
             step.next_ms = mutes.next_ms;
             let unresolved = self.alerts.values().filter(|tracked| !tracked.is_resolved());
             let muted_by = mutes.reasons(unresolved.map(|tracked| &tracked.alert), policy, fleet);
-            let batches = self.batches(&dispatcher, muted_by, now_ms);
+            let batches = self.batches(&dispatcher, &mutes, muted_by, now_ms);
             // Sending starts the timers for repeats and escalations, which the next pass finds.
             if !self.send_due(batches, policy, now_ms, &mut step) && news.is_empty() {
                 break;
@@ -112,7 +113,12 @@ impl Pipeline {
             .collect();
         let mut news = Vec::new();
         for (name, failure) in &self.failures.by_receiver {
-            let Some((_, audience)) = dispatcher.receivers.get(name.as_str()) else { continue };
+            // A customer sees its own receiver's failure, and nobody is paged for it.
+            let known = dispatcher
+                .receivers
+                .get(name.as_str())
+                .filter(|(receiver, _)| !receiver.self_service);
+            let Some((_, audience)) = known else { continue };
             let alert = receiver_alert(name, audience, failure);
             if open.remove(&alert.key).is_none() && now_ms - failure.since.0 >= FAILING_AFTER_MS {
                 news.push(alert);
@@ -139,13 +145,17 @@ impl Pipeline {
             let same_spell = current.filter(|current| current.alert.starts_at == alert.starts_at);
             match (alert.state, same_spell) {
                 (AlertState::Acknowledged, None) => return,
-                (AlertState::Firing, Some(current)) if current.is_acknowledged() => {
+                (AlertState::Firing, Some(current))
+                    if current.is_acknowledged() && alert.page <= current.alert.page =>
+                {
                     alert.state = AlertState::Acknowledged;
                     let by = current.alert.annotations.get_key_value(ACKNOWLEDGED_BY);
                     alert.annotations.extend(by.map(|(name, by)| (name.clone(), by.clone())));
                 }
                 _ => {}
             }
+            // Taking back an acknowledgement raises it.
+            alert.page = alert.page.max(same_spell.map_or(0, |current| current.alert.page));
         }
         let was = current.map(|current| current.alert.state);
         let pages_again = current.is_none_or(|current| alert.page > current.alert.page);
@@ -228,6 +238,7 @@ impl Pipeline {
     fn batches<'p>(
         &mut self,
         dispatcher: &Dispatcher<'p>,
+        mutes: &Mutes,
         muted_by: Vec<Option<String>>,
         now_ms: i64,
     ) -> Vec<Batch<'p>> {
@@ -240,9 +251,12 @@ impl Pipeline {
 
             let (mut reason, mut undelivered) = (None, Vec::new());
             if !tracked.is_resolved() {
-                let dropped = dispatch.dropped_by.map(|path| format!("route {path}, to \"null\""));
-                reason = muted_by.next().flatten().or(dropped);
-                undelivered.extend_from_slice(failures);
+                reason = muted_by.next().flatten().or(dispatch.dropped_by);
+                let is_ours = |failure: &&DeliveryFailure| {
+                    tracked.alert.self_service
+                        || !failure.receiver.iter().any(|name| dispatcher.is_self_service(name))
+                };
+                undelivered.extend(failures.iter().filter(is_ours).cloned());
             }
             let is_remuted = tracked.set_muted_by(reason, now_ms, &mut self.events);
             if dispatch.has_no_receiver && tracked.may_page() {
@@ -254,7 +268,18 @@ impl Pipeline {
                 self.changed.insert(key.clone());
             }
 
-            for (name, (receiver, audience)) in &dispatcher.receivers {
+            if mutes.of_customer(&tracked.alert).is_some() {
+                dispatch.destinations.retain(|name, _| !dispatcher.is_self_service(name));
+            }
+            let names = tracked
+                .notified
+                .keys()
+                .map(String::as_str)
+                .chain(dispatch.destinations.keys().copied());
+            let known = |name| dispatcher.receivers.get_key_value(name);
+            for (name, (receiver, audience)) in
+                BTreeSet::from_iter(names).into_iter().filter_map(known)
+            {
                 let destination = dispatch.destinations.remove(name);
                 let group = tracked.group_at(name).or(destination.as_ref().map(|d| &d.group));
                 let Some(group) = group else { continue };

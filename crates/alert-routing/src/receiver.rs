@@ -2,15 +2,19 @@
 
 use std::fmt;
 
+use lettre::message::Mailboxes;
 use model::CustomerId;
 use model::time::{MINUTE_MS, SECOND_MS};
 use serde::{Deserialize, Serialize};
-use url::Url;
+use serde_json::{Map, Value};
+use url::{Position, Url};
 use utoipa::ToSchema;
 
+use crate::payload::templates;
 use crate::route::NOBODY;
-use crate::{DeliveryFailure, Matchers, Period, check_name};
+use crate::{DeliveryFailure, Matchers, Period, Routing, check_name};
 
+const MAX_RECIPIENTS: usize = 50;
 const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";
 
 #[derive(
@@ -33,15 +37,17 @@ pub enum ReceiverKind {
     Pagerduty,
     Alertmanager,
     Heartbeat,
+    Email,
+    Msteams,
 }
 
 impl ReceiverKind {
-    /// The least time between two requests: Slack takes one a second, PagerDuty 120 a minute.
+    /// The least time between two requests: Slack takes one a second, PagerDuty 120 a minute, Teams four a second.
     pub fn pace_ms(self) -> i64 {
         match self {
             Self::Slack => SECOND_MS,
-            Self::Pagerduty => SECOND_MS / 2,
-            Self::Webhook | Self::Alertmanager | Self::Heartbeat => 0,
+            Self::Pagerduty | Self::Msteams => SECOND_MS / 2,
+            Self::Webhook | Self::Alertmanager | Self::Heartbeat | Self::Email => 0,
         }
     }
 }
@@ -62,7 +68,8 @@ impl fmt::Debug for Secret {
 pub struct Receiver {
     pub name: String,
     pub kind: ReceiverKind,
-    /// A secret, since its path or query often is one. PagerDuty's may be left out.
+    /// A secret, since its path or query often is one. PagerDuty's may be left out. For email it is
+    /// `smtp://user:password@host:587`, or `smtps://` for TLS from the start.
     pub url: Option<Secret>,
     /// It gets what no route sends elsewhere.
     #[serde(default)]
@@ -72,7 +79,7 @@ pub struct Receiver {
     pub matchers: Matchers,
     /// It never gets an alert of anybody else, or one that is for staff only.
     pub customer: Option<CustomerId>,
-    /// Signs a webhook's requests. One is made if none is given.
+    /// Signs a webhook's requests, and one is made if none is given. For PagerDuty, it signs PagerDuty's webhook to us.
     pub secret: Option<Secret>,
     /// PagerDuty's integration key.
     pub routing_key: Option<Secret>,
@@ -81,10 +88,51 @@ pub struct Receiver {
     pub send_resolved: Option<bool>,
     /// Between two heartbeats: 1m unless set.
     pub interval: Option<Period>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub email: Option<EmailSettings>,
+    /// Fields of the message as Go templates, by Alertmanager's names, such as `title`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub templates: Map<String, Value>,
+    /// It is told of the incidents that are assigned to this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
+    /// Its customer manages it. The server sets this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub self_service: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EmailSettings {
+    pub from: String,
+    pub to: Vec<String>,
+    /// With `smtp://`, send nothing unless the server offers STARTTLS. True unless set.
+    pub require_tls: Option<bool>,
+    /// The name that we greet the server with.
+    pub hello: Option<String>,
+}
+
+impl EmailSettings {
+    fn check(&self) -> Result<(), String> {
+        if self.to.is_empty() || self.to.len() > MAX_RECIPIENTS {
+            return Err(format!(
+                "an email receiver needs 1 to {MAX_RECIPIENTS} addresses to send to"
+            ));
+        }
+        let addresses = self.to.iter().map(|to| ("to", to)).chain([("from", &self.from)]);
+        match addresses.into_iter().find(|(_, text)| {
+            !text.contains("{{")
+                && text.trim().parse::<Mailboxes>().map_or(true, |all| all.iter().next().is_none())
+        }) {
+            Some((field, text)) => Err(format!("{field}: {text:?} is not an email address")),
+            None => Ok(()),
+        }
+    }
 }
 
 /// A receiver without its secrets.
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct ReceiverView {
     pub name: String,
     pub kind: ReceiverKind,
@@ -95,13 +143,49 @@ pub struct ReceiverView {
     pub customer: Option<CustomerId>,
     pub send_resolved: bool,
     pub interval: Option<Period>,
+    pub email: Option<EmailSettings>,
+    #[schema(value_type = Object)]
+    pub templates: Map<String, Value>,
+    pub person: Option<String>,
+    /// Its customer manages it.
+    pub self_service: bool,
     /// Set while its requests fail.
     pub failure: Option<DeliveryFailure>,
 }
 
 impl Receiver {
+    pub fn new(name: String, kind: ReceiverKind) -> Self {
+        Self {
+            name,
+            kind,
+            url: None,
+            default: false,
+            matchers: Matchers::default(),
+            customer: None,
+            secret: None,
+            routing_key: None,
+            bearer_token: None,
+            send_resolved: None,
+            interval: None,
+            email: None,
+            templates: Map::new(),
+            person: None,
+            self_service: false,
+        }
+    }
+
+    /// Whether its templates can be read, and call only what `routing` defines.
+    pub fn check_templates(&self, routing: &Routing) -> Result<(), String> {
+        if self.templates.is_empty() {
+            return Ok(());
+        }
+        let library = templates::check_library(&routing.template_files, &mut Vec::new());
+        let problem = templates::problems(&library, &self.templates).into_iter().next();
+        problem.map_or(Ok(()), |problem| Err(format!("receiver {}: {problem}", self.name)))
+    }
+
     pub fn check(&self) -> Result<(), String> {
-        use ReceiverKind::{Heartbeat, Pagerduty, Webhook};
+        use ReceiverKind::{Alertmanager, Email, Heartbeat, Pagerduty, Webhook};
         check_name("receiver", &self.name)?;
         if self.name == NOBODY {
             return Err(format!("routes use the name {NOBODY:?} for nobody: choose another"));
@@ -113,9 +197,34 @@ impl Receiver {
                 "a pagerduty receiver needs a routing_key: the service's integration key".into()
             );
         }
+        match &self.email {
+            Some(email) => email.check()?,
+            None if kind == Email => {
+                return Err("an email receiver needs the addresses `from` and `to`".into());
+            }
+            None => {}
+        }
+        if let Some(field) = self
+            .templates
+            .keys()
+            .find(|field| !templates::fields_of(kind).contains(&field.as_str()))
+        {
+            return Err(format!("a receiver of kind {kind} has no template field {field}"));
+        }
+        if self.person.is_some() && self.customer.is_some() {
+            return Err(
+                "assignments are for staff, so a customer's receiver takes no person".into()
+            );
+        }
         for (field, misplaced) in [
+            ("email", self.email.is_some() && kind != Email),
+            ("bearer_token", self.bearer_token.is_some() && kind == Email),
+            (
+                "person",
+                self.person.is_some() && matches!(kind, Pagerduty | Alertmanager | Heartbeat),
+            ),
             ("routing_key", self.routing_key.is_some() && kind != Pagerduty),
-            ("secret", self.secret.is_some() && kind != Webhook),
+            ("secret", self.secret.is_some() && !matches!(kind, Webhook | Pagerduty)),
             ("interval", self.interval.is_some() && kind != Heartbeat),
             ("default", self.default && kind == Heartbeat),
             ("matchers", !self.matchers.is_empty() && kind == Heartbeat),
@@ -147,8 +256,9 @@ impl Receiver {
             (None, kind) => return Err(format!("a receiver of kind {kind} needs a url")),
         };
         let mut url = Url::parse(text).map_err(|cause| format!("the url is invalid: {cause}"))?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err("the url must start with http:// or https://".into());
+        let scheme = if self.kind == ReceiverKind::Email { "smtp" } else { "http" };
+        if url.scheme().trim_end_matches('s') != scheme || !url.has_host() {
+            return Err(format!("the url must start with {scheme}:// or {scheme}s://"));
         }
         let path = url.path().trim_end_matches('/').to_owned();
         match self.kind {
@@ -175,13 +285,23 @@ impl Receiver {
             kind: self.kind,
             origin: self
                 .endpoint()
-                .map(|url| url.origin().ascii_serialization())
+                .map(|url| {
+                    format!(
+                        "{}://{}",
+                        url.scheme(),
+                        &url[Position::BeforeHost..Position::AfterPort]
+                    )
+                })
                 .unwrap_or_default(),
             default: self.default,
             matchers: self.matchers.clone(),
             customer: self.customer.clone(),
             send_resolved: self.sends_resolved(),
             interval: self.heartbeat(),
+            email: self.email.clone(),
+            templates: self.templates.clone(),
+            person: self.person.clone(),
+            self_service: self.self_service,
             failure: None,
         }
     }

@@ -68,6 +68,11 @@ impl TrackedAlert {
         self.alert.state == AlertState::Resolved
     }
 
+    /// Whether staff must know of a page that has not arrived.
+    pub fn is_undelivered(&self) -> bool {
+        !self.undelivered.is_empty() && !self.alert.self_service
+    }
+
     pub(crate) fn is_acknowledged(&self) -> bool {
         self.alert.state == AlertState::Acknowledged
             && self.acknowledged_page == Some(self.alert.page)
@@ -78,7 +83,7 @@ impl TrackedAlert {
     }
 
     /// When this receiver got the current page.
-    pub(crate) fn paged_ms(&self, receiver: &str) -> Option<i64> {
+    pub fn paged_ms(&self, receiver: &str) -> Option<i64> {
         let notified = self.notified.get(receiver)?;
         (notified.page >= Some(self.alert.page)).then_some(notified.paged_ms)
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use alert_routing::{
-    DeliveryFailures, FailedAttempt, NotificationReason, QueuedDelivery, Secret, fingerprint,
+    DeliveryFailures, FailedAttempt, Notification, NotificationReason, QueuedDelivery, Receiver,
+    Routing, Secret, fingerprint, payload,
 };
 use db::{Db, Error, Result, Tx, parse_all, plain_text};
 use model::time::Time;
@@ -45,6 +46,28 @@ pub async fn next_due(db: &Db, receiver: &str, now_ms: i64) -> Result<Option<Del
         },
         None => Ok(None),
     }
+}
+
+pub async fn enqueue_notification(
+    tx: &mut Tx,
+    notification: &Notification,
+    (receiver, routing): (&Receiver, &Routing),
+    external_url: &str,
+    now_ms: i64,
+) -> Result<()> {
+    for body in &payload::bodies(notification, receiver, routing, external_url, now_ms) {
+        let delivery = NewDelivery {
+            receiver: &receiver.name,
+            group_key: &notification.group.key,
+            reason: notification.reason,
+            title: &payload::title(notification),
+            alerts: &notification.alerts,
+            body,
+            routing_key: None,
+        };
+        enqueue(tx, delivery, now_ms).await?;
+    }
+    Ok(())
 }
 
 pub async fn enqueue(tx: &mut Tx, new: NewDelivery<'_>, now_ms: i64) -> Result<()> {

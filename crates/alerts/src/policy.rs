@@ -13,7 +13,7 @@ pub async fn load_policy(db: &Db, now_ms: i64) -> Result<RoutingPolicy> {
             .into_iter()
             .map(|receiver| (receiver.name.clone(), receiver))
             .collect(),
-        routing: crate::routes::get(db).await?,
+        routing: crate::config::routing(db).await?,
         silences: crate::silences::ending_after(db, now_ms).await?,
         windows: crate::maintenance_windows::list(db).await?,
     })
@@ -30,14 +30,15 @@ pub async fn why_not_paged(
     let mut alert = IncidentRecord::sample_alert(cluster, now_ms)
         .ok_or_else(|| Error::Invalid("the sample raised no fault".into()))?;
     let policy = load_policy(db, now_ms).await?;
+    let why_not_paged = policy.why_not_paged(fleet, now_ms);
     if nodes.is_empty() {
-        return Ok(policy.why_not_paged(&alert, fleet, now_ms).map(str::to_owned));
+        return Ok(why_not_paged(&alert).map(str::to_owned));
     }
     let common = alert.labels.clone();
     let causes = Vec::from_iter(nodes.iter().filter_map(|(node, labels)| {
         alert.labels =
             Labels::new(labels.iter().chain(common.iter()).chain([("node", node.as_str())]));
-        Some((node, policy.why_not_paged(&alert, fleet, now_ms)?))
+        Some((node, why_not_paged(&alert)?))
     }));
     Ok(causes.first().map(|(node, cause)| match causes.len() {
         count if count == nodes.len() => (*cause).to_owned(),

@@ -126,10 +126,12 @@ async fn delete_from_policy(tx: &mut Tx, label: &str, value: &str) -> Result<()>
                 sqlx::query(sql).bind(&receiver.name).execute(&mut **tx).await?;
             }
             gone.push(receiver.name);
-        } else if receiver.matchers.require(label, value) {
-            // With none, it gets no copies.
+        } else if receiver.matchers.require(label, value) && !receiver.self_service {
+            // With none, it gets no copies. A negative revision is one that nobody has read.
             receiver.matchers = Matchers::default();
-            let update = sqlx::query("UPDATE receivers SET document = $1 WHERE name = $2");
+            let update = sqlx::query(
+                "UPDATE receivers SET document = $1, revision = -1 - revision WHERE name = $2",
+            );
             update
                 .bind(serde_json::to_string(&receiver)?)
                 .bind(&receiver.name)

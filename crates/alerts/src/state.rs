@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use alert_routing::{
     ACKNOWLEDGED_BY, Changes, DeliveryFailure, EventKind, Matchers, TrackedAlert, fingerprint,
 };
-use db::{Db, Error, Result, Tx, outbox, parse_all, plain_text};
+use db::{Db, Error, Result, Tx, parse_all, plain_text};
 use model::time::Time;
 use model::{
-    Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, ClusterSet, InvalidCursor, Labels,
+    Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, Fleet, InvalidCursor, Labels,
     Page, PageRequest, Scope,
 };
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use utoipa::{IntoParams, ToSchema};
 
 const PREVIEWED_ALERTS: usize = 50;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct AlertView {
     /// The `fingerprint` in a webhook's body.
     pub id: String,
@@ -32,10 +32,12 @@ pub struct AlertView {
     pub undelivered: Vec<DeliveryFailure>,
     /// Customers neither see it nor get it on their receivers.
     pub staff_only: bool,
+    /// It comes from the customer's own rule, and pages no staff.
+    pub self_service: bool,
 }
 
 impl AlertView {
-    fn new(tracked: TrackedAlert, scope: &Scope) -> Self {
+    pub(crate) fn new(tracked: TrackedAlert, scope: &Scope) -> Self {
         let TrackedAlert { alert, muted_by, undelivered, .. } = tracked;
         let mut view = Self {
             id: fingerprint(&alert.key),
@@ -48,8 +50,9 @@ impl AlertView {
             muted_by,
             undelivered,
             staff_only: alert.staff_only,
+            self_service: alert.self_service,
         };
-        if !scope.is_staff() {
+        if !scope.is_staff() && !view.self_service {
             (view.muted_by, view.undelivered) = (None, Vec::new());
             view.annotations.remove(ACKNOWLEDGED_BY);
         }
@@ -58,7 +61,7 @@ impl AlertView {
 }
 
 /// What a silence would mute if it were saved now.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct SilencePreview {
     /// As they were understood.
     pub matchers: Matchers,
@@ -68,15 +71,17 @@ pub struct SilencePreview {
     pub alerts: Vec<AlertView>,
 }
 
-pub async fn preview_silence(db: &Db, matchers: Matchers) -> Result<SilencePreview> {
-    let mut open = load_open(db).await?;
+pub async fn preview_silence(db: &Db, scope: &Scope, matchers: Matchers) -> Result<SilencePreview> {
+    let mut open = unresolved(db, scope).await?;
     {
         let mutes = alert_routing::would_mute(&matchers);
-        open.retain(|tracked| !tracked.is_resolved() && mutes(&tracked.alert));
+        open.retain(|tracked| {
+            !(scope.is_staff() && tracked.alert.self_service) && mutes(&tracked.alert)
+        });
     }
     open.sort_by_key(|tracked| std::cmp::Reverse(tracked.alert.starts_at));
     let (total, shown) = (open.len(), open.into_iter().take(PREVIEWED_ALERTS));
-    let alerts = shown.map(|tracked| AlertView::new(tracked, &Scope::Fleet)).collect();
+    let alerts = shown.map(|tracked| AlertView::new(tracked, scope)).collect();
     Ok(SilencePreview { matchers, total, alerts })
 }
 
@@ -112,8 +117,36 @@ pub struct HistoryFilter {
 }
 
 /// In queries, the empty text stands for any.
-fn customer_of(scope: &Scope) -> &str {
+pub(crate) fn customer_of(scope: &Scope) -> &str {
     scope.customer().map_or("", |customer| customer.as_str())
+}
+
+async fn unresolved(db: &Db, scope: &Scope) -> Result<Vec<TrackedAlert>> {
+    let sql = "SELECT document FROM alerts WHERE closed_ms IS NULL AND state <> 'resolved' \
+               AND ($1 = '' OR (customer = $1 AND staff_only = 0)) ORDER BY id";
+    parse_all(sqlx::query_scalar(sql).bind(customer_of(scope)).fetch_all(db.pool()).await?)
+}
+
+/// An alert, with where it goes.
+pub struct RoutedAlert {
+    pub view: AlertView,
+    /// By the names that routes use, each with the labels of its group. A customer sees only its own receivers.
+    pub receivers: BTreeMap<String, Labels>,
+}
+
+/// All that are unresolved.
+pub async fn list_routed(db: &Db, scope: &Scope, fleet: &Fleet) -> Result<Vec<RoutedAlert>> {
+    let policy = crate::load_policy(db, i64::MAX).await?;
+    let groups_of = policy.groups(fleet);
+    let routed = unresolved(db, scope).await?.into_iter().map(|tracked| {
+        let groups = groups_of(&tracked).into_iter();
+        let shown =
+            groups.filter(|(name, _)| scope.is_staff() || policy.receivers[*name].self_service);
+        let receivers = shown
+            .map(|(name, group)| (policy.routing.name_in_routes(name).to_owned(), group.labels));
+        RoutedAlert { receivers: receivers.collect(), view: AlertView::new(tracked, scope) }
+    });
+    Ok(routed.collect())
 }
 
 /// What the router starts from.
@@ -160,39 +193,11 @@ pub async fn get(db: &Db, scope: &Scope, id: &str) -> Result<AlertView> {
     Ok(AlertView::new(load(db, scope, id).await?, scope))
 }
 
-async fn load(db: &Db, scope: &Scope, id: &str) -> Result<TrackedAlert> {
+pub(crate) async fn load(db: &Db, scope: &Scope, id: &str) -> Result<TrackedAlert> {
     let sql = "SELECT document FROM alerts WHERE id = $1 AND ($2 = '' OR (customer = $2 AND staff_only = 0))";
     let query = sqlx::query_scalar(sql).bind(plain_text(id)).bind(customer_of(scope));
     let found = parse_all(query.fetch_all(db.pool()).await?)?.pop();
     found.ok_or_else(|| Error::NotFound(format!("alert {id}")))
-}
-
-/// Stops its repeats and escalations. For an incident's alert, this acknowledges the incident.
-pub async fn acknowledge(
-    db: &Db,
-    actor: &str,
-    clusters: &ClusterSet,
-    id: &str,
-) -> Result<AlertView> {
-    let scope = clusters.scope();
-    let mut tracked = load(db, scope, id).await?;
-    if tracked.is_resolved() {
-        return Err(Error::Conflict(format!("alert {id} has already resolved")));
-    }
-    if let Some(incident) = tracked.alert.incident {
-        incidents::apply_action(db, actor, clusters, incident, faults::OperatorAction::Acknowledge)
-            .await?;
-        tracked.alert.state = AlertState::Acknowledged;
-        tracked.alert.annotations.entry(ACKNOWLEDGED_BY.into()).or_insert_with(|| actor.into());
-    } else if tracked.alert.state == AlertState::Firing {
-        tracked.alert.state = AlertState::Acknowledged;
-        tracked.alert.annotations.insert(ACKNOWLEDGED_BY.into(), actor.into());
-        let mut tx = db.begin().await?;
-        outbox::push(&mut tx, &tracked.alert).await?;
-        tx.audit(actor, "alert.acknowledge", id, &tracked.alert.labels).await?;
-        tx.commit().await?;
-    }
-    Ok(AlertView::new(tracked, scope))
 }
 
 /// Newest first. Customers see how their alerts changed, but not whom we paged or who acted.
@@ -235,7 +240,7 @@ pub async fn save(tx: &mut Tx, changes: Changes, now_ms: i64) -> Result<()> {
             .bind((!tracked.is_open()).then_some(now_ms))
             .bind(serde_json::to_string(tracked)?)
             .bind(i64::from(tracked.alert.staff_only))
-            .bind(i64::from(!tracked.undelivered.is_empty()))
+            .bind(i64::from(tracked.is_undelivered()))
             .execute(&mut **tx)
             .await?;
     }

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use tenants::testing::{add_cluster, clusters};
 
 use super::deliveries::{Attempt, DeliveryFilter, DeliveryState};
-use super::rule_files::Ownership;
+use super::rule_files::{CheckedFile, Ownership};
 use super::*;
 use crate::delivery_queue::NewDelivery;
+use crate::testing::{add_receiver, apply_config, replace_receiver};
 
 fn from<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -54,7 +55,7 @@ async fn policy_alerts_and_deliveries_are_kept() {
         );
         assert!(crate::get(&db, &Scope::Fleet, &fingerprint("gone")).await.is_err());
         assert_eq!(crate::load_open(&db).await.unwrap().len(), 3);
-        let audit = serde_json::to_string(&db.audit_log(&all).await.unwrap()).unwrap();
+        let audit = serde_json::to_string(&db.audit_log("", &all).await.unwrap()).unwrap();
         assert!(
             audit.contains("receiver.update")
                 && !audit.contains("hush")
@@ -65,15 +66,11 @@ async fn policy_alerts_and_deliveries_are_kept() {
 }
 
 async fn receivers_keep_their_secrets_and_routes_their_receivers(db: &Db) {
-    let key = crate::receivers::create(db, "ada", hook("hook")).await.unwrap().signing_key;
-    assert!(matches!(
-        crate::receivers::create(db, "ada", hook("hook")).await,
-        Err(Error::Conflict(_))
-    ));
+    let key = add_receiver(db, hook("hook")).await.unwrap().signing_key;
+    assert!(matches!(add_receiver(db, hook("hook")).await, Err(Error::Conflict(_))));
     let stranger = Receiver { customer: Some("nobody".parse().unwrap()), ..hook("other") };
-    assert!(matches!(crate::receivers::create(db, "ada", stranger).await, Err(Error::Invalid(_))));
-    let updated =
-        crate::receivers::update(db, "ada", Receiver { url: None, ..hook("hook") }).await.unwrap();
+    assert!(matches!(add_receiver(db, stranger).await, Err(Error::Invalid(_))));
+    let updated = replace_receiver(db, Receiver { url: None, ..hook("hook") }).await.unwrap();
     assert!(updated.signing_key.is_none() && key.is_some());
     assert_eq!(
         crate::receivers::get(db, "hook").await.unwrap(),
@@ -83,35 +80,57 @@ async fn receivers_keep_their_secrets_and_routes_their_receivers(db: &Db) {
     let routing =
         Routing::parse("route: {receiver: hook, routes: [{matchers: [a=b], continue: true}]}")
             .unwrap();
-    crate::routes::set(db, "ada", &routing).await.unwrap();
-    assert_eq!(crate::routes::get(db).await.unwrap(), routing);
-    assert!(matches!(crate::receivers::delete(db, "ada", "hook").await, Err(Error::Conflict(_))));
-    crate::routes::set(db, "ada", &Routing::default()).await.unwrap();
+    apply_config(db, &json!(routing).to_string()).await.unwrap();
+    assert_eq!(crate::config::routing(db).await.unwrap(), routing);
+    assert!(matches!(
+        crate::receivers::delete(db, "ada", &Scope::Fleet, "hook", &Default::default()).await,
+        Err(Error::Conflict(_))
+    ));
+    apply_config(db, "route: {}").await.unwrap();
 }
 
 async fn silences_and_windows_reach_the_policy(db: &Db) {
     let before = crate::revision::get(db).await.unwrap();
     assert!(
-        crate::silences::create(db, "ada", from(json!({"matchers": ["a=b"]})), 0).await.is_err()
+        crate::silences::save(
+            db,
+            "ada",
+            &Scope::Fleet,
+            None,
+            from(json!({"matchers": ["a=b"]})),
+            0
+        )
+        .await
+        .is_err()
     );
-    let silence =
-        crate::silences::create(db, "ada", from(json!({"matchers": ["a=b"], "duration": "1s"})), 0)
-            .await
-            .unwrap();
+    let silence = crate::silences::save(
+        db,
+        "ada",
+        &Scope::Fleet,
+        None,
+        from(json!({"matchers": ["a=b"], "duration": "1s"})),
+        0,
+    )
+    .await
+    .unwrap();
     let window = from(
         json!({"name": "w", "matchers": ["a=b"], "start": "01:00", "duration": "1h", "weekdays": ["sun"]}),
     );
-    let window = crate::maintenance_windows::put(db, "ada", window).await.unwrap();
+    let window =
+        crate::maintenance_windows::put(db, "ada", window, &Default::default()).await.unwrap();
     assert_eq!((silence.owner.as_str(), window.owner.as_deref()), ("ada", Some("ada")));
     let policy = crate::load_policy(db, 0).await.unwrap();
     assert_eq!((policy.silences, policy.windows), (vec![silence.clone()], vec![window]));
 
-    crate::silences::expire(db, "ada", silence.id, 5).await.unwrap();
-    crate::maintenance_windows::delete(db, "ada", "w").await.unwrap();
+    crate::silences::expire(db, "ada", &Scope::Fleet, silence.id, 5).await.unwrap();
+    crate::maintenance_windows::delete(db, "ada", "w", &Default::default()).await.unwrap();
     let policy = crate::load_policy(db, 5).await.unwrap();
     assert!(policy.silences.is_empty() && policy.windows.is_empty());
     assert_eq!(
-        crate::silences::list(db, i64::MIN, &PageRequest::default()).await.unwrap().items[0]
+        crate::silences::list(db, &Scope::Fleet, i64::MIN, &PageRequest::default())
+            .await
+            .unwrap()
+            .items[0]
             .ends_at,
         Time(5)
     );
@@ -165,12 +184,12 @@ async fn alerts_stay_with_their_customer(db: &Db) {
     assert_eq!(events(&Scope::Fleet).await.len(), 6);
 
     let all = clusters(db, &Scope::Fleet).await;
-    crate::acknowledge(db, "ada", &all, &fingerprint("a")).await.unwrap();
+    crate::set_acknowledged(db, "ada", &all, &fingerprint("a"), true).await.unwrap();
     assert_eq!(
         outbox::waiting(db, 9).await.unwrap()[0].1.as_ref().unwrap().state,
         AlertState::Acknowledged
     );
-    assert!(crate::acknowledge(db, "ada", &all, &fingerprint("gone")).await.is_err());
+    assert!(crate::set_acknowledged(db, "ada", &all, &fingerprint("gone"), true).await.is_err());
 }
 
 async fn deliveries_of_one_group_keep_their_order(db: &Db) {
@@ -210,7 +229,7 @@ async fn deliveries_of_one_group_keep_their_order(db: &Db) {
         crate::deliveries::resend(db, "ada", 4, 10).await.unwrap().state,
         DeliveryState::Pending
     );
-    crate::receivers::delete(db, "ada", "hook").await.unwrap();
+    crate::receivers::delete(db, "ada", &Scope::Fleet, "hook", &Default::default()).await.unwrap();
     let failed = DeliveryFilter {
         receiver: Some("hook".into()),
         state: Some(DeliveryState::Failed),
@@ -253,15 +272,17 @@ async fn a_customer_that_leaves_is_forgotten_and_costs_no_other_a_page() {
     on_both_databases(async |db| {
         let leaver = add_cluster(&db, "leaver", "leaver").await;
         add_cluster(&db, "acme", "acme").await;
-        crate::receivers::create(&db, "ada", hook("hook")).await.unwrap();
+        add_receiver(&db, hook("hook")).await.unwrap();
         let own = Receiver { customer: Some(leaver.customer.id.clone()), ..hook("own") };
-        crate::receivers::create(&db, "ada", own).await.unwrap();
+        add_receiver(&db, own).await.unwrap();
         let routes = "route: {group_by: [], routes: [{matchers: [customer=leaver], receiver: own, continue: true}, {receiver: hook}]}";
-        crate::routes::set(&db, "ada", &Routing::parse(routes).unwrap()).await.unwrap();
+        apply_config(&db, routes).await.unwrap();
         let silence = json!({"matchers": ["cluster=leaver", "node=n"], "duration": "1h", "comment": ""});
-        crate::silences::create(&db, "ada", from(silence), 0).await.unwrap();
+        crate::silences::save(&db, "ada", &Scope::Fleet, None, from(silence), 0).await.unwrap();
         let ownership = Ownership { customer: Some(leaver.customer.id.clone()), owner: None };
-        crate::rule_files::put(&db, "ada", "theirs", ownership, "groups: []", &()).await.unwrap();
+        let ada = model::Caller { name: "ada".into(), role: model::Role::Operator, scope: model::Scope::Fleet };
+        let file = CheckedFile { name: "theirs".into(), text: "groups: []".into(), outline: () };
+        crate::rule_files::replace(&db, &ada, &file, ownership, &db::Precondition::None).await.unwrap();
         let news = vec![alert("a", "acme", AlertState::Firing), alert("l", "leaver", AlertState::Firing)];
         assert_eq!(route(&db, news, 0).await, ["a", "l", "l"]);
         let all = PageRequest::default();

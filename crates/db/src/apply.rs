@@ -54,10 +54,16 @@ impl Change {
     }
 
     /// Compares line by line. `None` if they are the same.
-    pub fn of_text(kind: &str, name: &str, before: Option<&str>, after: Option<&str>) -> Option<Self> {
+    pub fn of_text(
+        kind: &str,
+        name: &str,
+        before: Option<&str>,
+        after: Option<&str>,
+    ) -> Option<Self> {
         Self::new(kind, name, before, after, |before, after| {
             let mut config = similar::TextDiff::configure();
-            let diff = config.timeout(std::time::Duration::from_secs(1)).diff_lines(*before, *after);
+            let diff =
+                config.timeout(std::time::Duration::from_secs(1)).diff_lines(*before, *after);
             let text = diff.unified_diff().missing_newline_hint(false).to_string();
             text.lines().map(str::to_owned).collect()
         })
@@ -98,5 +104,12 @@ impl Tx {
             self.commit().await?;
         }
         Ok(applied)
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} {}", self.action, self.kind, self.name)?;
+        self.diff.iter().try_for_each(|line| write!(f, "\n  {line}"))
     }
 }

@@ -2,12 +2,12 @@
 
 use model::time::{Time, now_ms};
 use model::{Page, PageRequest};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{Db, Result, Tx, plain_text};
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct AuditEntry {
     pub id: i64,
     pub at: Time,
@@ -42,12 +42,21 @@ impl Tx {
 }
 
 impl Db {
-    /// Newest first. It spans customers, so it is for staff.
-    pub async fn audit_log(&self, request: &PageRequest) -> Result<Page<AuditEntry>> {
-        let sql = "SELECT id, at_ms, actor, action, subject, detail FROM audit_log WHERE id < $1 ORDER BY id DESC LIMIT $2";
+    /// Newest first. It spans customers, so it is for staff. `contains` is looked for in every field, in any case.
+    pub async fn audit_log(
+        &self,
+        contains: &str,
+        request: &PageRequest,
+    ) -> Result<Page<AuditEntry>> {
+        let sql = "SELECT id, at_ms, actor, action, subject, detail FROM audit_log WHERE id < $1 \
+                   AND lower(actor || ' ' || action || ' ' || subject || ' ' || detail) LIKE lower($3) ESCAPE '!' ORDER BY id DESC LIMIT $2";
         let rows: Vec<(i64, i64, String, String, String, String)> = sqlx::query_as(sql)
             .bind(request.before_id()?)
             .bind(request.rows_to_fetch())
+            .bind(format!(
+                "%{}%",
+                plain_text(contains).replace('!', "!!").replace('%', "!%").replace('_', "!_")
+            ))
             .fetch_all(self.pool())
             .await?;
         let mut entries = Vec::new();
@@ -80,13 +89,23 @@ mod tests {
                     tx.commit().await.unwrap();
                 }
             }
-            let first = db.audit_log(&PageRequest { limit: Some(2), cursor: None }).await.unwrap();
-            let last =
-                db.audit_log(&PageRequest { limit: Some(2), cursor: first.next }).await.unwrap();
+            let first =
+                db.audit_log("", &PageRequest { limit: Some(2), cursor: None }).await.unwrap();
+            let last = db
+                .audit_log("", &PageRequest { limit: Some(2), cursor: first.next })
+                .await
+                .unwrap();
             let subjects: Vec<_> =
                 first.items.iter().chain(&last.items).map(|entry| entry.subject.as_str()).collect();
             assert_eq!(subjects, ["c", "b\u{fffd}", "a"]);
             assert_eq!(last.next, None);
+            for (text, count) in [("ADA thing", 3), ("update c", 1), ("a_a", 0), ("%", 0)] {
+                assert_eq!(
+                    db.audit_log(text, &PageRequest::default()).await.unwrap().items.len(),
+                    count,
+                    "{text}"
+                );
+            }
         })
         .await;
     }

@@ -17,7 +17,8 @@ use crate::schema::{self, Kind, Table};
 use crate::{Db, Error, Result, Tx, migrations};
 
 /// They describe processes and a bus that a restored database does not have.
-const NOT_KEPT: [&str; 7] = [
+const NOT_KEPT: [&str; 8] = [
+    "external_url",
     "leases",
     "watermarks",
     "cluster_watermarks",

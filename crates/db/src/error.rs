@@ -9,6 +9,8 @@ pub enum Error {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
+    #[error("{0}")]
+    Forbidden(String),
     /// A precondition does not hold.
     #[error("{0}")]
     Stale(String),

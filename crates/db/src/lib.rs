@@ -11,6 +11,7 @@ mod connector;
 mod database;
 mod dump;
 mod error;
+mod external_url;
 mod leases;
 mod migrations;
 pub mod outbox;

@@ -39,6 +39,12 @@ pub(crate) fn table_names() -> impl Iterator<Item = &'static str> {
 }
 
 impl Db {
+    /// Whether fleetwatch has ever been run on this PostgreSQL database.
+    pub async fn exists(url: &str) -> Result<bool> {
+        let db = Self::connect(url).await?;
+        Ok(!crate::schema::tables(&db, &mut *db.pool().acquire().await?).await?.is_empty())
+    }
+
     /// Opens a `sqlite:` or `postgres:` URL and brings its schema up to date.
     pub async fn open(url: &str) -> Result<Self> {
         let db = Self::connect(url).await?;

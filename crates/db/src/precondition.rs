@@ -24,7 +24,9 @@ impl Precondition {
         let cause = match (self, current.map(etag).transpose()?) {
             (Self::Absent, Some(_)) => "already exists",
             (Self::Matches(_), None) => "has been deleted since you read it",
-            (Self::Matches(tags), Some(own)) if !tags.iter().any(|tag| tag == "*" || *tag == own) => {
+            (Self::Matches(tags), Some(own))
+                if !tags.iter().any(|tag| tag == "*" || *tag == own) =>
+            {
                 "has been changed since you read it: read it again"
             }
             _ => return Ok(()),

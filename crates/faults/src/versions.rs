@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use model::ClusterId;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::inventory::NodeFacts;
@@ -12,7 +12,7 @@ use crate::inventory::NodeFacts;
 pub const KUBELET: &str = "kubelet";
 
 /// One component across one pool.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct PoolVersions {
     pub cluster: ClusterId,
     /// The nodes' `pool` label, or else the model of their GPUs.
@@ -27,7 +27,7 @@ pub struct PoolVersions {
     pub differing: Vec<NodeVersion>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NodeVersion {
     pub node: String,
     /// Several, if its cards differ among themselves.

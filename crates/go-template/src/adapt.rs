@@ -5,6 +5,7 @@
 
 use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, Pos, SmolStr};
 
+use super::alertmanager::{self, CALL, METHODS, REMOVE};
 use super::functions::{self, BOUNDED, FORMAT_TIME, OR_EMPTY, SHOW};
 
 const GO_FUNCTIONS: [&str; 19] = [
@@ -16,17 +17,51 @@ const JOINING_FUNCTIONS: [&str; 6] = ["html", "js", "print", "printf", "println"
 const MAX_JOINED: usize = 64;
 const CONTEXTUAL_FUNCTIONS: [&str; 4] = ["externalURL", "now", "pathPrefix", "query"];
 
-/// Whether the tree calls a function that depends on the evaluation.
-pub(super) fn adapt(tree: &mut ListNode, is_main: bool) -> Result<bool, String> {
-    let mut walk = TemplateChecker { variables: vec!["$".into()], is_main, contextual: false };
-    walk.list(tree)?;
-    Ok(walk.contextual)
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Prometheus { is_main: bool },
+    Alertmanager,
 }
 
-struct TemplateChecker {
+pub(super) fn adapt(tree: &mut ListNode, dialect: Dialect) -> Result<TemplateChecker, String> {
+    let variables = vec!["$".into()];
+    let mut walk = TemplateChecker { variables, dialect, contextual: false, called: Vec::new() };
+    walk.list(tree).map_err(|cause| format!("template: {cause}"))?;
+    Ok(walk)
+}
+
+pub(super) struct TemplateChecker {
     variables: Vec<SmolStr>,
-    is_main: bool,
-    contextual: bool,
+    dialect: Dialect,
+    /// It calls a function that depends on a rule's evaluation.
+    pub contextual: bool,
+    /// The templates that it calls.
+    pub called: Vec<String>,
+}
+
+fn pipe_of(pos: Pos, commands: Vec<CommandNode>) -> PipeNode {
+    PipeNode { pos, decl: Vec::new(), commands, is_assign: false }
+}
+
+/// What is left once a method has been taken from the end of its fields.
+fn receiver(expr: Expr) -> Expr {
+    match expr {
+        Expr::Field(pos, fields) if fields.is_empty() => Expr::Dot(pos),
+        Expr::Chain(_, inner, fields) if fields.is_empty() => *inner,
+        other => other,
+    }
+}
+
+/// Turns `.a.Method.b` into `(Method .a).b`.
+fn call_last_method(expr: &mut Expr) {
+    let pos = expr.pos();
+    let Some(names) = fields(expr) else { return };
+    let Some(at) = names.iter().rposition(|name| METHODS.contains(&name.as_str())) else { return };
+    let (mut command, rest) = (call(pos, &format!("({})", names[at])), names.split_off(at + 1));
+    names.pop();
+    command.args.push(receiver(expr.clone()));
+    *expr =
+        receiver(Expr::Chain(pos, Box::new(Expr::Pipe(pos, pipe_of(pos, vec![command]))), rest));
 }
 
 fn call(pos: Pos, name: &str) -> CommandNode {
@@ -56,11 +91,18 @@ impl TemplateChecker {
                     self.branch(branch)?
                 }
                 // A few lines of them could take for ever.
-                Node::Template(_) if !self.is_main => {
+                Node::Template(_) if self.dialect == (Dialect::Prometheus { is_main: false }) => {
                     return Err("a defined template cannot call another".into());
                 }
                 Node::Template(template) => {
-                    template.pipe.iter_mut().try_for_each(|pipe| self.pipe(pipe))?
+                    template.pipe.iter_mut().try_for_each(|pipe| self.pipe(pipe))?;
+                    self.called.push(template.name.to_string());
+                    if self.dialect == Dialect::Alertmanager {
+                        let pos = template.pos;
+                        let nothing = CommandNode { pos, args: vec![Expr::String(pos, "".into())] };
+                        let pipe = template.pipe.get_or_insert(pipe_of(pos, vec![nothing]));
+                        pipe.commands.push(call(pos, CALL));
+                    }
                 }
                 Node::List(list) => self.list(list)?,
                 Node::Text(_) | Node::Define(_) | Node::Break(_) | Node::Continue(_) => {}
@@ -87,14 +129,18 @@ impl TemplateChecker {
             {
                 return Err(format!("{name} takes at most {MAX_JOINED} arguments"));
             }
-            let method = command
-                .args
-                .first_mut()
-                .and_then(fields)
-                .and_then(|fields| fields.pop_if(|last| last == "Format"));
-            command.args.iter_mut().try_for_each(|expr| self.expr(expr))?;
+            let method = command.args.first_mut().and_then(fields).and_then(|fields| {
+                fields.pop_if(|last| {
+                    last == "Format" || last == "Remove" && self.dialect == Dialect::Alertmanager
+                })
+            });
             if method.is_some() {
-                command.args.insert(0, Expr::Identifier(pos, FORMAT_TIME.into()));
+                command.args[0] = receiver(command.args[0].clone());
+            }
+            command.args.iter_mut().try_for_each(|expr| self.expr(expr))?;
+            if let Some(method) = method {
+                let function = if method == "Format" { FORMAT_TIME } else { REMOVE };
+                command.args.insert(0, Expr::Identifier(pos, function.into()));
             }
             let calls = matches!(command.args.first(), Some(Expr::Identifier(..)));
             pipe.commands.push(command);
@@ -108,8 +154,18 @@ impl TemplateChecker {
     }
 
     fn expr(&mut self, expr: &mut Expr) -> Result<(), String> {
+        let is_notification = self.dialect == Dialect::Alertmanager;
+        if is_notification {
+            call_last_method(expr);
+        }
         match expr {
-            Expr::Identifier(_, name) if CONTEXTUAL_FUNCTIONS.contains(&name.as_str()) => {
+            Expr::Identifier(_, name)
+                if is_notification
+                    && (["now", "since"].contains(&name.as_str())
+                        || alertmanager::FUNCTIONS.iter().any(|(known, _)| name == known)) => {}
+            Expr::Identifier(_, name)
+                if !is_notification && CONTEXTUAL_FUNCTIONS.contains(&name.as_str()) =>
+            {
                 self.contextual = true
             }
             Expr::Identifier(_, name)
@@ -125,7 +181,7 @@ impl TemplateChecker {
         if fields(expr).is_some_and(|fields| !fields.is_empty()) {
             let pos = expr.pos();
             let commands = vec![CommandNode { pos, args: vec![expr.clone()] }, call(pos, OR_EMPTY)];
-            *expr = Expr::Pipe(pos, PipeNode { pos, decl: Vec::new(), commands, is_assign: false });
+            *expr = Expr::Pipe(pos, pipe_of(pos, commands));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ pub(super) const FORMAT_TIME: &str = "(Format)";
 pub(super) const OR_EMPTY: &str = "(or empty)";
 pub(super) const SHOW: &str = "(show)";
 
-type Function = fn(&[Value]) -> Result<Value>;
+pub(super) type Function = fn(&[Value]) -> Result<Value>;
 
 const FUNCTIONS: &[(&str, Function)] = &[
     (BOUNDED, |args| match at(args, 0)? {
@@ -116,7 +116,7 @@ pub(super) fn all() -> FuncMap {
         .collect()
 }
 
-fn at(args: &[Value], index: usize) -> Result<&Value> {
+pub(super) fn at(args: &[Value], index: usize) -> Result<&Value> {
     args.get(index).ok_or_else(|| failure(format!("argument {} is missing", index + 1)))
 }
 

@@ -1,8 +1,10 @@
-//! Go templates in labels and annotations, with Prometheus's variables and functions.
+//! Go templates: in rules' labels and annotations as Prometheus runs them, and in notifications as Alertmanager does.
 
 mod adapt;
+mod alertmanager;
 mod budget;
 mod functions;
+mod notification;
 mod numbers;
 mod printf;
 mod times;
@@ -15,6 +17,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use gotmpl::parse::{ListNode, Parser};
 use gotmpl::{TemplateError, Value};
 use model::Labels;
+pub use notification::{NotificationTemplates, TemplateData, printed_time};
+
+use crate::adapt::Dialect;
 
 const VARIABLES: [(&str, &str); 4] = [
     ("$labels", "{{$labels := .Labels}}"),
@@ -98,20 +103,11 @@ impl Template {
         }
         let used = VARIABLES.into_iter().filter(|(name, _)| source.contains(name));
         let variables: String = used.map(|(_, declaration)| declaration).collect();
-        let parsed =
-            Parser::new(&format!("{variables}{source}"), "{{", "}}").and_then(Parser::parse);
-        let (main, defined) = parsed.map_err(|error| match error {
-            TemplateError::Parse { message, .. } | TemplateError::Lex { message, .. } => {
-                format!("template: {message}")
-            }
-            other => other.to_string(),
-        })?;
-        let mut trees = vec![(MAIN.to_owned(), main)];
-        trees.extend(defined.into_iter().map(|define| (define.name.to_string(), define.body)));
+        let mut trees = parse_trees(&format!("{variables}{source}"))?;
         let mut contextual = false;
         for (name, tree) in &mut trees {
             contextual |=
-                adapt::adapt(tree, name == MAIN).map_err(|cause| format!("template: {cause}"))?;
+                adapt::adapt(tree, Dialect::Prometheus { is_main: name == MAIN })?.contextual;
         }
         Ok(if contextual {
             Self::Contextual(trees)
@@ -131,6 +127,19 @@ impl Template {
     }
 }
 
+/// The text itself, and then what it defines.
+fn parse_trees(source: &str) -> Result<Vec<(String, ListNode)>, String> {
+    let parsed = Parser::new(source, "{{", "}}").and_then(Parser::parse);
+    let (main, defined) = parsed.map_err(|error| match error {
+        TemplateError::Parse { message, .. } | TemplateError::Lex { message, .. } => {
+            format!("template: {message}")
+        }
+        other => other.to_string(),
+    })?;
+    let defined = defined.into_iter().map(|define| (define.name.to_string(), define.body));
+    Ok(std::iter::once((MAIN.to_owned(), main)).chain(defined).collect())
+}
+
 fn assemble(trees: Vec<(String, ListNode)>) -> gotmpl::Template {
     // Its clones share one map of functions.
     static EMPTY: LazyLock<gotmpl::Template> = LazyLock::new(|| {
@@ -143,7 +152,7 @@ fn assemble(trees: Vec<(String, ListNode)>) -> gotmpl::Template {
 
 fn run(template: &gotmpl::Template, context: &Context) -> Result<String, String> {
     budget::reset();
-    let mut output = LimitedWriter(String::new());
+    let mut output = LimitedWriter(String::new(), MAX_BYTES);
     match template.execute_template_fmt(&mut output, MAIN, context.data()) {
         Ok(()) => Ok(output.0),
         Err(TemplateError::Write) => Err(too_long().to_string()),
@@ -186,12 +195,12 @@ fn run_with_queries(trees: Vec<(String, ListNode)>, context: &Context) -> Result
     Err(format!("it runs more than {MAX_QUERIES} queries"))
 }
 
-struct LimitedWriter(String);
+struct LimitedWriter(String, usize);
 
 impl fmt::Write for LimitedWriter {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > MAX_BYTES { Err(fmt::Error) } else { Ok(()) }
+        if self.0.len() > self.1 { Err(fmt::Error) } else { Ok(()) }
     }
 }
 

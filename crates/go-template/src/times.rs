@@ -1,17 +1,18 @@
 //! Go's times and durations. In a template a time is the text that Go would print for it.
 
 use gotmpl::Result;
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::failure;
 
-const PRINTED: &str = "%Y-%m-%d %H:%M:%S%.f %z UTC";
+/// The zone's abbreviation follows.
+const PRINTED: &str = "%Y-%m-%d %H:%M:%S%.f %z";
 
-/// The parts of Go's reference time, longer before shorter, with what `strftime` calls them. Times are in UTC.
+/// The parts of Go's reference time, longer before shorter, with what `strftime` calls them.
 #[rustfmt::skip]
 const LAYOUT: [(&str, &str); 25] = [
-    ("January", "%B"), ("Jan", "%b"), ("Monday", "%A"), ("Mon", "%a"), ("MST", "UTC"),
-    ("Z07:00", "Z"), ("Z0700", "Z"), ("-07:00", "+00:00"), ("-0700", "+0000"), (".000", "%.3f"),
+    ("January", "%B"), ("Jan", "%b"), ("Monday", "%A"), ("Mon", "%a"), ("MST", ""),
+    ("Z07:00", "%:z"), ("Z0700", "%z"), ("-07:00", "%:z"), ("-0700", "%z"), (".000", "%.3f"),
     ("2006", "%Y"), ("01", "%m"), ("02", "%d"), ("_2", "%e"), ("03", "%I"), ("04", "%M"), ("05", "%S"), ("06", "%y"),
     ("15", "%H"), ("PM", "%p"), ("1", "%-m"), ("2", "%-d"), ("3", "%-I"), ("4", "%-M"), ("5", "%-S"),
 ];
@@ -26,17 +27,33 @@ fn nanoseconds(seconds: f64) -> Result<i64> {
 
 pub(super) fn time(seconds: f64) -> Result<String> {
     let time = Timestamp::from_millisecond(nanoseconds(seconds)? / 1_000_000).map_err(failure)?;
-    Ok(time.strftime(PRINTED).to_string())
+    Ok(format!("{} UTC", time.strftime(PRINTED)))
+}
+
+/// With its zone's abbreviation.
+pub(super) fn parse(printed: &str) -> Result<(ZonedDateTime, &str)> {
+    let parsed = printed
+        .rsplit_once(' ')
+        .and_then(|(time, zone)| Some((ZonedDateTime::strptime(PRINTED, time).ok()?, zone)));
+    parsed.ok_or_else(|| failure("expected a time, such as the result of toTime"))
+}
+
+pub(super) fn in_zone(printed: &str, zone: &str) -> Result<String> {
+    let time = parse(printed)?.0.in_tz(zone).map_err(failure)?;
+    Ok(format!("{} {}", time.strftime(PRINTED), time.strftime("%Z")))
 }
 
 pub(super) fn format(printed: &str, mut layout: &str) -> Result<String> {
-    let time = Timestamp::strptime(PRINTED, printed)
-        .map_err(|_| failure("Format needs the result of toTime"))?;
+    let (time, zone) = parse(printed)?;
     let mut formatted = String::new();
     while let Some(next) = layout.chars().next() {
         let part = LAYOUT.iter().find(|(reference, _)| layout.starts_with(reference));
-        formatted +=
-            &part.map_or(next.to_string(), |(_, pattern)| time.strftime(pattern).to_string());
+        formatted += &match part {
+            None => next.to_string(),
+            Some(("MST", _)) => zone.to_owned(),
+            Some(_) if next == 'Z' && time.offset().is_zero() => "Z".to_owned(),
+            Some((_, pattern)) => time.strftime(pattern).to_string(),
+        };
         layout = &layout[part.map_or(next.len_utf8(), |(reference, _)| reference.len())..];
     }
     Ok(formatted)

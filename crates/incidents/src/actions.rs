@@ -1,7 +1,7 @@
 //! What people do to incidents.
 
-use db::{Db, Error, Result};
-use faults::OperatorAction;
+use db::{Db, Error, Precondition, Result};
+use faults::{Incident, OperatorAction};
 use model::time::now_ms;
 use model::{ClusterKey, ClusterSet};
 
@@ -12,6 +12,11 @@ use crate::write::IncidentTx;
 const MAX_NOTE_BYTES: usize = 10_000;
 pub(crate) const MAX_NAME_BYTES: usize = 200;
 
+/// What its ETag is made from. Triage changes the rest all the time, and notes and actions overwrite nothing.
+pub fn editable(incident: &Incident) -> impl serde::Serialize + use<> {
+    (incident.assignee.clone(), incident.correction.clone())
+}
+
 /// Acknowledging or resolving an incident does the same to those that it groups.
 pub async fn apply_action(
     db: &Db,
@@ -19,9 +24,11 @@ pub async fn apply_action(
     clusters: &ClusterSet,
     id: i64,
     step: OperatorAction,
+    precondition: &Precondition,
 ) -> Result<IncidentDetail> {
     let (action, text, most) = match &step {
         OperatorAction::Acknowledge => ("incident.acknowledge", None, 0),
+        OperatorAction::Unacknowledge => ("incident.unacknowledge", None, 0),
         OperatorAction::Assign(assignee) => ("incident.assign", assignee.as_ref(), MAX_NAME_BYTES),
         OperatorAction::Note(text) => ("incident.note", Some(text), MAX_NOTE_BYTES),
         OperatorAction::Resolve(note) => ("incident.resolve", note.as_ref(), MAX_NOTE_BYTES),
@@ -46,6 +53,7 @@ pub async fn apply_action(
     let mut tx = db.begin().await?;
     let mut incident_tx = IncidentTx::new(&mut tx, owner, now_ms()).await?;
     let mut record = incident_tx.by_id(id).await?;
+    precondition.check(&format!("incident {id}"), Some(&editable(&record.incident)))?;
     record
         .apply(step.clone(), actor, incident_tx.now_ms)
         .map_err(|refused| Error::Conflict(refused.to_string()))?;

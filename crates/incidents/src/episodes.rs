@@ -1,6 +1,6 @@
 //! Operators' corrections of incidents, and the migration of incidents that were stored without episodes.
 
-use db::{Db, Error, Result, parse_all};
+use db::{Db, Error, Precondition, Result, parse_all};
 use faults::{Correction, IncidentState, OperatorAction, TimelineEntry};
 use model::time::{Time, now_ms};
 use model::{Cluster, ClusterSet, Fleet};
@@ -17,6 +17,7 @@ pub async fn correct(
     clusters: &ClusterSet,
     id: i64,
     correction: Option<Correction>,
+    precondition: &Precondition,
 ) -> Result<IncidentDetail> {
     let Some(cluster) =
         crate::get(db, clusters, id).await?.cluster.as_ref().and_then(|id| clusters.get(id))
@@ -27,6 +28,9 @@ pub async fn correct(
     };
     add_missing(db, cluster).await?;
     let incident = crate::get(db, clusters, id).await?;
+    let check =
+        |incident| precondition.check(&format!("incident {id}"), Some(&crate::editable(&incident)));
+    check(incident.clone())?;
     let correction = correction.map(|correction| Correction { at: Time(now_ms()), ..correction });
     match &correction {
         Some(correction) => correction.check(&incident).map_err(Error::Invalid)?,
@@ -44,22 +48,26 @@ pub async fn correct(
             clusters,
             id,
             OperatorAction::Resolve(Some("It was a false alarm.".into())),
+            precondition,
         )
         .await?;
     }
-    let sql = "SELECT id FROM incidents WHERE cluster_key = $1 AND (id = $2 OR parent = $2) ORDER BY parent, id";
+    let sql = "SELECT id FROM incidents WHERE cluster_key = $1 AND (id = $2 OR parent = $2) ORDER BY id <> $2, id";
     let ids: Vec<i64> =
         sqlx::query_scalar(sql).bind(i64::from(cluster.key)).bind(id).fetch_all(db.pool()).await?;
     // The incident itself goes first, with the audit entry.
     for chunk in ids.chunks(EDITS_PER_TX) {
         let mut tx = db.begin().await?;
         let mut incident_tx = IncidentTx::new(&mut tx, Some(cluster), now_ms()).await?;
+        if chunk[0] == id {
+            check(incident_tx.by_id(id).await?.incident)?;
+        }
         for &each in chunk {
             incident_tx
                 .edit(each, |record| record.correct(correction.clone(), actor, now_ms()))
                 .await?;
         }
-        if chunk[0] == ids[0] {
+        if chunk[0] == id {
             let detail = serde_json::json!({"cluster": cluster.id(), "before": incident.correction, "after": correction});
             tx.audit(actor, "incident.correct", &id.to_string(), &detail).await?;
         }

@@ -52,13 +52,13 @@ pub struct GpuFault {
     pub severity: Severity,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct TopOffenders {
     pub nodes: Vec<Offender>,
     pub gpus: Vec<Offender>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Offender {
     /// Where its last incident was.
     pub customer: Option<CustomerId>,

@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 
 use crate::sql::key_list;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct NodeState {
     pub customer: CustomerId,
     pub cluster: ClusterId,
@@ -29,21 +29,21 @@ pub struct NodeState {
     pub incidents: Vec<i64>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct NodeHealth {
     #[serde(flatten)]
     pub node: NodeState,
     pub gpus: Vec<GpuHealth>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct GpuHealth {
     pub uuid: String,
     pub index: Option<String>,
     pub health: Health,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct NodeDetail {
     #[serde(flatten)]
     pub node: NodeState,
@@ -57,7 +57,7 @@ pub struct NodeDetail {
     pub agent_seen_at: Option<Time>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct GpuDetail {
     #[serde(flatten)]
     pub facts: GpuFacts,

@@ -2,6 +2,7 @@
 
 mod actions;
 pub mod episodes;
+mod handover;
 pub mod history;
 pub mod inventory;
 mod manual;
@@ -15,7 +16,8 @@ mod tests;
 pub mod triage_state;
 mod write;
 
-pub use actions::apply_action;
+pub use actions::{apply_action, editable};
+pub use handover::{Handover, handover};
 pub use manual::{NewIncident, check_node_name, open_by_hand};
 pub use read::{
     IncidentDetail, IncidentFilter, Order, StateFilter, detail, get, list, revision, unresolved,

@@ -13,7 +13,15 @@ use utoipa::{IntoParams, ToSchema};
 use crate::sql::{REVISION, key_list};
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Deserialize, ToSchema, strum::Display, strum::EnumString,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -25,7 +33,7 @@ pub enum StateFilter {
     Unresolved,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, ToSchema, strum::EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Order {
@@ -34,13 +42,15 @@ pub enum Order {
     Blocked,
 }
 
-#[derive(Debug, Clone, Default, Deserialize, IntoParams)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
 pub struct IncidentFilter {
     pub cluster: Option<ClusterId>,
     pub customer: Option<CustomerId>,
     pub node: Option<String>,
     /// A UUID.
     pub gpu: Option<String>,
+    /// For staff.
+    pub assignee: Option<String>,
     pub kind: Option<Kind>,
     pub severity: Option<Severity>,
     #[param(inline)]
@@ -60,7 +70,7 @@ pub struct IncidentFilter {
     pub or_corrected: bool,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct IncidentDetail {
     #[serde(flatten)]
     pub incident: Incident,
@@ -73,6 +83,8 @@ pub struct IncidentDetail {
 /// Refused addresses, fleet incidents and staff's names are for staff.
 fn shown(record: IncidentRecord, scope: &Scope) -> Incident {
     let mut incident = record.incident;
+    // Earlier releases kept the name when it paged again.
+    incident.acknowledged_by.take_if(|_| incident.state == faults::IncidentState::Open);
     if !scope.is_staff() {
         incident.verdict.evidence.retain(|evidence| evidence.source != EvidenceSource::Ingest);
         incident.parent = incident.parent.filter(|_| !record.in_fleet);
@@ -120,11 +132,18 @@ pub async fn list(
         _ => "",
     };
     let or_corrected = if filter.or_corrected { "OR corrected = 1" } else { "" };
+    if filter.assignee.is_some() && !is_staff {
+        return Err(Error::Forbidden("only staff see who an incident is assigned to".into()));
+    }
+    // Within a text its quotes would be escaped, so this can match only the field.
+    let assigned =
+        filter.assignee.as_deref().map(|name| format!("\"assignee\":{}", serde_json::json!(name)));
     let parents = if is_staff { "parent, fleet_parent" } else { "parent" };
     let sql = format!(
         "SELECT document FROM incidents WHERE cluster_key IN ({}) AND state IN ({states}) {levels} \
          AND $1 IN ('', node) AND $2 IN ('', gpu) AND $3 IN ('', kind) AND $4 IN (-1, severity) \
          AND $5 IN (-1, {parents}) AND ((resolved_ms IS NULL OR resolved_ms >= $6) AND first_ms <= $7 {or_corrected}) \
+         AND ($12 = '' OR replace(document, $12, '') <> document) \
          AND ({major}, {minor}, id) < ($8, $9, $10) ORDER BY {major} DESC, {minor} DESC, id DESC LIMIT $11",
         key_list(&clusters, with_fleet)
     );
@@ -139,7 +158,8 @@ pub async fn list(
         .bind(before_major)
         .bind(before_minor)
         .bind(before_id)
-        .bind(request.rows_to_fetch());
+        .bind(request.rows_to_fetch())
+        .bind(assigned.unwrap_or_default());
     let records: Vec<IncidentRecord> = parse_all(query.fetch_all(db.pool()).await?)?;
     let incidents = records.into_iter().map(|record| shown(record, clusters.scope())).collect();
     Ok(request.page(incidents, |Incident { id, verdict, .. }| match filter.order {

@@ -105,7 +105,7 @@ async fn lists_page_in_either_order_and_each_change_is_announced_once() {
             OperatorAction::Note("seen".into()),
             OperatorAction::Resolve(None),
         ] {
-            crate::apply_action(&db, "ada", &all, 1, step).await.unwrap();
+            crate::apply_action(&db, "ada", &all, 1, step, &Default::default()).await.unwrap();
         }
         assert_eq!(
             ids(IncidentFilter { state: Some(StateFilter::Unresolved), ..Default::default() })
@@ -125,7 +125,16 @@ async fn lists_page_in_either_order_and_each_change_is_announced_once() {
         assert_eq!(alerts, [(1, Firing), (3, Firing), (1, Acknowledged), (1, Resolved)]);
         assert_eq!(crate::overrides::resolutions(&db, -1, now_ms()).await.unwrap().len(), 1);
 
-        crate::apply_action(&db, "ada", &all, 2, OperatorAction::Resolve(None)).await.unwrap();
+        crate::apply_action(
+            &db,
+            "ada",
+            &all,
+            2,
+            OperatorAction::Resolve(None),
+            &Default::default(),
+        )
+        .await
+        .unwrap();
         crate::prune(&db, now_ms() + 100 * 24 * HOUR_MS).await.unwrap();
         assert_eq!(ids(IncidentFilter::default()).await, [3, 1]);
     })

@@ -9,6 +9,19 @@ pub struct Images {
     pub tag: Option<String>,
 }
 
+impl Images {
+    pub fn replaced_by(
+        &self,
+        name: Option<String>,
+        version: Option<String>,
+    ) -> Result<Self, &'static str> {
+        Ok(Self {
+            repository: name.as_deref().map(repository).transpose()?.or(self.repository.clone()),
+            tag: version.as_deref().map(tag).transpose()?.or(self.tag.clone()),
+        })
+    }
+}
+
 fn repository(text: &str) -> Result<String, &'static str> {
     let name = text.trim_end_matches('/');
     let (host, path) = name.split_once('/').unwrap_or((name, ""));

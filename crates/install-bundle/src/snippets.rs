@@ -1,12 +1,12 @@
 //! Settings for shippers that a cluster already has, as `install.sh --snippets` prints them for unedited settings.
 
 use model::ClusterId;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{IngestUrl, SETTINGS, SOURCES, addressed};
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Snippet {
     pub name: String,
     pub title: String,

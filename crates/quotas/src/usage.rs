@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use db::{Db, Error, Result, Tx};
 use model::time::{self, DAY_MS};
 use model::{CustomerId, Scope};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use utoipa::ToSchema;
 
@@ -24,7 +24,7 @@ pub struct Usage {
 }
 
 /// By time of arrival. What a sender repeats after it was accepted counts again.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[schema(as = UsageCounts)]
 pub struct Counts {
     /// A native histogram counts as one.

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 use faults::{Incident, Kind, Severity};
 use model::time::{DAY_MS, MINUTE_MS, Time};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::simulation::Simulation;
 use crate::{Action, Phase, PodKind, Policy, Step};
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = RepairPreview)]
 pub struct Preview {
     pub repairs: Vec<PreviewedRepair>,
@@ -23,7 +23,7 @@ pub struct Preview {
     pub most_out: usize,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct PreviewedRepair {
     pub incident: i64,
     pub node: String,

@@ -26,7 +26,7 @@ pub enum Instruction {
     Resume,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[schema(as = RepairCommandState)]
@@ -37,7 +37,7 @@ pub enum CommandState {
     Expired,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = SentRepairCommand)]
 pub struct SentCommand {
     pub cluster: ClusterId,

@@ -8,7 +8,7 @@ use model::time::{DAY_MS, MINUTE_MS, Time};
 use model::{ClusterId, ClusterKey, ClusterSet};
 use remediation::Phase;
 use remediation::sync::{ControllerSettings, Report, Request};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use utoipa::ToSchema;
 
@@ -21,7 +21,7 @@ const MAX_REPORT_BYTES: usize = 64 << 10;
 /// After this, a lower sequence number means a clock that was set back, and not a late call.
 const LATE_CALL_MS: i64 = MINUTE_MS;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = RepairController)]
 pub struct Controller {
     pub cluster: ClusterId,

@@ -37,7 +37,7 @@ pub enum RepairStatus {
 }
 
 /// Why a repair pages.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = RepairAttention)]
 pub enum Attention {
@@ -49,7 +49,7 @@ pub enum Attention {
     ControllerSilent,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = NodeRepair)]
 pub struct Repair {
     pub id: i64,

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use db::apply::Applied;
 use db::{Error, Result};
-use model::{Cluster, ClusterId, ClusterSpec, Customer, CustomerId, Signal};
+use model::{Cluster, ClusterId, ClusterSpec, ClusterState, Customer, CustomerId, Signal};
 use serde::Deserialize;
 
 use crate::Tenants;
 use crate::fleet::no_cluster;
-use crate::fleet_tx::{FleetChange, FleetTx};
+use crate::fleet_tx::FleetTx;
 
 /// What `cluster apply` reads.
 #[derive(Debug, Default, Deserialize)]
@@ -17,6 +18,44 @@ use crate::fleet_tx::{FleetChange, FleetTx};
 pub struct FleetFile {
     pub customers: Vec<Customer>,
     pub clusters: Vec<ClusterSpec>,
+    /// The clusters for which it gives no state.
+    #[serde(skip)]
+    pub without_state: BTreeSet<ClusterId>,
+}
+
+impl FleetFile {
+    /// Reads all the documents of a YAML file.
+    pub fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct States {
+            #[serde(default)]
+            clusters: Vec<State>,
+        }
+        #[derive(Deserialize)]
+        struct State {
+            id: ClusterId,
+            state: Option<ClusterState>,
+        }
+        fn read<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+            serde_saphyr::from_multiple_with_options(text, model::yaml::options()).map_err(
+                |error| {
+                    Error::Invalid(model::yaml::breach(&error).unwrap_or_else(|| error.to_string()))
+                },
+            )
+        }
+        let mut file = Self::default();
+        for document in read::<Self>(text)? {
+            file.customers.extend(document.customers);
+            file.clusters.extend(document.clusters);
+        }
+        if file.customers.is_empty() && file.clusters.is_empty() {
+            return Err(Error::Invalid("the file lists no customers and no clusters".into()));
+        }
+        let states = read::<States>(text)?.into_iter().flat_map(|document| document.clusters);
+        file.without_state =
+            states.filter(|cluster| cluster.state.is_none()).map(|cluster| cluster.id).collect();
+        Ok(file)
+    }
 }
 
 impl Tenants {
@@ -26,15 +65,34 @@ impl Tenants {
         actor: &str,
         file: FleetFile,
         dry_run: bool,
-    ) -> Result<Vec<FleetChange>> {
+    ) -> Result<Applied> {
         let mut change = FleetTx::begin(self.db()).await?;
+        let in_use =
+            change.fleet().clusters().filter(|cluster| cluster.spec.state != ClusterState::Retired);
+        let listed = BTreeSet::from_iter(file.clusters.iter().map(|spec| &spec.id));
+        let unlisted = in_use
+            .filter(|cluster| !listed.contains(cluster.id()))
+            .map(|cluster| format!("cluster {}", cluster.id()));
+        let mut applied = Applied { unlisted: unlisted.collect(), ..Applied::default() };
         for customer in file.customers {
             change.put_customer(customer)?;
         }
-        for spec in file.clusters {
+        for mut spec in file.clusters {
+            let was = change.fleet().cluster(spec.id.as_str()).map(|cluster| cluster.spec.state);
+            if was == Some(ClusterState::Retired) && spec.state != ClusterState::Retired {
+                let id = &spec.id;
+                applied.warnings.push(if file.without_state.contains(id) {
+                    spec.state = ClusterState::Retired;
+                    format!(
+                        "cluster {id} is retired and stays so: write `state: live` to bring it back"
+                    )
+                } else {
+                    format!("cluster {id} was retired, and the file makes it {}", spec.state)
+                });
+            }
             change.put_cluster(spec)?;
         }
-        change.finish(actor, dry_run).await
+        Ok(Applied { changes: change.finish(actor, dry_run).await?, ..applied })
     }
 
     /// Creates its customer too, if new. Repeating the call changes nothing.

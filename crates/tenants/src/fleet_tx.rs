@@ -1,54 +1,13 @@
 //! A change to the fleet, checked as a whole before any of it is saved.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 
+use db::apply::Change;
 use db::{Db, Error, Result, Tx};
 use model::{ClusterId, ClusterSpec, ClusterState, Customer, CustomerId, Fleet};
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::fleet::{FLEET_REVISION, load, save_cluster, save_customer};
-
-/// One customer or cluster that a transaction creates or alters.
-#[derive(Debug, Serialize)]
-pub struct FleetChange {
-    #[serde(skip)]
-    kind: &'static str,
-    #[serde(skip)]
-    id: String,
-    before: Option<Value>,
-    after: Value,
-}
-
-impl FleetChange {
-    fn between<T: Serialize>(
-        kind: &'static str,
-        id: &str,
-        before: Option<&T>,
-        after: &T,
-    ) -> Result<Self> {
-        let before = before.map(serde_json::to_value).transpose()?;
-        Ok(Self { kind, id: id.to_owned(), before, after: serde_json::to_value(after)? })
-    }
-
-    fn verb(&self) -> &'static str {
-        if self.before.is_some() { "update" } else { "create" }
-    }
-}
-
-impl fmt::Display for FleetChange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {}", self.verb(), self.kind, self.id)?;
-        let (Some(before), Some(after)) = (&self.before, self.after.as_object()) else {
-            return Ok(());
-        };
-        for (field, value) in after.iter().filter(|(field, value)| before[field] != **value) {
-            write!(f, "\n  {field}: {} -> {value}", before[field])?;
-        }
-        Ok(())
-    }
-}
 
 pub(crate) struct FleetTx {
     pub tx: Tx,
@@ -111,6 +70,8 @@ impl FleetTx {
                 .or_insert_with(|| Customer::new(customer.clone()));
         }
         spec.customer = Some(customer);
+        let mut seen = BTreeSet::new();
+        spec.allow.retain(|range| seen.insert(*range));
         match self.clusters.insert(spec.id.clone(), spec) {
             Some(twice) => Err(Error::Invalid(format!("cluster {} is listed twice", twice.id))),
             None => Ok(()),
@@ -169,7 +130,7 @@ impl FleetTx {
         Ok(())
     }
 
-    pub async fn finish(mut self, actor: &str, dry_run: bool) -> Result<Vec<FleetChange>> {
+    pub async fn finish(mut self, actor: &str, dry_run: bool) -> Result<Vec<Change>> {
         self.check_not_leaving().await?;
         let (tx, changes) = self.save(actor).await?;
         if !dry_run && !changes.is_empty() {
@@ -179,13 +140,16 @@ impl FleetTx {
     }
 
     /// Leaves the commit to the caller.
-    pub async fn save(mut self, actor: &str) -> Result<(Tx, Vec<FleetChange>)> {
+    pub async fn save(mut self, actor: &str) -> Result<(Tx, Vec<Change>)> {
         self.check_overlaps()?;
         let mut changes = Vec::new();
         for (id, customer) in &self.customers {
             let before = self.fleet.customer(id);
             if before != Some(customer) {
-                changes.push(FleetChange::between("customer", id.as_str(), before, customer)?);
+                changes.extend(
+                    record(&mut self.tx, actor, ("customer", id.as_str()), before, customer)
+                        .await?,
+                );
                 save_customer(&mut self.tx, customer).await?;
                 for signal in before
                     .iter()
@@ -211,23 +175,29 @@ impl FleetTx {
         }
         for (id, spec) in &self.clusters {
             if self.old_spec(id) != Some(spec) {
-                changes.push(FleetChange::between(
-                    "cluster",
-                    id.as_str(),
-                    self.old_spec(id),
-                    spec,
-                )?);
+                let before = self.old_spec(id).cloned();
+                changes.extend(
+                    record(&mut self.tx, actor, ("cluster", id.as_str()), before.as_ref(), spec)
+                        .await?,
+                );
                 let key = self.fleet.cluster(id.as_str()).map(|cluster| cluster.key);
                 save_cluster(&mut self.tx, key, spec).await?;
             }
         }
-        for change in &changes {
-            self.tx
-                .audit(actor, &format!("{}.{}", change.kind, change.verb()), &change.id, change)
-                .await?;
-        }
         Ok((self.tx, changes))
     }
+}
+
+async fn record<T: Serialize>(
+    tx: &mut Tx,
+    actor: &str,
+    (kind, id): (&str, &str),
+    before: Option<&T>,
+    after: &T,
+) -> Result<Option<Change>> {
+    let action = format!("{kind}.{}", if before.is_some() { "update" } else { "create" });
+    tx.audit(actor, &action, id, &serde_json::json!({"before": before, "after": after})).await?;
+    Change::of_fields(kind, id, before, Some(after))
 }
 
 /// Behind a shared address, only a token tells two customers apart.

@@ -12,11 +12,11 @@ mod store;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod token_use;
 mod tokens;
 
 pub use clusters::FleetFile;
 pub use fleet::{cluster_exists, require_customer};
-pub use fleet_tx::FleetChange;
-pub use signing_key::BadToken;
+pub use signing_key::{BadToken, KeyRotation};
 pub use store::Tenants;
 pub use tokens::{AuthError, Grant, IssuedToken, Token};

@@ -6,7 +6,7 @@ use super::*;
 use crate::testing::{add_cluster, spec};
 
 fn file(clusters: &[ClusterSpec]) -> FleetFile {
-    FleetFile { customers: Vec::new(), clusters: clusters.to_vec() }
+    FleetFile { clusters: clusters.to_vec(), ..FleetFile::default() }
 }
 
 #[tokio::test]
@@ -18,7 +18,7 @@ async fn applying_reports_its_changes_and_a_dry_run_or_a_repeat_makes_none() {
                 .apply_fleet("ada", file(&[spec("east", "acme", &[allow])]), dry_run)
                 .await
                 .unwrap();
-            changes.iter().map(FleetChange::to_string).collect::<Vec<_>>()
+            changes.changes.iter().map(ToString::to_string).collect::<Vec<_>>()
         };
         assert_eq!(
             apply("192.0.2.0/24", true).await,
@@ -93,7 +93,7 @@ async fn a_dump_of_either_dialect_restores_whole_or_not_at_all_and_reuses_no_key
         open().await.restore("a test", &dump[..]).await.unwrap();
         let restored = Tenants::load(&open().await).await.unwrap();
         assert_eq!(restored.cluster(cluster.id()).await.unwrap(), cluster);
-        assert_eq!(restored.authenticate(&token).await.unwrap().name, "ada");
+        assert_eq!(restored.authenticate(&token).await.unwrap().1.name, "ada");
         assert!(i64::from(add_cluster(restored.db(), "west", "acme").await.key) > 1_000_000);
     })
     .await;

@@ -10,6 +10,7 @@ use crate::Tenants;
 use crate::fleet::FLEET_REVISION;
 use crate::signing_key::BadToken;
 
+const MAX_NAME_BYTES: usize = 300;
 const API_AUDIENCE: &str = "fleetwatch-api";
 const INGEST_AUDIENCE: &str = "fleetwatch-ingest";
 const REMEDIATION_AUDIENCE: &str = "fleetwatch-remediation";
@@ -63,12 +64,15 @@ pub struct Token {
     pub created_at: Time,
     pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
+    /// To the minute.
+    #[serde(default)]
+    pub last_used_at: Option<Time>,
     /// The id of the API token that was pasted to begin this session. Revoking that ends the session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct IssuedToken {
     /// Shown only this once.
     pub token: String,
@@ -104,6 +108,11 @@ impl Tenants {
         expires_at: Option<Time>,
         parent: Option<String>,
     ) -> Result<IssuedToken> {
+        if name.is_some_and(|name| name.len() > MAX_NAME_BYTES || name.contains(char::is_control)) {
+            return Err(Error::Invalid(format!(
+                "a token's name is one line of up to {MAX_NAME_BYTES} bytes"
+            )));
+        }
         let cluster_key = match &grant {
             Grant::Ingest { cluster } | Grant::Remediation { cluster } => {
                 Some(i64::from(self.cluster(cluster).await?.key))
@@ -116,7 +125,10 @@ impl Tenants {
             }
         };
         let id = hex::encode(rand::random::<[u8; 8]>());
-        let name = name.map_or_else(|| format!("token {id}"), str::to_owned);
+        let name = name
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map_or_else(|| format!("token {id}"), str::to_owned);
         let details = Token {
             id,
             name,
@@ -124,6 +136,7 @@ impl Tenants {
             created_at: Time(now_ms()),
             expires_at,
             revoked_at: None,
+            last_used_at: None,
             parent,
         };
         let mut tx = self.db().begin().await?;
@@ -149,8 +162,10 @@ impl Tenants {
             .await?;
         tx.audit(actor, "token.create", &details.id, &details).await?;
         tx.commit().await?;
+        // Another process may have rotated the key.
+        self.fleet().await?;
         Ok(IssuedToken {
-            token: self.signing_key.sign(&details.id, details.grant.audience(), expires_at)?,
+            token: self.signing_key().sign(&details.id, details.grant.audience(), expires_at)?,
             details,
         })
     }
@@ -168,14 +183,16 @@ impl Tenants {
 
     /// Newest first.
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        let query =
-            sqlx::query_as("SELECT document, revoked_ms FROM tokens ORDER BY created_ms DESC, id");
+        let query = sqlx::query_as(
+            "SELECT document, revoked_ms, used_ms FROM tokens ORDER BY created_ms DESC, id",
+        );
         query.fetch_all(self.db().pool()).await?.into_iter().map(token_from_row).collect()
     }
 
     async fn token(&self, id: &str) -> Result<Token> {
-        let query = sqlx::query_as("SELECT document, revoked_ms FROM tokens WHERE id = $1")
-            .bind(db::plain_text(id));
+        let query =
+            sqlx::query_as("SELECT document, revoked_ms, used_ms FROM tokens WHERE id = $1")
+                .bind(db::plain_text(id));
         token_from_row(
             query
                 .fetch_optional(self.db().pool())
@@ -202,24 +219,36 @@ impl Tenants {
     /// Checks signature, audience and expiry without the database. `Fleet::by_ingest_token` then gives the cluster,
     /// unless the token has been revoked.
     pub fn ingest_token_id(&self, jwt: &str) -> std::result::Result<String, BadToken> {
-        self.signing_key.token_id(jwt, INGEST_AUDIENCE)
+        self.signing_key()
+            .token_id(jwt, INGEST_AUDIENCE)
+            .inspect(|id| self.token_use.record(self.db(), id))
     }
 
     /// The same for a controller's token.
     pub fn remediation_token_id(&self, jwt: &str) -> std::result::Result<String, BadToken> {
-        self.signing_key.token_id(jwt, REMEDIATION_AUDIENCE)
+        self.signing_key()
+            .token_id(jwt, REMEDIATION_AUDIENCE)
+            .inspect(|id| self.token_use.record(self.db(), id))
     }
 
-    pub async fn authenticate(&self, jwt: &str) -> std::result::Result<Caller, AuthError> {
-        Ok(self.valid_token(jwt).await?.1)
+    async fn token_id(&self, jwt: &str, audience: &str) -> std::result::Result<String, AuthError> {
+        match self.signing_key().token_id(jwt, audience) {
+            // Another process may have rotated the key a moment ago.
+            Err(BadToken::Foreign) => self.fleet().await?,
+            outcome => return Ok(outcome?),
+        };
+        Ok(self.signing_key().token_id(jwt, audience)?)
     }
 
-    async fn valid_token(&self, jwt: &str) -> std::result::Result<(Token, Caller), AuthError> {
-        let token = match self.token(&self.signing_key.token_id(jwt, API_AUDIENCE)?).await {
+    pub async fn authenticate(&self, jwt: &str) -> std::result::Result<(Token, Caller), AuthError> {
+        let token = match self.token(&self.token_id(jwt, API_AUDIENCE).await?).await {
             // Its customer has been purged.
             Err(Error::NotFound(_)) => return Err(BadToken::Revoked.into()),
             token => token?,
         };
+        if token.expires_at.is_some_and(|end| end.0 <= now_ms()) {
+            return Err(BadToken::Expired.into());
+        }
         let mut revoked_at = token.revoked_at;
         if let Some(parent) = &token.parent {
             revoked_at = revoked_at.or(self.token(parent).await?.revoked_at);
@@ -228,6 +257,11 @@ impl Tenants {
             Grant::Api { role, customer } | Grant::Session { role, customer }
                 if revoked_at.is_none() =>
             {
+                token
+                    .parent
+                    .iter()
+                    .chain([&token.id])
+                    .for_each(|id| self.token_use.record(self.db(), id));
                 let (name, scope) =
                     (token.name.clone(), customer.map_or(Scope::Fleet, Scope::Customer));
                 Ok((token, Caller { name, role, scope }))
@@ -242,7 +276,7 @@ impl Tenants {
         jwt: &str,
         expires_at: Time,
     ) -> std::result::Result<(String, Caller), AuthError> {
-        let (token, caller) = self.valid_token(jwt).await?;
+        let (token, caller) = self.authenticate(jwt).await?;
         let Grant::Api { role, customer } = token.grant else {
             return Ok((jwt.to_owned(), caller));
         };
@@ -257,13 +291,25 @@ impl Tenants {
         Ok((session.await?.token, caller))
     }
 
+    /// Where a browser signs in as admin, once and within a day.
+    pub async fn sign_in_path(&self, actor: &str) -> Result<String> {
+        let (grant, expires_at) = (
+            Grant::SignIn { role: Role::Admin, customer: None },
+            Time(now_ms() + model::time::DAY_MS),
+        );
+        Ok(format!(
+            "/signin?token={}",
+            self.issue_token(actor, Some("sign-in link"), grant, Some(expires_at)).await?.token
+        ))
+    }
+
     /// Trades a sign-in token, once, for a session with the same rights.
     pub async fn sign_in(
         &self,
         jwt: &str,
         expires_at: Time,
     ) -> std::result::Result<IssuedToken, AuthError> {
-        let token = self.token(&self.signing_key.token_id(jwt, SIGN_IN_AUDIENCE)?).await?;
+        let token = self.token(&self.token_id(jwt, SIGN_IN_AUDIENCE).await?).await?;
         match token.grant {
             Grant::SignIn { role, customer }
                 if self.revoke_token(&token.name, &token.id).await? =>
@@ -279,7 +325,7 @@ impl Tenants {
 
     /// Revokes a session. An API token that began it lives on.
     pub async fn sign_out(&self, jwt: &str) -> std::result::Result<(), AuthError> {
-        let token = self.token(&self.signing_key.token_id(jwt, API_AUDIENCE)?).await?;
+        let token = self.token(&self.token_id(jwt, API_AUDIENCE).await?).await?;
         if matches!(token.grant, Grant::Session { .. }) {
             self.revoke_token(&token.name, &token.id).await?;
         }
@@ -299,8 +345,14 @@ async fn lock_fleet(tx: &mut Tx, grant: &Grant) -> Result<()> {
     Ok(())
 }
 
-fn token_from_row((document, revoked_ms): (String, Option<i64>)) -> Result<Token> {
-    Ok(Token { revoked_at: revoked_ms.map(Time), ..serde_json::from_str(&document)? })
+fn token_from_row(
+    (document, revoked_ms, used_ms): (String, Option<i64>, Option<i64>),
+) -> Result<Token> {
+    Ok(Token {
+        revoked_at: revoked_ms.map(Time),
+        last_used_at: used_ms.map(Time),
+        ..serde_json::from_str(&document)?
+    })
 }
 
 #[cfg(test)]
@@ -330,7 +382,7 @@ mod tests {
             let api = issue(viewer.clone(), None).await;
             let ingest = issue(Grant::Ingest { cluster: cluster.id().clone() }, None).await;
 
-            let caller = tenants.authenticate(&api.token).await.unwrap();
+            let (_, caller) = tenants.authenticate(&api.token).await.unwrap();
             assert_eq!(caller.scope, Scope::Customer(cluster.customer.id.clone()));
             assert_eq!(refusal(&tenants, &ingest.token).await, BadToken::WrongAudience);
             assert_eq!(tenants.ingest_token_id(&api.token), Err(BadToken::WrongAudience));

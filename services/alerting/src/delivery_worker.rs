@@ -28,7 +28,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 pub(crate) struct DeliveryWorker {
     pub db: Db,
     pub lease: Lease,
-    pub http: reqwest::Client,
+    pub http: request::Clients,
 }
 
 impl DeliveryWorker {

@@ -6,14 +6,17 @@
 
 mod delivery_worker;
 mod request;
+mod resolver;
 mod router;
 mod ruler;
+mod smtp;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use alert_routing::AllowedAddresses;
 use db::Shard;
 use delivery_worker::DeliveryWorker;
 use router::Router;
@@ -27,9 +30,10 @@ use tokio_util::sync::CancellationToken;
 pub async fn page(
     tenants: Tenants,
     external_url: String,
+    allowed: AllowedAddresses,
     stop: CancellationToken,
 ) -> reqwest::Result<()> {
-    let http = request::client()?;
+    let http = request::Clients::new(allowed)?;
     let queued = Arc::new(Notify::new());
     // Grouping and inhibition need all alerts in one place, so routing is one shard.
     let routing = tenants.db().run_shards("routing", 1, stop.clone(), |shard: Shard| {

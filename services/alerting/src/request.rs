@@ -4,13 +4,15 @@
 use std::error::Error;
 use std::time::Duration;
 
-use alert_routing::{Receiver, ReceiverKind, payload};
+use alert_routing::{AllowedAddresses, Receiver, ReceiverKind, payload};
 use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response};
 use serde_json::Value;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+use crate::resolver::PublicResolver;
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RETRY_AFTER_MS: i64 = HOUR_MS;
 /// PagerDuty counts events by the minute, and its 429 has no `Retry-After`.
 const PAGERDUTY_REST_MS: i64 = MINUTE_MS;
@@ -35,31 +37,60 @@ impl Outcome {
     }
 }
 
-pub(crate) fn client() -> reqwest::Result<Client> {
-    Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .timeout(TIMEOUT)
-        .user_agent(concat!("fleetwatch/", env!("CARGO_PKG_VERSION")))
-        .build()
+#[derive(Clone)]
+pub(crate) struct Clients {
+    any: Client,
+    /// For the receivers that customers manage.
+    public: Client,
+    resolver: PublicResolver,
+}
+
+impl Clients {
+    pub fn new(allowed: AllowedAddresses) -> reqwest::Result<Self> {
+        let builder = || {
+            Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .timeout(TIMEOUT)
+                .user_agent(concat!("fleetwatch/", env!("CARGO_PKG_VERSION")))
+        };
+        let resolver = PublicResolver(allowed);
+        // A proxy would resolve the name by itself.
+        let public = builder().no_proxy().dns_resolver(resolver.clone()).build()?;
+        Ok(Self { any: builder().build()?, public, resolver })
+    }
 }
 
 pub(crate) async fn send(
-    http: &Client,
+    clients: &Clients,
     receiver: &Receiver,
     key: &str,
     mut body: Value,
     now_ms: i64,
 ) -> Outcome {
-    let mut request = match receiver.endpoint() {
-        Ok(url) => http.post(url).header(CONTENT_TYPE, "application/json"),
+    let url = match receiver.endpoint() {
+        Ok(url) => url,
         Err(why) => return Outcome::failed(why),
     };
+    let resolver = receiver.self_service.then_some(&clients.resolver);
+    if let Some(Err(why)) = resolver.map(|resolver| resolver.0.check_literal(&url)) {
+        return Outcome::failed(why.to_owned());
+    }
+    if receiver.kind == ReceiverKind::Email {
+        let sent = async {
+            crate::smtp::send(receiver, &url, resolver, key, serde_json::from_value(body)?).await
+        };
+        return sent
+            .await
+            .map_or_else(|why| Outcome::failed(why.to_string()), |()| Outcome::default());
+    }
+    let http = if receiver.self_service { &clients.public } else { &clients.any };
+    let mut request = http.post(url).header(CONTENT_TYPE, "application/json");
     payload::complete(&mut body, receiver, now_ms);
     let body = body.to_string();
     if let Some(token) = &receiver.bearer_token {
         request = request.bearer_auth(&token.0);
     }
-    if let Some(secret) = &receiver.secret {
+    if let (Some(secret), ReceiverKind::Webhook) = (&receiver.secret, receiver.kind) {
         for (name, value) in standard_webhooks::headers(&secret.0, key, now_ms / SECOND_MS, &body) {
             request = request.header(name, value);
         }

@@ -9,7 +9,7 @@ use alert_routing::{Notification, NotificationReason, Pipeline, RoutingPolicy, p
 use alerts::delivery_queue::NewDelivery;
 use db::{Lease, Result, Tx, outbox};
 use model::Fleet;
-use model::time::{HOUR_MS, SECOND_MS, now_ms};
+use model::time::{HOUR_MS, MINUTE_MS, SECOND_MS, now_ms};
 use tenants::Tenants;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +19,8 @@ use crate::pause;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// With nothing to route, a new policy or a heartbeat can wait this long.
 const IDLE_INTERVAL_MS: i64 = SECOND_MS;
+/// After a time in which nothing could be posted, senders get this long to say what still fires.
+const REPOST_MS: i64 = 2 * MINUTE_MS;
 const MAX_BATCH_ENTRIES: i64 = 500;
 
 pub(crate) struct Router {
@@ -33,6 +35,7 @@ pub(crate) struct Router {
     /// When each heartbeat receiver last got one.
     beats_ms: BTreeMap<String, i64>,
     pruned_ms: i64,
+    started_ms: Option<i64>,
     /// When the queue was last searched for failures.
     checked_ms: Option<i64>,
 }
@@ -50,6 +53,7 @@ impl Router {
             due_ms: None,
             beats_ms: BTreeMap::new(),
             pruned_ms: 0,
+            started_ms: None,
             checked_ms: None,
         })
     }
@@ -135,12 +139,15 @@ impl Router {
         Ok(true)
     }
 
-    /// Whether the pages that have not arrived have changed.
+    /// Whether the pages that have not arrived have changed. Posted alerts expire at the same pace.
     async fn check_failures(&mut self, now_ms: i64) -> Result<bool> {
         if self.checked_ms.is_some_and(|ms| (ms..ms + IDLE_INTERVAL_MS).contains(&now_ms)) {
             return Ok(false);
         }
         self.checked_ms = Some(now_ms);
+        let started_ms = *self.started_ms.get_or_insert(now_ms);
+        let oldest_ms = if now_ms < started_ms + REPOST_MS { started_ms + 1 } else { i64::MIN };
+        alerts::posted::expire(self.tenants.db(), oldest_ms..=now_ms).await?;
         let failures = alerts::delivery_queue::failures(self.tenants.db(), now_ms).await?;
         Ok(self.pipeline.set_failures(failures))
     }
@@ -162,25 +169,21 @@ impl Router {
         let Some(receiver) = self.policy.receivers.get(&notification.receiver) else {
             return Ok(());
         };
-        let (title, group_key) = (&payload::title(notification), &notification.group.key);
+        let group_key = &notification.group.key;
         // A receiver that comes back should get the page once, not every reminder of it.
         if notification.reason == NotificationReason::Repeat
             && alerts::delivery_queue::has_waiting_page(tx, &receiver.name, group_key).await?
         {
             return Ok(());
         }
-        for body in &payload::bodies(notification, receiver, &self.external_url, now_ms) {
-            let delivery = NewDelivery {
-                receiver: &receiver.name,
-                group_key,
-                reason: notification.reason,
-                title,
-                alerts: &notification.alerts,
-                body,
-                routing_key: None,
-            };
-            alerts::delivery_queue::enqueue(tx, delivery, now_ms).await?;
-        }
-        Ok(())
+        let to = (receiver, &self.policy.routing);
+        alerts::delivery_queue::enqueue_notification(
+            tx,
+            notification,
+            to,
+            &self.external_url,
+            now_ms,
+        )
+        .await
     }
 }

@@ -24,7 +24,7 @@ impl Rig {
             .await
             .unwrap();
         (receiver["name"], receiver["url"]) = (json!("r"), json!(hook.url));
-        alerts::receivers::create(&db, "test", serde_json::from_value(receiver).unwrap())
+        alerts::testing::add_receiver(&db, serde_json::from_value(receiver).unwrap())
             .await
             .unwrap();
         Self { db, hook, _dir: dir }
@@ -66,8 +66,11 @@ impl Rig {
         // Installs the TLS provider.
         drop(harness::http_client());
         let lease = self.db.acquire_lease("delivery", now_ms).await.unwrap().unwrap();
-        let delivery_worker =
-            DeliveryWorker { db: self.db.clone(), lease, http: crate::request::client().unwrap() };
+        let delivery_worker = DeliveryWorker {
+            db: self.db.clone(),
+            lease,
+            http: crate::request::Clients::new(Default::default()).unwrap(),
+        };
         let next = alerts::delivery_queue::next_due(&self.db, "r", now_ms).await.unwrap()?;
         let receiver = alerts::receivers::get(&self.db, "r").await.unwrap();
         Some(delivery_worker.attempt(Some(&receiver), next, || now_ms).await.unwrap())
@@ -75,7 +78,7 @@ impl Rig {
 
     async fn edit(&self, mut receiver: Value) -> db::Result<()> {
         receiver["name"] = json!("r");
-        alerts::receivers::update(&self.db, "test", serde_json::from_value(receiver).unwrap())
+        alerts::testing::replace_receiver(&self.db, serde_json::from_value(receiver).unwrap())
             .await
             .map(drop)
     }
@@ -121,8 +124,11 @@ async fn a_worker_that_was_replaced_sends_nothing() {
     let rig = Rig::with_a_page_queued().await;
     drop(harness::http_client());
     let lease = rig.db.acquire_lease("delivery", 0).await.unwrap().unwrap();
-    let replaced =
-        DeliveryWorker { db: rig.db.clone(), lease, http: crate::request::client().unwrap() };
+    let replaced = DeliveryWorker {
+        db: rig.db.clone(),
+        lease,
+        http: crate::request::Clients::new(Default::default()).unwrap(),
+    };
     let next = alerts::delivery_queue::next_due(&rig.db, "r", 0).await.unwrap().unwrap();
     rig.deliver(1).await.unwrap();
     let receiver = alerts::receivers::get(&rig.db, "r").await.unwrap();
@@ -151,7 +157,14 @@ async fn a_refused_page_is_tried_under_one_key_for_as_long_as_it_fires_and_shown
     rig.deliver(3 * DAY_MS).await.unwrap();
     rig.router().await.run_once(3 * DAY_MS).await.unwrap();
     assert_eq!(rig.undelivered().await, ["r: answered 404 Not Found"]);
-    assert!(alerts::receivers::view(&rig.db, "r").await.unwrap().failure.is_some());
+    assert!(
+        alerts::receivers::view(&rig.db, &model::Scope::Fleet, "r")
+            .await
+            .unwrap()
+            .0
+            .failure
+            .is_some()
+    );
 
     rig.hook.answer_with(204, &[]);
     rig.deliver(4 * DAY_MS).await.unwrap();
@@ -180,9 +193,7 @@ async fn a_receiver_that_becomes_a_customers_gets_nothing_that_was_meant_for_oth
     let rig = Rig::with_a_page_queued().await;
     tenants::testing::add_cluster(&rig.db, "zeta", "zeta").await;
     let limited = json!({"kind": "webhook", "customer": "zeta"});
-    let set_routes = async |text| {
-        alerts::routes::set(&rig.db, "ada", &alert_routing::Routing::parse(text).unwrap()).await
-    };
+    let set_routes = async |text| alerts::testing::apply_config(&rig.db, text).await;
     set_routes("route: {receiver: r}").await.unwrap();
     assert!(rig.edit(limited.clone()).await.unwrap_err().to_string().contains("root route"));
 

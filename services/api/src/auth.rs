@@ -5,10 +5,12 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use model::{Caller, Role};
 
 use crate::Api;
 use crate::error::{ApiError, Result};
+use crate::query_log::QueryLog;
 
 pub(crate) const SESSION_COOKIE: &str = "fleetwatch_session";
 /// Another site's page cannot send this header, since we answer no CORS preflight.
@@ -45,8 +47,13 @@ access!(Operator, Role::Operator, staff: true);
 access!(Admin, Role::Admin, staff: true);
 
 async fn authorize(parts: &mut Parts, api: &Api, role: Role, staff_only: bool) -> Result<Caller> {
-    let token = presented_token(parts, &api.external_url)?;
-    let caller = api.tenants.authenticate(token).await?;
+    if let Some(caller) = &api.local_caller {
+        return Ok(caller.clone());
+    }
+    let (token, caller) =
+        api.tenants.authenticate(&presented_token(parts, &api.external_url)?).await?;
+    QueryLog::of(&parts.extensions)
+        .note(|record| (record.caller, record.token_id) = (Some(caller.clone()), token.id));
     if caller.role < role {
         return Err(ApiError::forbidden(format!(
             "this needs the role {role}, not {}",
@@ -59,7 +66,7 @@ async fn authorize(parts: &mut Parts, api: &Api, role: Role, staff_only: bool) -
     Ok(caller)
 }
 
-fn presented_token<'a>(parts: &'a Parts, external_url: &str) -> Result<&'a str> {
+fn presented_token(parts: &Parts, external_url: &str) -> Result<String> {
     let missing = || {
         let hint =
             "send an API token as `Authorization: Bearer …`; `fleetwatch token create` makes one";
@@ -72,15 +79,24 @@ fn presented_token<'a>(parts: &'a Parts, external_url: &str) -> Result<&'a str> 
     if let Some((_, token)) =
         authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
     {
-        return Ok(token.trim());
+        return Ok(token.trim().to_owned());
     }
-    let token = cookie(&parts.headers, SESSION_COOKIE).ok_or_else(missing)?;
+    let Some(token) = cookie(&parts.headers, SESSION_COOKIE) else {
+        // For programs that can send only a password. Browsers add none by themselves, since we never ask for one.
+        let basic = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let decoded = basic.and_then(|(_, encoded)| {
+            String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()
+        });
+        return decoded
+            .and_then(|pair| Some(pair.split_once(':')?.1.to_owned()))
+            .ok_or_else(missing);
+    };
     if parts.headers.contains_key(header::UPGRADE) {
         check_origin(&parts.headers, external_url)?;
     } else if !parts.method.is_safe() {
         check_csrf_header(&parts.headers)?;
     }
-    Ok(token)
+    Ok(token.to_owned())
 }
 
 pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -43,6 +43,7 @@ impl From<db::Error> for ApiError {
         match error {
             db::Error::Invalid(_) => Self::bad_request(error),
             db::Error::NotFound(_) => Self::not_found(error),
+            db::Error::Forbidden(_) => Self::forbidden(error),
             db::Error::Stale(_) => Self::new(StatusCode::PRECONDITION_FAILED, error),
             db::Error::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
             _ => Self::unavailable("the control database", error),

@@ -25,7 +25,9 @@ impl<S: Send + Sync> FromRequestParts<S> for IfMatch {
                 let strong = tags.map(|tag| tag.trim().trim_start_matches("W/").to_owned());
                 Precondition::Matches(strong.collect())
             }
-            None if parts.headers.get(IF_NONE_MATCH).is_some_and(|tag| tag == "*") => Precondition::Absent,
+            None if parts.headers.get(IF_NONE_MATCH).is_some_and(|tag| tag == "*") => {
+                Precondition::Absent
+            }
             None => Precondition::None,
         }))
     }

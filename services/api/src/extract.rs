@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{ApiError, Result};
+use crate::plain_errors::{self, plain};
 
 pub(crate) const MAX_BODY_BYTES: usize = 4 << 20;
 
@@ -29,7 +30,7 @@ fn invalid(rejection: JsonRejection) -> ApiError {
         return ApiError::bad_request(rejection.body_text());
     };
     let cause = wrong.source().map_or_else(|| wrong.body_text(), ToString::to_string);
-    ApiError::bad_request(cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause))
+    ApiError::bad_request(plain(cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause)))
 }
 
 /// Reads a body as JSON whatever its content type, as `curl -d` sends it.
@@ -71,7 +72,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|e| ApiError::bad_request(e.body_text()))
+        query.map(|query| Self(query.0)).map_err(|e| ApiError::bad_request(plain(&e.body_text())))
     }
 }
 
@@ -82,7 +83,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|e| ApiError::bad_request(e.body_text()))
+        path.map(|path| Self(path.0)).map_err(|e| ApiError::bad_request(plain(&e.body_text())))
     }
 }
 
@@ -93,8 +94,7 @@ pub(crate) fn merge_patch<T: Serialize + DeserializeOwned>(
 ) -> db::Result<()> {
     let mut document = serde_json::to_value(&*target)?;
     merge(&mut document, patch);
-    *target =
-        serde_json::from_value(document).map_err(|error| db::Error::Invalid(error.to_string()))?;
+    *target = plain_errors::from_value(document).map_err(db::Error::Invalid)?;
     Ok(())
 }
 

@@ -4,6 +4,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 
 use crate::error::{ApiError, Result};
+use crate::query_log::QueryLog;
 
 pub(crate) struct Params(Vec<(String, String)>);
 
@@ -12,9 +13,14 @@ impl<S: Send + Sync> FromRequest<S> for Params {
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let query = request.uri().query().unwrap_or_default().to_owned();
+        let log = QueryLog::of(request.extensions());
         let body = Bytes::from_request(request, state)
             .await
             .map_err(|e| ApiError::new(e.status(), e.body_text()))?;
+        if !body.is_empty() {
+            let start = String::from_utf8_lossy(&body[..body.len().min(8 << 10)]).into_owned();
+            log.note(|record| record.parameters = Some(start));
+        }
         let pairs = form_urlencoded::parse(&body).chain(form_urlencoded::parse(query.as_bytes()));
         Ok(Self(pairs.map(|(name, value)| (name.into_owned(), value.into_owned())).collect()))
     }

@@ -17,22 +17,29 @@ use tokio_util::sync::CancellationToken;
 
 use crate::auth::Viewer;
 use crate::error::{ApiError, Result};
+use crate::query_log::QueryLog;
 use crate::{Api, no_cluster};
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Holds the querier where no handler can reach it.
 pub struct QueryGate {
-    querier: Querier,
+    querier: Option<Querier>,
     meter: Meter,
 }
 
 impl QueryGate {
-    pub(crate) fn store(&self) -> &telemetry_store::Store {
-        &self.querier.store
+    fn querier(&self) -> Result<&Querier> {
+        self.querier.as_ref().ok_or_else(|| {
+            ApiError::unavailable("the telemetry store", "this command has not opened it")
+        })
     }
 
-    pub fn new(querier: Querier) -> Self {
+    pub(crate) fn store(&self) -> Result<&telemetry_store::Store> {
+        Ok(&self.querier()?.store)
+    }
+
+    pub fn new(querier: Option<Querier>) -> Self {
         Self { querier, meter: Meter::default() }
     }
 }
@@ -48,6 +55,7 @@ impl FromRequestParts<Arc<Api>> for QueryContext {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self> {
+        QueryLog::of(&request.extensions).note(|record| record.is_query = true);
         let context = Self::authenticate(request, api).await?;
         if let Some(customer) = context.scope().customer() {
             context.charge(customer).await?;
@@ -60,7 +68,7 @@ impl QueryContext {
     async fn authenticate(request: &mut Parts, api: &Arc<Api>) -> Result<Self> {
         let Viewer(caller) = Viewer::from_request_parts(request, api).await?;
         let clusters = api.clusters(&caller.scope, None).await?;
-        Ok(Self { querier: api.queries.querier.of(&clusters), clusters, api: api.clone() })
+        Ok(Self { querier: api.queries.querier()?.of(&clusters), clusters, api: api.clone() })
     }
 
     async fn charge(&self, id: &CustomerId) -> Result<()> {

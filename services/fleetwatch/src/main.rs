@@ -1,6 +1,7 @@
 //! Telemetry, fault triage and paging for fleets of GPU clusters.
 
 mod bus_args;
+mod client;
 mod commands;
 mod data_dir;
 mod demo;
@@ -23,7 +24,7 @@ fn main() -> ExitCode {
         // As after `fleetwatch … | head`.
         Err(error) if error.is::<output::ReaderGone>() => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", output::error_chain(&error));
+            output::note(format!("error: {}", output::error_chain(&error)));
             ExitCode::FAILURE
         }
     }

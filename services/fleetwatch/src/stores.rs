@@ -49,15 +49,38 @@ impl StoreArgs {
     /// For commands that only make sense on what exists, so that a mistyped directory does not read as an empty fleet.
     pub async fn existing_db(&self) -> Result<Db> {
         ensure!(
-            self.database_url.is_some() || self.data_dir.is_dir(),
-            "{} does not exist: give the server's --data-dir or --database-url",
-            self.data_dir.display()
+            self.exist().await?,
+            "{} holds no installation: give the server's --data-dir or --database-url, or its URL as --server",
+            self.describe()
         );
         self.db().await
     }
 
+    pub async fn exist(&self) -> Result<bool> {
+        match &self.database_url {
+            Some(url) => Db::exists(url).await.context("cannot open the control database"),
+            None => Ok(self.data_dir.join("control.db").is_file()),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        match self.database_url {
+            Some(_) => "the database of --database-url".to_owned(),
+            None => std::path::absolute(&self.data_dir)
+                .unwrap_or(self.data_dir.clone())
+                .display()
+                .to_string(),
+        }
+    }
+
+    /// Says so if it creates the installation.
     pub async fn tenants(&self) -> Result<Tenants> {
-        Ok(Tenants::load(&self.db().await?).await?)
+        let is_new = !self.exist().await?;
+        let tenants = Tenants::load(&self.db().await?).await?;
+        if is_new {
+            crate::output::note(format!("created a new installation in {}", self.describe()));
+        }
+        Ok(tenants)
     }
 
     pub async fn existing_tenants(&self) -> Result<Tenants> {

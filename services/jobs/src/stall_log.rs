@@ -28,7 +28,7 @@ pub struct StallLog<'a> {
 
 impl StallLog<'_> {
     pub async fn ongoing(&self) -> Result<Vec<StallRecord>> {
-        Ok(stalls::list(self.db, &self.reader.only, Some(true), &EVERYTHING).await?.items)
+        Ok(stalls::list(self.db, &self.reader.only, Some(true), None, &EVERYTHING).await?.items)
     }
 
     /// For a cluster that will send no more.

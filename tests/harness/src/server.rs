@@ -160,6 +160,15 @@ impl Server {
         self.api.with_token(issued["token"].as_str().unwrap())
     }
 
+    /// The same with the role operator.
+    pub async fn operator_of(&self, customer: &str) -> ApiClient {
+        let issued = self
+            .api
+            .post("/api/tokens", json!({"kind": "api", "role": "operator", "customer": customer}))
+            .await;
+        self.api.with_token(issued["token"].as_str().unwrap())
+    }
+
     /// Starts a webhook and makes it the default receiver.
     pub async fn on_call(&self) -> Webhook {
         let webhook = Webhook::start().await;

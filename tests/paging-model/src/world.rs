@@ -306,6 +306,8 @@ impl World {
                     ends_at: Time(now_ms + 10 * STEP_MS),
                     owner: node.name.clone(),
                     comment: String::new(),
+                    customer: None,
+                    updated_at: None,
                 }));
                 format!("{} nodes are silenced from {}", silenced.len(), silenced[0].name)
             }

@@ -7,7 +7,7 @@ use model::{Alert, AlertState};
 use serde_json::{Value, json};
 
 use super::link;
-use crate::{Notification, NotificationReason, fingerprint};
+use crate::{Notification, NotificationReason, Routing, fingerprint};
 
 /// Alertmanager forgets an alert that is not sent again.
 pub const FORWARD_INTERVAL_MS: i64 = 5 * MINUTE_MS;
@@ -15,7 +15,7 @@ const MAX_ALERTS: usize = 500;
 /// Go's zero time, which Alertmanager sends for an alert that has not ended.
 const NO_END: &str = "0001-01-01T00:00:00Z";
 
-pub fn webhook(notification: &Notification, site: &str) -> Value {
+pub fn webhook(notification: &Notification, routing: &Routing, site: &str) -> Value {
     let all = &notification.alerts;
     let alerts = all.iter().take(MAX_ALERTS).map(|alert| {
         json!({
@@ -40,6 +40,7 @@ pub fn webhook(notification: &Notification, site: &str) -> Value {
         }));
     }
     let reason = match (notification.reason, notification.state()) {
+        (NotificationReason::Assigned, _) => "assigned",
         (_, AlertState::Resolved) => "all alerts resolved",
         (NotificationReason::Resolved, _) => "some alerts resolved",
         (NotificationReason::Repeat, _) => "repeat interval elapsed",
@@ -51,7 +52,7 @@ pub fn webhook(notification: &Notification, site: &str) -> Value {
         "groupKey": notification.group.key,
         "truncatedAlerts": all.len().saturating_sub(MAX_ALERTS),
         "status": status(notification.state()),
-        "receiver": notification.receiver,
+        "receiver": routing.name_in_routes(&notification.receiver),
         "notification_reason": reason,
         "groupLabels": notification.group.labels,
         "commonLabels": labels,

@@ -1,20 +1,28 @@
 //! The request bodies for each kind of receiver, within its limits. They hold no secret: deliveries are shown.
 
 mod alertmanager;
+mod email;
+mod msteams;
 mod pagerduty;
 mod slack;
+pub(crate) mod templates;
 
 pub(crate) use alertmanager::FORWARD_INTERVAL_MS;
+pub use email::Email;
 use model::time::Time;
 use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL};
 use serde_json::{Value, json};
 
-use crate::{Notification, NotificationReason, Receiver, ReceiverKind};
+pub use pagerduty::dedup_key;
+use templates::Fields;
+
+use crate::{Notification, NotificationReason, Receiver, ReceiverKind, Routing};
 
 /// The requests to make, in order. There is none if this kind of receiver has no use for the news.
 pub fn bodies(
     notification: &Notification,
     receiver: &Receiver,
+    routing: &Routing,
     external_url: &str,
     now_ms: i64,
 ) -> Vec<Value> {
@@ -28,14 +36,19 @@ pub fn bodies(
     }
     // Alertmanager's formats cannot say "acknowledged": it would read as a second page.
     let is_acknowledgement = notification.reason == NotificationReason::Acknowledged;
+    let fields = || Fields::render(&notification, receiver, routing, site, now_ms);
+    // Neither can a template, which knows only "firing" and "resolved".
+    let is_news = !is_acknowledgement
+        || notification.state() != AlertState::Firing && !slack::has_own_layout(receiver);
     match receiver.kind {
-        ReceiverKind::Pagerduty => pagerduty::events(&notification, site),
-        ReceiverKind::Slack if is_acknowledgement && notification.state() == AlertState::Firing => {
-            Vec::new()
+        ReceiverKind::Pagerduty => pagerduty::events(&notification, site, fields),
+        ReceiverKind::Slack if is_news => vec![slack::message(&notification, site, &fields())],
+        ReceiverKind::Msteams if is_news => vec![msteams::message(&notification, site, &fields())],
+        ReceiverKind::Email if !is_acknowledgement => {
+            vec![json!(email::message(&notification, site, &fields()))]
         }
-        ReceiverKind::Slack => vec![slack::message(&notification, site)],
         ReceiverKind::Webhook if !is_acknowledgement => {
-            vec![alertmanager::webhook(&notification, site)]
+            vec![alertmanager::webhook(&notification, routing, site)]
         }
         ReceiverKind::Alertmanager if !is_acknowledgement => {
             alertmanager::forward(&notification, site, now_ms)
@@ -76,6 +89,42 @@ pub fn title(notification: &Notification) -> String {
         1 => title,
         count => format!("{title} (and {} more)", count - 1),
     }
+}
+
+/// The title, after what has happened.
+fn headline(notification: &Notification) -> String {
+    let state = match (notification.state(), notification.reason) {
+        (_, NotificationReason::Assigned) => "Assigned",
+        (AlertState::Resolved, _) => "Resolved",
+        (AlertState::Acknowledged, _) => "Acknowledged",
+        (_, NotificationReason::Escalated) => "Escalated",
+        (_, NotificationReason::Firing) => "Firing",
+        _ => "Still firing",
+    };
+    format!("{state}: {}", title(notification))
+}
+
+/// The facts of one of its alerts, one to a line.
+fn describe(alert: &Alert, notification: &Notification) -> String {
+    const MAX_FACT_BYTES: usize = 600;
+    let state = (alert.state != notification.state()).then(|| format!("State: {}", alert.state));
+    let facts = facts(alert)
+        .into_iter()
+        .map(|(heading, text)| format!("{heading}: {}", shorten(&text, MAX_FACT_BYTES)));
+    Vec::from_iter(state.into_iter().chain(facts)).join("\n")
+}
+
+/// As many of its alerts as fit, each with its link.
+fn plain_text(notification: &Notification, site: &str, max_bytes: usize) -> String {
+    let mut text = String::new();
+    for (shown, alert) in notification.alerts.iter().enumerate() {
+        let next = format!("{}\n{}\n\n", describe(alert, notification), link(alert, site));
+        if shown > 0 && text.len() + next.len() + 32 > max_bytes {
+            return format!("{text}and {} more alerts", notification.alerts.len() - shown);
+        }
+        text += &next;
+    }
+    text.trim_end().to_owned()
 }
 
 fn summary(alert: &Alert) -> &str {

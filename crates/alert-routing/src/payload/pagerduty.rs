@@ -3,6 +3,7 @@
 use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL};
 use serde_json::{Map, Value, json};
 
+use super::templates::Fields;
 use super::{facts, link, shorten, title};
 use crate::{Notification, NotificationReason, fingerprint};
 
@@ -11,12 +12,22 @@ const MAX_FIELD_BYTES: usize = 255;
 // With JSON's six bytes for a control character, these keep an event below PagerDuty's 512 KB.
 const MAX_ALERTS: usize = 10;
 const MAX_FACT_BYTES: usize = 800;
+const MAX_DETAILS_BYTES: usize = 64 << 10;
+const SEVERITIES: [&str; 4] = ["critical", "error", "warning", "info"];
 
 pub fn event(action: &str, group_key: &str) -> Value {
-    json!({"event_action": action, "dedup_key": format!("fleetwatch-{}", fingerprint(group_key))})
+    json!({"event_action": action, "dedup_key": dedup_key(group_key)})
 }
 
-pub fn events(notification: &Notification, site: &str) -> Vec<Value> {
+pub fn dedup_key(group_key: &str) -> String {
+    format!("fleetwatch-{}", fingerprint(group_key))
+}
+
+pub(super) fn events(
+    notification: &Notification,
+    site: &str,
+    fields: impl Fn() -> Fields,
+) -> Vec<Value> {
     let Some(first) = notification.alerts.first() else { return Vec::new() };
     let event = |action| event(action, &notification.group.key);
     let was_acknowledged = notification.before == Some(AlertState::Acknowledged);
@@ -29,12 +40,44 @@ pub fn events(notification: &Notification, site: &str) -> Vec<Value> {
             trigger["client_url"] = json!(link(first, site));
             trigger["links"] = json!([{"href": link(first, site), "text": "Open in fleetwatch"}]);
             trigger["payload"] = payload(notification, first);
-            // A trigger wakes nobody while the alert of that key is open, and we never learn that it was acknowledged.
+            overlay(&mut trigger, fields());
+            // A trigger wakes nobody while the alert of that key is open, and it may have been acknowledged there.
             let reopens =
                 notification.before.is_some() && notification.reason != NotificationReason::Repeat;
             reopens.then(|| event("resolve")).into_iter().chain([trigger]).collect()
         }
         _ => Vec::new(),
+    }
+}
+
+/// Leaves out what PagerDuty would refuse the whole event for.
+fn overlay(trigger: &mut Value, fields: Fields) {
+    for (field, value) in
+        fields.values.into_iter().filter(|(_, value)| value.to_string().len() <= MAX_DETAILS_BYTES)
+    {
+        let text = |max_bytes| json!(shorten(value.as_str().unwrap_or_default().trim(), max_bytes));
+        match (field.as_str(), &value) {
+            ("description", _) => trigger["payload"]["summary"] = text(MAX_SUMMARY_BYTES),
+            ("details", Value::Object(details)) => {
+                details.iter().for_each(|(name, detail)| {
+                    trigger["payload"]["custom_details"][name] = detail.clone()
+                });
+            }
+            ("links" | "images", Value::Array(items)) => {
+                let address = if field == "links" { "href" } else { "src" };
+                let ours = trigger[&field].as_array().cloned().unwrap_or_default();
+                let given = items
+                    .iter()
+                    .filter(|item| item[address].as_str().is_some_and(|url| !url.is_empty()));
+                trigger[&field] = given.cloned().chain(ours).collect();
+            }
+            ("client" | "client_url", _) => trigger[&field] = text(MAX_SUMMARY_BYTES),
+            ("severity", _) if !SEVERITIES.iter().any(|known| text(MAX_FIELD_BYTES) == *known) => {}
+            _ => trigger["payload"][&field] = text(MAX_FIELD_BYTES),
+        }
+    }
+    if let Some(failure) = fields.failure {
+        trigger["payload"]["custom_details"]["Template"] = json!(failure);
     }
 }
 
@@ -48,8 +91,7 @@ fn payload(notification: &Notification, first: &Alert) -> Value {
     let open = || notification.alerts.iter().filter(|alert| alert.state != AlertState::Resolved);
     let severities = || open().filter_map(|alert| alert.labels.get("severity"));
     let has = |severity: &&str| severities().any(|own| own.eq_ignore_ascii_case(severity));
-    let severity =
-        ["critical", "error", "warning", "info"].into_iter().find(has).unwrap_or("error");
+    let severity = SEVERITIES.into_iter().find(has).unwrap_or("error");
     let details = |alert: &Alert| -> Map<_, _> {
         let facts = facts(alert).into_iter();
         facts

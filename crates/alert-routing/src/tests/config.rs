@@ -39,8 +39,8 @@ fn durations_need_a_unit_and_round_trip() {
 #[test]
 fn bad_routes_are_refused_with_the_cause() {
     for (text, cause) in [
-        ("", "end of input"),
-        ("route:\n  reciever: a", "line 2"),
+        ("", "has no route"),
+        ("route:\n  reciever: a", "route.reciever is not a known field"),
         ("route: {receiver: b}", "no receiver named \"b\""),
         ("route: {routes: [{escalate: [{after: 5m, receiver: c}]}]}", "no receiver named \"c\""),
         ("route: {matchers: [a=b]}", "root route"),
@@ -51,7 +51,7 @@ fn bad_routes_are_refused_with_the_cause() {
             Routing::parse(text).and_then(|routing| routing.check(|name| name == "a")).unwrap_err();
         assert!(error.contains(cause), "{text}: {error}");
     }
-    let whole_file = Routing::parse("route: {}\nglobal: {slack_api_url: hush}").unwrap_err();
+    let whole_file = Routing::parse("route: {}\nglobal: {slack_url: hush}").unwrap_err();
     assert!(whole_file.contains("global") && !whole_file.contains("hush"), "{whole_file}");
 }
 

@@ -2,6 +2,8 @@ mod audiences;
 mod config;
 mod failures;
 mod payloads;
+mod self_service;
+mod time_intervals;
 mod timeline;
 mod timelines;
 

@@ -13,7 +13,13 @@ fn bodies(
 ) -> Vec<Value> {
     let group = Group::alone(&alerts[0]);
     let notification = Notification { receiver: "r".into(), group, reason, alerts, before };
-    payload::bodies(&notification, &receiver("r", settings), "https://watch.invalid/", 60_000)
+    payload::bodies(
+        &notification,
+        &receiver("r", settings),
+        &crate::Routing::default(),
+        "https://watch.invalid/",
+        60_000,
+    )
 }
 
 fn huge_alerts() -> Vec<Alert> {
@@ -140,4 +146,31 @@ fn a_webhook_hears_of_no_acknowledgement_and_of_resolutions_only_if_it_wants_to(
         bodies(json!({}), NotificationReason::Resolved, Some(Firing), alert(Resolved))[0]["status"],
         "resolved"
     );
+}
+
+#[test]
+fn a_template_keeps_customers_text_text_and_its_failure_loses_no_page() {
+    let slack = |text: &str| {
+        let settings = json!({"kind": "slack", "templates": {"text": text}});
+        let alerts = vec![super::rule_alert("a", "pod=<!channel>")];
+        bodies(settings, NotificationReason::Firing, None, alerts)[0]["attachments"][0].clone()
+    };
+    assert_eq!(
+        slack("<!here> {{ .CommonLabels.pod }}{{ .CommonLabels.absent }}")["text"],
+        "<!here> &lt;!channel&gt;"
+    );
+    assert_eq!(
+        slack(r#"{{ template "slack.default.title" . }}"#)["text"],
+        "Firing: [acme/a] a is hot"
+    );
+    let endless =
+        r#"{{ define "a" }}{{ template "a" }}{{ template "a" }}{{ end }}{{ template "a" }}"#;
+    for broken in ["{{ index .Alerts 5 }}", endless] {
+        let sent = slack(broken);
+        assert!(
+            sent["text"].as_str().unwrap().contains("a is hot")
+                && sent["footer"].as_str().unwrap().contains("failed"),
+            "{sent}"
+        );
+    }
 }

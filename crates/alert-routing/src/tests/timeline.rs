@@ -53,6 +53,8 @@ impl Timeline {
             ends_at: Time(ms(until)),
             owner: "ada".into(),
             comment: String::new(),
+            customer: None,
+            updated_at: None,
         });
     }
 

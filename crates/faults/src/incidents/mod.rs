@@ -27,6 +27,7 @@ words!(TimelineEvent {
     Grouped,
     Repair,
     Acknowledged,
+    Unacknowledged,
     Assigned,
     Note,
     Resolved,

@@ -57,6 +57,7 @@ pub struct IncidentRecord {
 #[derive(Debug, Clone)]
 pub enum OperatorAction {
     Acknowledge,
+    Unacknowledge,
     Assign(Option<String>),
     Note(String),
     Resolve(Option<String>),
@@ -66,7 +67,7 @@ pub enum OperatorAction {
 impl OperatorAction {
     /// Whether doing it to a parent also does it to the incidents that it groups.
     pub fn reaches_members(&self) -> bool {
-        matches!(self, Self::Acknowledge | Self::Resolve(_))
+        matches!(self, Self::Acknowledge | Self::Unacknowledge | Self::Resolve(_))
     }
 }
 
@@ -299,7 +300,7 @@ impl IncidentRecord {
 
     /// A new page needs a new acknowledgement.
     fn page_again(&mut self, now_ms: i64) {
-        self.incident.state = IncidentState::Open;
+        (self.incident.state, self.incident.acknowledged_by) = (IncidentState::Open, None);
         (self.page, self.paged_ms) = (self.page + 1, now_ms);
     }
 
@@ -324,10 +325,17 @@ impl IncidentRecord {
                 incident.acknowledged_by = Some(actor.to_owned());
                 (TimelineEvent::Acknowledged, "Acknowledged.".to_owned())
             }
-            (OperatorAction::Acknowledge, IncidentState::Resolved) => {
+            (OperatorAction::Unacknowledge, IncidentState::Acknowledged) => {
+                self.page_again(now_ms);
+                (TimelineEvent::Unacknowledged, "The acknowledgement was taken back.".to_owned())
+            }
+            (
+                OperatorAction::Acknowledge | OperatorAction::Unacknowledge,
+                IncidentState::Resolved,
+            ) => {
                 return Err(InvalidTransition(id, "has already resolved"));
             }
-            (OperatorAction::Acknowledge, _)
+            (OperatorAction::Acknowledge | OperatorAction::Unacknowledge, _)
             | (OperatorAction::Resolve(_), IncidentState::Resolved) => return Ok(()),
             (OperatorAction::Resolve(note), _) => {
                 let text = note.unwrap_or_else(|| "Resolved by an operator.".to_owned());

@@ -31,11 +31,8 @@ impl JobAnalyzer {
                 if here.is_empty() {
                     continue;
                 }
-                let workloads = reader.read_jobs(range_ms.clone(), &[]).await?.workloads;
-                let hit = workloads
-                    .into_iter()
-                    .filter(|workload| here.iter().any(|incident| hits(incident, workload)));
-                jobs.extend(hit.map(|workload| reader.listed(workload)));
+                let is_hit = |workload: &Workload| here.iter().any(|one| hits(one, workload));
+                jobs.extend(reader.listed(&range_ms, is_hit).await?);
             }
             Ok(jobs)
         };
@@ -68,13 +65,15 @@ impl ClusterReader<'_> {
         range_ms: &RangeInclusive<i64>,
         run: &[&Placement],
     ) -> Result<Vec<KnownFault>> {
-        let known = |Incident { id, verdict: found, episodes, correction, .. }: Incident| {
+        let known = |incident: Incident| {
+            let episodes = incident.corrected_episodes();
+            let Incident { id, verdict: found, correction, .. } = incident;
             let (node, gpu) = (found.node?, found.hardware.and_then(|hardware| hardware.index));
             let suffers = |pod: &&Placement| {
                 let holds = |gpu: &String| pod.may_hold(gpu);
                 pod.node == node && (found.blocks.whole_node || gpu.as_ref().is_none_or(holds))
             };
-            let is_harmless = correction.is_some_and(|it| it.void && found.last_seen_at <= it.at)
+            let is_harmless = correction.is_some_and(|it| it.void && episodes.is_empty())
                 || found.severity == Severity::Info
                 || found.kind == Kind::Repair
                 || matches!(found.blame, Blame::Application | Blame::Informational);

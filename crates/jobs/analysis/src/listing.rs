@@ -7,17 +7,19 @@ use model::time::{DAY_MS, Time, now_ms};
 use model::{ClusterId, ClusterSet, CustomerId, InvalidCursor, Page, PageRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use workloads::{Phase, SlurmDetails, Workload};
+use workloads::{GpuShares, Phase, SlurmDetails, Workload};
 
-use crate::read::ClusterReader;
+use crate::read::{ClusterJobs, ClusterReader};
 use crate::{JobAnalyzer, Result};
 
 const LONGEST_RANGE_DAYS: i64 = 31;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Job {
     pub customer: CustomerId,
     pub cluster: ClusterId,
+    /// What the limits of its latest run hold, in cards. A time slice or a MIG instance is a part of one.
+    pub allocated_gpus: f64,
     #[serde(flatten)]
     pub workload: Workload,
 }
@@ -78,13 +80,7 @@ impl JobAnalyzer {
         let mut jobs = Vec::new();
         let list = async {
             for reader in self.readers(clusters) {
-                let workloads = reader.read_jobs(range_ms.clone(), &[]).await?.workloads;
-                jobs.extend(
-                    workloads
-                        .into_iter()
-                        .filter(|one| filter.passes(one))
-                        .map(|one| reader.listed(one)),
-                );
+                jobs.extend(reader.listed(&range_ms, |one| filter.passes(one)).await?);
             }
             Ok(())
         };
@@ -110,9 +106,10 @@ impl JobAnalyzer {
         let range_ms = range_ms(start, end)?;
         let find = async {
             for reader in self.readers(clusters) {
-                let workloads = reader.read_jobs(range_ms.clone(), &[]).await?.workloads;
+                let ClusterJobs { workloads, names, .. } =
+                    reader.read_jobs(range_ms.clone(), &[]).await?;
                 if let Some(workload) = Workload::find(&workloads, namespace, name) {
-                    return Ok(reader.job(workload));
+                    return Ok(reader.job(workload, &reader.read_shares(&range_ms, &names).await?));
                 }
             }
             let (start, end) = (Time(*range_ms.start()), Time(*range_ms.end()));
@@ -124,16 +121,33 @@ impl JobAnalyzer {
 }
 
 impl ClusterReader<'_> {
-    fn job(&self, workload: Workload) -> Job {
+    fn job(&self, workload: Workload, shares: &GpuShares) -> Job {
         Job {
             customer: self.cluster.customer.id.clone(),
             cluster: self.cluster.id().clone(),
+            allocated_gpus: shares.allocated(&workload),
             workload,
         }
     }
 
-    pub fn listed(&self, workload: Workload) -> Job {
-        self.job(Workload { pods: Vec::new(), ..workload })
+    /// The jobs of the range that are `wanted`, without their pods.
+    pub(crate) async fn listed(
+        &self,
+        range_ms: &RangeInclusive<i64>,
+        wanted: impl Fn(&Workload) -> bool,
+    ) -> Result<Vec<Job>> {
+        let ClusterJobs { mut workloads, names, .. } =
+            self.read_jobs(range_ms.clone(), &[]).await?;
+        workloads.retain(wanted);
+        if workloads.is_empty() {
+            return Ok(Vec::new());
+        }
+        let shares = self.read_shares(range_ms, &names).await?;
+        let mut jobs: Vec<_> = workloads.into_iter().map(|one| self.job(one, &shares)).collect();
+        for job in &mut jobs {
+            job.workload.pods = Vec::new();
+        }
+        Ok(jobs)
     }
 }
 

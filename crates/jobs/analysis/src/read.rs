@@ -3,10 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use model::time::SECOND_MS;
+use model::time::{DAY_MS, SECOND_MS};
 use model::{Cluster, ClusterSet, METRIC_NAME, MatchOp, Matcher, Series};
 use telemetry_store::{Selection, SeriesRef, Windows};
-use workloads::{NAMING_METRICS, NodeNames, OWNER_METRICS, Workload, placement_metrics};
+use workloads::{
+    CAPACITY_METRICS, GpuShares, NAMING_METRICS, NodeNames, OWNER_METRICS, Workload, card_metrics,
+    placement_metrics,
+};
 
 use crate::{JobAnalyzer, Result};
 
@@ -69,6 +72,18 @@ impl ClusterReader<'_> {
             })
         };
         Ok(query::compute(place).await?)
+    }
+
+    /// The cards of the day before count too, so that those that have gone silent do not pass for time slices.
+    pub(crate) async fn read_shares(
+        &self,
+        range_ms: &RangeInclusive<i64>,
+        names: &NodeNames,
+    ) -> Result<GpuShares> {
+        let capacities = self.thinned(SeriesSource::Metrics(&CAPACITY_METRICS), range_ms).await?;
+        let days = (range_ms.start() - DAY_MS).max(0)..=*range_ms.end();
+        let cards = self.find(&card_metrics(), &days).await?;
+        Ok(GpuShares::learn(&capacities, cards.iter().map(|card| &card.labels), names))
     }
 
     pub(crate) async fn thinned(

@@ -5,12 +5,12 @@ use std::ops::Range;
 use db::{Db, Result, Tx};
 use model::time::Time;
 use model::{ClusterId, ClusterKey, ClusterSet, CustomerId, Page, PageRequest};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use utoipa::ToSchema;
 use workloads::Stall;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct StallRecord {
     /// 0 until it is saved.
     pub id: i64,
@@ -22,11 +22,12 @@ pub struct StallRecord {
     pub stall: Stall,
 }
 
-/// Newest first.
+/// Newest first. With `time`, those that went on then.
 pub async fn list(
     db: &Db,
     clusters: &ClusterSet,
     ongoing: Option<bool>,
+    time: Option<Time>,
     page: &PageRequest,
 ) -> Result<Page<StallRecord>> {
     let state = match ongoing {
@@ -34,7 +35,10 @@ pub async fn list(
         Some(true) => "AND ended_ms IS NULL",
         Some(false) => "AND ended_ms IS NOT NULL",
     };
-    let rest = format!("id < $1 {state} ORDER BY id DESC LIMIT $2");
+    let then = time.map_or_else(String::new, |Time(ms)| {
+        format!("AND began_ms <= {ms} AND (ended_ms IS NULL OR ended_ms > {ms})")
+    });
+    let rest = format!("id < $1 {state} {then} ORDER BY id DESC LIMIT $2");
     let records = select(db, clusters, &rest, [page.before_id()?, page.rows_to_fetch()]).await?;
     Ok(page.page(records, |record| record.id))
 }
@@ -57,7 +61,7 @@ async fn select(
     if clusters.is_empty() {
         return Ok(Vec::new());
     }
-    let keys = clusters.keys().iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+    let keys = incidents::key_list(clusters, false);
     let sql = format!(
         "SELECT id, cluster_key, ended_ms, document FROM stalls WHERE cluster_key IN ({keys}) AND {rest}"
     );
@@ -121,13 +125,14 @@ mod tests {
                 assert!(save(&mut tx, cluster.key, &mut record).await.unwrap());
                 assert!(!save(&mut tx, ClusterKey(99), &mut record).await.unwrap());
                 tx.commit().await.unwrap();
-                let found = list(&db, &all, Some(ended_at.is_none()), &page).await.unwrap().items;
+                let found =
+                    list(&db, &all, Some(ended_at.is_none()), None, &page).await.unwrap().items;
                 assert_eq!(
                     (found.len(), found[0].ended_at, &found[0].stall),
                     (1, ended_at, &record.stall)
                 );
                 assert!(
-                    list(&db, &all, Some(ended_at.is_some()), &page)
+                    list(&db, &all, Some(ended_at.is_some()), None, &page)
                         .await
                         .unwrap()
                         .items
@@ -136,8 +141,12 @@ mod tests {
             }
             assert_eq!(begun_in(&db, &all, 0..1 << 40).await.unwrap().len(), 0);
             assert_eq!(begun_in(&db, &all, 1 << 40..1 << 41).await.unwrap().len(), 1);
+            for (ms, count) in [((1 << 40) - 1, 0), (1 << 40, 1), (1 << 41, 0)] {
+                let then = list(&db, &all, None, Some(Time(ms)), &page).await.unwrap();
+                assert_eq!(then.items.len(), count);
+            }
             let theirs = clusters(&db, &Scope::Customer(stranger)).await;
-            assert!(list(&db, &theirs, None, &page).await.unwrap().items.is_empty());
+            assert!(list(&db, &theirs, None, None, &page).await.unwrap().items.is_empty());
         })
         .await;
     }

@@ -42,6 +42,7 @@ pub struct Usage {
     pub samples: u64,
     pub log_records: u64,
     pub log_bytes: u64,
+    pub kernel_lines: u64,
     pub events: u64,
     pub spans: u64,
     pub queries: u64,
@@ -54,6 +55,7 @@ impl Usage {
             samples: self.samples + other.samples,
             log_records: self.log_records + other.log_records,
             log_bytes: self.log_bytes + other.log_bytes,
+            kernel_lines: self.kernel_lines + other.kernel_lines,
             events: self.events + other.events,
             spans: self.spans + other.spans,
             queries: self.queries + other.queries,
@@ -61,11 +63,12 @@ impl Usage {
         }
     }
 
-    pub(crate) fn rows(self) -> [(&'static str, u64); 7] {
+    pub(crate) fn rows(self) -> [(&'static str, u64); 8] {
         [
             ("samples", self.samples),
             ("log_records", self.log_records),
             ("log_bytes", self.log_bytes),
+            ("kernel_lines", self.kernel_lines),
             ("events", self.events),
             ("spans", self.spans),
             ("queries", self.queries),

@@ -5,6 +5,7 @@ mod fault;
 mod identity;
 mod owners;
 mod schedule;
+mod shares;
 mod stall;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ pub use fault::{KnownFault, verdict_of_condition};
 pub use identity::{FRESH_MS, NAMING_METRICS, NodeNames, counts_gpus, gpu_of, is_reading, pod_of};
 pub use owners::{JobName, OWNER_METRICS, Owners};
 pub use schedule::StallCheckSchedule;
+pub use shares::{CAPACITY_METRICS, GpuShares, card_metrics};
 pub use stall::{
     JobState, SeriesFilter, Stall, StallEvidence, StallInput, StallVerdict, Straggler,
     signal_metrics,

@@ -12,6 +12,7 @@ use crate::identity::{
     slurm_job_of, span_of, uuid_of,
 };
 use crate::owners::{JobName, Owners};
+use crate::shares::is_gpu_resource;
 
 /// What [`workloads`] reads besides the naming and owner metrics. Any series of a GPU may carry its pod.
 pub fn placement_metrics() -> Vec<&'static str> {
@@ -132,6 +133,9 @@ pub struct Placement {
     pub gpus: usize,
     /// The UUID of each GPU by its index, where the GPU exporter names the pod.
     pub gpu_uuids: BTreeMap<String, String>,
+    /// Its GPU resources, by container and resource.
+    #[serde(skip)]
+    pub(crate) limits: BTreeMap<(String, String), f64>,
     /// Its job, then the owners between them.
     #[serde(skip)]
     lineage: Vec<JobName>,
@@ -163,12 +167,9 @@ impl Workload {
             [Phase::Running, Phase::Pending, Phase::Unknown, Phase::Failed, Phase::Succeeded];
         let phase = phases.into_iter().find(|phase| run.iter().any(|pod| pod.phase == *phase));
         let last_ms = run.iter().map(|pod| pod.to.0).max().unwrap_or_default();
-        let is_current = |pod: &Placement| match phase {
-            Some(Phase::Running) => !pod.has_ended(),
-            _ => pod.to.0 >= last_ms - FRESH_MS,
-        };
-        let at_end = || run.iter().filter(|pod| is_current(pod) && !pod.node.is_empty());
-        let nodes: BTreeSet<&String> = at_end().map(|pod| &pod.node).collect();
+        let phase = phase.unwrap_or(Phase::Ended);
+        let at_end = holders(&pods, phase);
+        let nodes: BTreeSet<&String> = at_end.iter().map(|pod| &pod.node).collect();
         let listed = pods.iter().any(|pod| pod.listed);
         let slurm = job.is_of_slurm().then(|| {
             pods.iter().map(|pod| pod.slurm.clone()).fold(SlurmDetails::default(), SlurmDetails::or)
@@ -181,11 +182,11 @@ impl Workload {
                 false => Source::GpuLabels,
             },
             slurm,
-            phase: phase.unwrap_or(Phase::Ended),
+            phase,
             started_at: run.iter().map(|pod| pod.from).min().unwrap_or_default(),
             last_seen_at: Time(last_ms),
             nodes: nodes.into_iter().cloned().collect(),
-            gpus: at_end().map(|pod| pod.gpus).sum(),
+            gpus: at_end.iter().map(|pod| pod.gpus).sum(),
             pods,
         }
     }
@@ -193,6 +194,10 @@ impl Workload {
     /// The pods since it last started afresh, without launchers.
     pub fn latest_run(&self) -> Vec<&Placement> {
         latest_run(&self.pods)
+    }
+
+    pub(crate) fn holders(&self) -> Vec<&Placement> {
+        holders(&self.pods, self.phase)
     }
 
     /// Finds a job by its own name, an owner's or a pod's. A guessed name may be cut in the wrong place, so a
@@ -221,6 +226,17 @@ impl Workload {
             .or_else(|| latest(&|workload| workload.pods.iter().any(known_as)))
             .or_else(by_prefix)
     }
+}
+
+/// The scheduled pods at the end of the latest run.
+fn holders(pods: &[Placement], phase: Phase) -> Vec<&Placement> {
+    let run = latest_run(pods);
+    let last_ms = run.iter().map(|pod| pod.to.0).max().unwrap_or_default();
+    let is_current = |pod: &Placement| match phase {
+        Phase::Running => !pod.has_ended(),
+        _ => pod.to.0 >= last_ms - FRESH_MS,
+    };
+    run.into_iter().filter(|pod| is_current(pod) && !pod.node.is_empty()).collect()
 }
 
 fn latest_run(pods: &[Placement]) -> Vec<&Placement> {
@@ -313,6 +329,7 @@ fn stays(pod: &str, series: &[&Series], names: &NodeNames) -> Vec<Placement> {
             to: Time(i64::MIN),
             gpus: 0,
             gpu_uuids: BTreeMap::new(),
+            limits: BTreeMap::new(),
             lineage: Vec::new(),
             listed,
             slurm: SlurmDetails::default(),
@@ -368,13 +385,15 @@ fn describe<'a>(stay: &mut Placement, series: impl Iterator<Item = &'a Series>) 
                     stay.phase = Phase::Ended;
                 }
             }
-            ("kube_pod_container_resource_limits" | "kube_pod_container_resource_requests", ..)
-                if counts_gpus(labels) =>
-            {
-                requested.insert(
-                    first_of(labels, &["exported_container", "container"]),
-                    last.min(1e3) as usize,
-                );
+            ("kube_pod_container_resource_limits" | "kube_pod_container_resource_requests", ..) => {
+                let container = first_of(labels, &["exported_container", "container"]);
+                if counts_gpus(labels) {
+                    requested.insert(container, last.min(1e3) as usize);
+                }
+                if let Some(resource) = labels.get("resource").filter(|it| is_gpu_resource(it)) {
+                    let key = (container.unwrap_or_default().to_owned(), resource.to_owned());
+                    stay.limits.insert(key, last.clamp(0.0, 1e6));
+                }
             }
             (name, ..) if !name.starts_with("kube_") => {
                 let uuid = uuid_of(labels).unwrap_or_default();

@@ -107,8 +107,8 @@ pub fn samples() -> Encode {
 }
 
 /// Adds a query's result to a `ReadResponse`.
-pub fn push_result(response: &mut Vec<u8>, result: &Vec<u8>) {
-    prost::encoding::bytes::encode(1, result, response);
+pub fn push_result(response: &mut Vec<u8>, result: Vec<u8>) {
+    prost::encoding::bytes::encode(1, &result, response);
 }
 
 fn float_histogram((time_ms, histogram): &(i64, Histogram)) -> FloatHistogram {

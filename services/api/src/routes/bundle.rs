@@ -1,7 +1,7 @@
 use axum::http::header;
 use axum::response::IntoResponse;
-use install_bundle::{Bundle, GpuVendor, Snippet};
-use model::time::now_ms;
+use install_bundle::{Bundle, GpuVendor, IngestUrl, Snippet};
+use model::time::{Time, now_ms};
 use model::{ClusterId, Page};
 use serde::Deserialize;
 use tenants::Grant;
@@ -9,10 +9,10 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::State;
 use crate::auth::{Admin, Viewer};
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Path, Query};
+use crate::{Api, State};
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(create_bundle)).routes(routes!(list_snippets))
@@ -24,25 +24,50 @@ struct Options {
     #[serde(default)]
     #[param(inline)]
     gpu_vendor: GpuVendor,
+    /// The server's unless set.
+    image_repository: Option<String>,
+    image_tag: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Destination {
+    /// How the cluster reaches the ingest port. The server's unless set.
+    ingest_url: Option<String>,
+}
+
+impl Destination {
+    fn or_default(self, api: &Api) -> Result<IngestUrl> {
+        let given =
+            self.ingest_url.map(|text| text.parse().map_err(ApiError::bad_request)).transpose()?;
+        given.or(api.ingest_url.clone()).ok_or_else(|| {
+            ApiError::bad_request("give --ingest-url: how the cluster reaches the ingest port")
+        })
+    }
 }
 
 /// The directory with which a customer installs the cluster's shippers. Each one holds a new ingest token.
-#[utoipa::path(post, path = "/api/clusters/{id}/bundle", params(("id" = ClusterId, Path), Options), responses((status = 200, content_type = "application/gzip")))]
+#[utoipa::path(post, path = "/api/clusters/{id}/bundle", params(("id" = ClusterId, Path), Options, Destination), responses((status = 200, content_type = "application/gzip")))]
 async fn create_bundle(
     api: State,
     Admin(caller): Admin,
     Path(id): Path<ClusterId>,
-    Query(Options { gpu_vendor }): Query<Options>,
+    Query(Options { gpu_vendor, image_repository, image_tag }): Query<Options>,
+    Query(destination): Query<Destination>,
 ) -> Result<impl IntoResponse> {
-    api.ingest_url.check_fit_for_token().map_err(ApiError::bad_request)?;
+    let (ingest_url, images) =
+        (destination.or_default(&api)?, api.images.replaced_by(image_repository, image_tag));
+    let images = images.map_err(ApiError::bad_request)?;
+    ingest_url.check_fit_for_token().map_err(ApiError::bad_request)?;
     let grant = Grant::Ingest { cluster: id.clone() };
-    let token = api.tenants.issue_token(&caller.name, Some("bundle"), grant, None).await?.token;
+    let name = format!("bundle for {id}, {}", Time(now_ms()));
+    let token = api.tenants.issue_token(&caller.name, Some(&name), grant, None).await?.token;
     let bundle = Bundle {
         cluster: &id,
-        ingest_url: &api.ingest_url,
+        ingest_url: &ingest_url,
         token: &token,
         gpu_vendor,
-        images: &api.images,
+        images: &images,
     };
     let archive =
         bundle.archive(now_ms()).map_err(|error| ApiError::unavailable("the bundle", error))?;
@@ -56,12 +81,17 @@ async fn create_bundle(
 }
 
 /// The settings to add to shippers that the cluster already has.
-#[utoipa::path(get, path = "/api/clusters/{id}/snippets", params(("id" = ClusterId, Path)), responses((status = 200, body = Page<Snippet>)))]
+#[utoipa::path(get, path = "/api/clusters/{id}/snippets", params(("id" = ClusterId, Path), Destination), responses((status = 200, body = Page<Snippet>)))]
 async fn list_snippets(
     api: State,
     Viewer(caller): Viewer,
     Path(id): Path<ClusterId>,
+    Query(destination): Query<Destination>,
 ) -> Result<Json<Page<Snippet>>> {
     let cluster = api.cluster(&caller.scope, &id).await?;
-    Ok(Json(install_bundle::snippets(cluster.id(), &api.ingest_url).into_iter().collect()))
+    Ok(Json(
+        install_bundle::snippets(cluster.id(), &destination.or_default(&api)?)
+            .into_iter()
+            .collect(),
+    ))
 }

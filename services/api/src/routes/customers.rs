@@ -1,21 +1,21 @@
 use axum::http::StatusCode;
-use model::{Customer, CustomerId, Page, Scope};
+use model::{ClusterSet, Customer, CustomerId, Page, Scope};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::State;
 use crate::auth::{Admin, Viewer};
 use crate::error::{ApiError, Result};
+use crate::etag::{IfMatch, Tagged};
 use crate::extract::{Json, Path, Query, merge_patch};
+use crate::{Api, State};
 
-const FLUSH_POLL: std::time::Duration = std::time::Duration::from_millis(100);
-const FLUSH_POLLS: u32 = 300;
+const FLUSH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_customers)).routes(routes!(update_customer))
+    Routes::new().routes(routes!(list_customers)).routes(routes!(get_customer, update_customer))
 }
 
 /// All customers for staff, and their own for a customer.
@@ -25,6 +25,18 @@ async fn list_customers(api: State, Viewer(caller): Viewer) -> Result<Json<Page<
     Ok(Json(
         fleet.customers().filter(|customer| caller.scope.includes(&customer.id)).cloned().collect(),
     ))
+}
+
+/// One customer's settings.
+#[utoipa::path(get, path = "/api/customers/{id}", params(("id" = CustomerId, Path)), responses((status = 200, body = Customer)))]
+async fn get_customer(
+    api: State,
+    Viewer(caller): Viewer,
+    Path(id): Path<CustomerId>,
+) -> Result<Tagged<Customer>> {
+    let found =
+        api.tenants.fleet().await?.customer(&id).filter(|_| caller.scope.includes(&id)).cloned();
+    Tagged::new(found.ok_or_else(|| ApiError::not_found(format!("customer {id} does not exist")))?)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -43,37 +55,45 @@ async fn update_customer(
     Admin(caller): Admin,
     Path(id): Path<CustomerId>,
     Query(Confirmation { confirm }): Query<Confirmation>,
+    IfMatch(precondition): IfMatch,
     Json(patch): Json<Value>,
-) -> Result<Json<Customer>> {
+) -> Result<Tagged<Customer>> {
+    let edit = |customer: &mut Customer| {
+        precondition.check(&format!("customer {id}"), Some(customer))?;
+        merge_patch(customer, patch.clone())
+    };
     let (fleet, mut may_shorten) = (api.tenants.fleet().await?, confirm);
     if let Some(old) = fleet.customer(&id).filter(|_| !confirm) {
-        let (mut new, clusters) = (old.clone(), fleet.within(&Scope::Customer(id.clone())));
-        merge_patch(&mut new, patch.clone())?;
+        let mut new = old.clone();
+        edit(&mut new)?;
         may_shorten = !new.retention.shorter_than(&old.retention).is_empty();
-        if may_shorten {
-            flush(&api.db).await?;
-        }
-        let loss = api.queries.store().retention_loss(&clusters, &old.retention, &new.retention);
-        if let Some(loss) = loss.await.map_err(query::Error::from)? {
+        if may_shorten
+            && let Some(loss) =
+                loss(&api, &fleet.within(&Scope::Customer(id.clone())), old, &new).await?
+        {
             return Err(ApiError::new(
                 StatusCode::CONFLICT,
                 format!("{loss}: confirm it to go on (confirm=true)"),
             ));
         }
     }
-    let edit = |customer: &mut Customer| merge_patch(customer, patch);
-    Ok(Json(api.tenants.update_customer_and_retention(&caller.name, &id, may_shorten, edit).await?))
+    Tagged::new(
+        api.tenants.update_customer_and_retention(&caller.name, &id, may_shorten, edit).await?,
+    )
 }
 
 /// What a shorter retention would delete is counted in ClickHouse.
-async fn flush(db: &db::Db) -> Result<()> {
-    let request = heads::directory::request_flush(db).await?;
-    for _ in 0..FLUSH_POLLS {
-        if heads::directory::is_flushed(db, request).await? {
-            return Ok(());
-        }
-        tokio::time::sleep(FLUSH_POLL).await;
+async fn loss(
+    api: &Api,
+    clusters: &ClusterSet,
+    old: &Customer,
+    new: &Customer,
+) -> Result<Option<String>> {
+    if !api.flush(FLUSH_TIMEOUT).await? {
+        return Ok(Some(
+            "the writers are down or behind, so what this would delete cannot be counted".into(),
+        ));
     }
-    let message = "the writers are down or behind, so what this would delete cannot be counted: confirm it to go on (confirm=true)";
-    Err(ApiError::new(StatusCode::CONFLICT, message))
+    let loss = api.queries.store()?.retention_loss(clusters, &old.retention, &new.retention).await;
+    Ok(loss.map_err(query::Error::from)?)
 }

@@ -39,5 +39,8 @@ async fn ready(api: State) -> Result<&'static str> {
 #[utoipa::path(get, path = "/metrics", security(()), responses((status = 200, body = String)))]
 async fn own_metrics(api: State) -> impl IntoResponse {
     metrics::gauge!("fleetwatch_stuck_loops").set(tasks::watchdog::stuck().len() as f64);
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], api.own_metrics.render())
+    (
+        [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+        api.own_metrics.as_ref().map(|own| own.render()).unwrap_or_default(),
+    )
 }

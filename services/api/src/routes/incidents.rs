@@ -1,9 +1,10 @@
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use db::Precondition;
 use faults::{Correction, Incident, OperatorAction, RuleView};
 use incidents::history::Export;
-use incidents::{IncidentDetail, IncidentFilter, NewIncident};
-use model::time::now_ms;
+use incidents::{Handover, IncidentDetail, IncidentFilter, NewIncident};
+use model::time::{Time, now_ms};
 use model::{Caller, ClusterId, Page, PageRequest};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -11,8 +12,9 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use crate::State;
-use crate::auth::{Operator, Viewer};
+use crate::auth::{Operator, Staff, Viewer};
 use crate::error::{ApiError, Result};
+use crate::etag::{IfMatch, Tagged};
 use crate::extract::{Json, Path, Query, Text};
 
 pub(super) fn routes() -> Routes {
@@ -21,6 +23,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(get_incident))
         .routes(routes!(export_incident))
         .routes(routes!(acknowledge_incident))
+        .routes(routes!(unacknowledge_incident))
+        .routes(routes!(get_handover))
         .routes(routes!(assign_incident))
         .routes(routes!(add_incident_note))
         .routes(routes!(resolve_incident))
@@ -73,6 +77,7 @@ async fn list_incidents(
     Query(filter): Query<IncidentFilter>,
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<Incident>>> {
+    api.check_customer(&caller.scope, filter.customer.as_ref()).await?;
     let clusters = api.clusters(&caller.scope, filter.cluster.as_ref()).await?;
     Ok(Json(incidents::list(&api.db, &clusters, &filter, &page).await?))
 }
@@ -97,9 +102,9 @@ async fn get_incident(
     api: State,
     Viewer(caller): Viewer,
     Path(id): Path<i64>,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    Ok(Json(incidents::detail(&api.db, &clusters, id).await?))
+    tagged(incidents::detail(&api.db, &clusters, id).await?)
 }
 
 /// The evidence for an RMA, as one file. It holds nothing of other customers, and no notes.
@@ -115,14 +120,22 @@ async fn export_incident(
     Ok(([(header::CONTENT_DISPOSITION, attachment)], Json(export)))
 }
 
+/// The tag covers its assignee and its correction.
+fn tagged(detail: IncidentDetail) -> Result<Tagged<IncidentDetail>> {
+    Tagged::by(&incidents::editable(&detail.incident), detail)
+}
+
 async fn take(
     api: State,
     caller: Caller,
     id: i64,
     step: OperatorAction,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    Ok(Json(incidents::apply_action(&api.db, &caller.name, &clusters, id, step).await?))
+    tagged(
+        incidents::apply_action(&api.db, &caller.name, &clusters, id, step, &Precondition::None)
+            .await?,
+    )
 }
 
 /// Stops its page's repeats and escalations.
@@ -131,19 +144,51 @@ async fn acknowledge_incident(
     api: State,
     Operator(caller): Operator,
     Path(id): Path<i64>,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     take(api, caller, id, OperatorAction::Acknowledge).await
 }
 
-/// Says whose it is.
+/// Says whose it is, and tells that person's receivers.
 #[utoipa::path(post, path = "/api/incidents/{id}/assign", request_body = Assignment, responses((status = 200, body = IncidentDetail)))]
 async fn assign_incident(
     api: State,
     Operator(caller): Operator,
     Path(id): Path<i64>,
+    IfMatch(precondition): IfMatch,
     Json(body): Json<Assignment>,
-) -> Result<Json<IncidentDetail>> {
-    take(api, caller, id, OperatorAction::Assign(body.assignee)).await
+) -> Result<Tagged<IncidentDetail>> {
+    let (clusters, step) =
+        (api.clusters(&caller.scope, None).await?, OperatorAction::Assign(body.assignee));
+    let detail =
+        incidents::apply_action(&api.db, &caller.name, &clusters, id, step, &precondition).await?;
+    alerts::notify_assignee(&api.db, &caller.name, &detail.incident, &api.external_url, now_ms())
+        .await?;
+    tagged(detail)
+}
+
+/// Takes back an acknowledgement, which pages again.
+#[utoipa::path(post, path = "/api/incidents/{id}/unacknowledge", responses((status = 200, body = IncidentDetail)))]
+async fn unacknowledge_incident(
+    api: State,
+    Operator(caller): Operator,
+    Path(id): Path<i64>,
+) -> Result<Tagged<IncidentDetail>> {
+    take(api, caller, id, OperatorAction::Unacknowledge).await
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+struct Since {
+    since: Time,
+}
+
+/// What has opened and changed since a time, and what still waits.
+#[utoipa::path(get, path = "/api/handover", params(Since), responses((status = 200, body = Handover)))]
+async fn get_handover(
+    api: State,
+    Staff(caller): Staff,
+    Query(Since { since }): Query<Since>,
+) -> Result<Json<Handover>> {
+    Ok(Json(incidents::handover(&api.db, &api.clusters(&caller.scope, None).await?, since).await?))
 }
 
 /// Adds a note, which only staff see.
@@ -153,7 +198,7 @@ async fn add_incident_note(
     Operator(caller): Operator,
     Path(id): Path<i64>,
     Json(body): Json<IncidentNote>,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     take(api, caller, id, OperatorAction::Note(body.text)).await
 }
 
@@ -164,7 +209,7 @@ async fn resolve_incident(
     Operator(caller): Operator,
     Path(id): Path<i64>,
     body: Text,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     let note = optional_body::<Resolution>(body)?.note.filter(|note| !note.trim().is_empty());
     take(api, caller, id, OperatorAction::Resolve(note)).await
 }
@@ -175,7 +220,7 @@ async fn reopen_incident(
     api: State,
     Operator(caller): Operator,
     Path(id): Path<i64>,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     take(api, caller, id, OperatorAction::Reopen).await
 }
 
@@ -186,13 +231,21 @@ async fn correct_incident(
     api: State,
     Operator(caller): Operator,
     Path(id): Path<i64>,
+    IfMatch(precondition): IfMatch,
     Json(correction): Json<Correction>,
-) -> Result<Json<IncidentDetail>> {
+) -> Result<Tagged<IncidentDetail>> {
     let clusters = api.tenants.fleet().await?.within(&caller.scope);
-    Ok(Json(
-        incidents::episodes::correct(&api.db, &caller.name, &clusters, id, Some(correction))
-            .await?,
-    ))
+    tagged(
+        incidents::episodes::correct(
+            &api.db,
+            &caller.name,
+            &clusters,
+            id,
+            Some(correction),
+            &precondition,
+        )
+        .await?,
+    )
 }
 
 /// Reports go by triage's times and blame again.
@@ -201,9 +254,13 @@ async fn withdraw_correction(
     api: State,
     Operator(caller): Operator,
     Path(id): Path<i64>,
-) -> Result<Json<IncidentDetail>> {
+    IfMatch(precondition): IfMatch,
+) -> Result<Tagged<IncidentDetail>> {
     let clusters = api.tenants.fleet().await?.within(&caller.scope);
-    Ok(Json(incidents::episodes::correct(&api.db, &caller.name, &clusters, id, None).await?))
+    tagged(
+        incidents::episodes::correct(&api.db, &caller.name, &clusters, id, None, &precondition)
+            .await?,
+    )
 }
 
 /// Raises a labelled Xid 79 that pages like a real one, and resolves after 5 minutes.

@@ -34,6 +34,7 @@ pub(super) struct LocationFilter {
 
 impl LocationFilter {
     pub(super) async fn clusters(&self, api: &Api, scope: &Scope) -> Result<ClusterSet> {
+        api.check_customer(scope, self.customer.as_ref()).await?;
         let clusters = api.clusters(scope, self.cluster.as_ref()).await?;
         Ok(clusters
             .filter(|cluster| self.customer.as_ref().is_none_or(|id| *id == cluster.customer.id)))

@@ -48,6 +48,8 @@ struct At {
 struct StallFilter {
     cluster: Option<ClusterId>,
     ongoing: Option<bool>,
+    /// Only those that went on at this time.
+    time: Option<Time>,
 }
 
 /// Pods grouped into jobs, the running ones first.
@@ -92,7 +94,9 @@ async fn list_stalls(
     Query(page): Query<PageRequest>,
 ) -> Result<Json<Page<StallRecord>>> {
     let clusters = ctx.select(filter.cluster.as_ref())?;
-    Ok(Json(job_analysis::stalls::list(&api.db, &clusters, filter.ongoing, &page).await?))
+    Ok(Json(
+        job_analysis::stalls::list(&api.db, &clusters, filter.ongoing, filter.time, &page).await?,
+    ))
 }
 
 /// The jobs that an incident hit.

@@ -15,6 +15,17 @@ use crate::params::Params;
 use crate::period::{HOUR_NS, format_ns, open_end_ns};
 use crate::query_context::QueryContext;
 
+const NODE_LABELS: [&str; 8] = [
+    "k8s_node_name",
+    "node",
+    "node_name",
+    "nodename",
+    "kubernetes_node",
+    "host_name",
+    "hostname",
+    "host",
+];
+
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list_logs)).routes(routes!(list_events))
 }
@@ -72,8 +83,10 @@ fn cursor<K: std::str::FromStr>(page: &PageRequest) -> Result<Option<K>> {
 #[utoipa::path(get, path = "/api/logs", responses((status = 200, body = Page<LogItem>)), params(
     Search,
     ("query" = Option<String>, Query, description = "A LogQL selector, with or without a pipeline"),
+    ("node" = Option<String>, Query, description = "The node, under any of the labels that senders name it by"),
     ("word" = Option<String>, Query, description = "A whole word that a line must hold, in any letter case. Faster than `contains`"),
     ("start" = Option<String>, Query, description = "RFC 3339 or Unix seconds. An hour before the end by default"),
+    ("since" = Option<String>, Query, description = "In place of `start`: how long before the end, such as 15m"),
     ("end" = Option<String>, Query, description = "The first time left out"),
     PageRequest,
 ))]
@@ -84,7 +97,12 @@ async fn list_logs(
     params: Params,
 ) -> Result<Json<Page<LogItem>>> {
     let clusters = ctx.select(search.cluster.as_ref())?;
-    let mut query = super::loki::optional_query(&ctx, &params).await?;
+    let mut text = params.get("query").unwrap_or("{}").to_owned();
+    if let Some(node) = params.get("node") {
+        let tests = NODE_LABELS.map(|label| format!("{label} = {}", serde_json::json!(node)));
+        text += &format!("\n| {}", tests.join(" or "));
+    }
+    let mut query = ctx.parse(&text, logql::parse_log_query).await?;
     query.line_filters.push(LineFilter::contains(&search.contains));
     let period = params.period(open_end_ns(), HOUR_NS)?;
     let word = params.get("word").map(str::parse).transpose().map_err(ApiError::bad_request)?;
@@ -119,6 +137,7 @@ async fn list_logs(
     ("object_kind" = Option<String>, Query),
     ("object_name" = Option<String>, Query),
     ("start" = Option<String>, Query, description = "RFC 3339 or Unix seconds. An hour before the end by default"),
+    ("since" = Option<String>, Query, description = "In place of `start`: how long before the end, such as 15m"),
     ("end" = Option<String>, Query, description = "The first time left out"),
     PageRequest,
 ))]

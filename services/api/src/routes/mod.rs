@@ -1,8 +1,10 @@
 //! The route table, which is also the OpenAPI document.
 
-mod alerting;
+pub(crate) mod alerting;
+mod alertmanager;
 mod audit;
 mod bundle;
+pub(crate) mod bus;
 mod cardinality;
 mod clusters;
 mod customers;
@@ -18,7 +20,7 @@ mod offboarding;
 mod prometheus;
 mod repairs;
 mod reports;
-mod session;
+pub(crate) mod session;
 mod status;
 mod tempo;
 mod tokens;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::{HeaderValue, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use tower::ServiceExt;
 use tower_http::CompressionLevel;
@@ -37,18 +40,21 @@ use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement
 use utoipa::openapi::{Info, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
-use crate::Api;
 use crate::error::ApiError;
+use crate::known_parameters::{self, KnownParameters};
+use crate::{Api, query_log};
 
 type Routes = OpenApiRouter<Arc<Api>>;
 
-pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
-    if health_only {
+pub(crate) fn router(api: &Api) -> Router<Arc<Api>> {
+    if api.health_only {
         return health::routes().into();
     }
     #[rustfmt::skip]
     let groups = [
         alerting::routes(),
+        alertmanager::routes(),
+        bus::routes(),
         audit::routes(),
         bundle::routes(),
         cardinality::routes(),
@@ -74,10 +80,12 @@ pub(crate) fn router(health_only: bool) -> Router<Arc<Api>> {
     ];
     let (router, document) =
         groups.into_iter().fold(Routes::new(), Routes::merge).split_for_parts();
-    let document = Arc::new(describe(document));
+    let (known, document) = (KnownParameters::of(&document), Arc::new(describe(document)));
     router
         .route("/api/openapi.json", axum::routing::get(async move || axum::Json(document)))
         .fallback(unlisted)
+        .layer(from_fn_with_state(known, known_parameters::check))
+        .layer(from_fn_with_state(api.slow_query, query_log::log))
         .layer(DefaultBodyLimit::max(crate::extract::MAX_BODY_BYTES))
         .layer(axum::middleware::map_response(forbid_sniffing))
         // The fastest level saves most of the bytes, at a small part of the CPU.
@@ -90,7 +98,7 @@ async fn unlisted(api: crate::State, request: Request) -> Response {
     if let Some(escaped) = tempo::with_escaped_tag(request.uri()) {
         return axum::response::Redirect::temporary(&escaped).into_response();
     }
-    if ["api", "auth", "loki", "prometheus", "tempo"].contains(&section) {
+    if ["alertmanager", "api", "auth", "loki", "prometheus", "tempo"].contains(&section) {
         return ApiError::not_found("no such route: /api/openapi.json lists them").into_response();
     }
     api.console.clone().oneshot(request).await.into_response()

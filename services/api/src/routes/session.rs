@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
-use crate::auth::{SESSION_COOKIE, Viewer, check_csrf_header, cookie};
+use crate::auth::{Admin, SESSION_COOKIE, Viewer, check_csrf_header, cookie};
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Query};
 use crate::sso::{Attempt, Provider};
@@ -19,12 +19,15 @@ use crate::{Api, State};
 /// Also how long someone whom the provider has removed keeps their access.
 const SESSION_MS: i64 = 24 * HOUR_MS;
 const ATTEMPT_COOKIE: &str = "fleetwatch_sign_in";
+/// Why a sign-in failed. In a link, anybody could have the console say anything.
+const FAILURE_COOKIE: &str = "fleetwatch_sign_in_failure";
 const ATTEMPT_MS: i64 = 10 * MINUTE_MS;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(get_session, sign_in_with_token, sign_out))
         .routes(routes!(sign_in_options))
+        .routes(routes!(create_sign_in_link))
         .routes(routes!(sign_in_with_link))
         .routes(routes!(start_sso))
         .routes(routes!(finish_sso))
@@ -100,12 +103,52 @@ async fn sign_out(api: State, _: Viewer, headers: HeaderMap) -> Result<impl Into
 #[derive(Serialize, ToSchema)]
 struct SignInOptions {
     sso: bool,
+    /// Why this browser's single sign-on has just failed.
+    failure: Option<String>,
 }
 
 /// The ways to sign in.
 #[utoipa::path(get, path = "/api/signin-options", security(()), responses((status = 200, body = SignInOptions)))]
-async fn sign_in_options(api: State) -> Json<SignInOptions> {
-    Json(SignInOptions { sso: api.sso.is_some() })
+async fn sign_in_options(api: State, headers: HeaderMap) -> Json<SignInOptions> {
+    let failure = cookie(&headers, FAILURE_COOKIE)
+        .and_then(|text| String::from_utf8(hex::decode(text).ok()?).ok());
+    Json(SignInOptions { sso: api.sso.is_some(), failure })
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SignInLink {
+    /// Below the external URL.
+    pub path: String,
+    pub url: String,
+}
+
+/// A link that signs a browser in as admin, once, within a day.
+#[utoipa::path(post, path = "/api/signin-links", responses((status = 201, body = SignInLink)))]
+async fn create_sign_in_link(
+    api: State,
+    Admin(caller): Admin,
+) -> Result<(StatusCode, Json<SignInLink>)> {
+    let path = api.tenants.sign_in_path(&caller.name).await?;
+    Ok((StatusCode::CREATED, Json(SignInLink { url: format!("{}{path}", api.external_url), path })))
+}
+
+fn is_browser(headers: &HeaderMap) -> bool {
+    headers
+        .get(header::ACCEPT)
+        .and_then(|value| value.to_str().ok())
+        .is_some_and(|types| types.contains("text/html"))
+}
+
+/// A browser is sent to the console's sign-in page, which says why.
+fn show_failure(api: &Api, headers: &HeaderMap, outcome: Result<impl IntoResponse>) -> Response {
+    match outcome {
+        Err(error) if is_browser(headers) => {
+            let cause = hex::encode(&error.message[..error.message.floor_char_boundary(1_500)]);
+            ([api.set_cookie(FAILURE_COOKIE, &cause, MINUTE_MS)], Redirect::to("/?signin=failed"))
+                .into_response()
+        }
+        outcome => outcome.into_response(),
+    }
 }
 
 /// Trades a sign-in link, once, for a session.
@@ -115,11 +158,8 @@ async fn sign_in_with_link(
     headers: HeaderMap,
     Query(link): Query<TokenParam>,
 ) -> Result<Response> {
-    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let session = match api.tenants.sign_in(&link.token, Time(now_ms() + SESSION_MS)).await {
-        Err(AuthError::BadToken(_))
-            if accepted.is_some_and(|types| types.contains("text/html")) =>
-        {
+        Err(AuthError::BadToken(_)) if is_browser(&headers) => {
             return Ok(Redirect::to("/?signin=used").into_response());
         }
         session => session?,
@@ -138,8 +178,13 @@ struct Destination {
 #[utoipa::path(get, path = "/auth/login", security(()), params(Destination), responses((status = 303)))]
 async fn start_sso(
     api: State,
+    headers: HeaderMap,
     Query(destination): Query<Destination>,
-) -> Result<impl IntoResponse> {
+) -> Response {
+    show_failure(&api, &headers, begin(&api, destination).await)
+}
+
+async fn begin(api: &Api, destination: Destination) -> Result<impl IntoResponse + use<>> {
     let (provider, callback) = api.sso()?;
     let (url, attempt) = provider.begin(&callback, destination.next.unwrap_or_default()).await?;
     Ok((
@@ -149,6 +194,7 @@ async fn start_sso(
 }
 
 #[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 struct CallbackParams {
     state: String,
     code: Option<String>,
@@ -161,10 +207,18 @@ struct CallbackParams {
 async fn finish_sso(
     api: State,
     headers: HeaderMap,
-    Query(answer): Query<CallbackParams>,
-) -> Result<impl IntoResponse> {
+    answer: Result<Query<CallbackParams>>,
+) -> Response {
+    show_failure(&api, &headers, async { finish(&api, &headers, answer?.0).await }.await)
+}
+
+async fn finish(
+    api: &Api,
+    headers: &HeaderMap,
+    answer: CallbackParams,
+) -> Result<impl IntoResponse + use<>> {
     let (provider, callback) = api.sso()?;
-    let attempt = cookie(&headers, ATTEMPT_COOKIE)
+    let attempt = cookie(headers, ATTEMPT_COOKIE)
         .and_then(Attempt::from_cookie)
         .filter(|attempt| attempt.state == answer.state);
     let attempt = attempt.ok_or_else(|| {

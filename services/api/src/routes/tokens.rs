@@ -1,8 +1,8 @@
 use axum::http::StatusCode;
 use model::Page;
-use model::time::Time;
+use model::time::{Time, now_ms};
 use serde::Deserialize;
-use tenants::{Grant, IssuedToken, Token};
+use tenants::{Grant, IssuedToken, KeyRotation, Token};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -13,7 +13,10 @@ use crate::error::Result;
 use crate::extract::{Json, Path};
 
 pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_tokens, create_token)).routes(routes!(revoke_token))
+    Routes::new()
+        .routes(routes!(list_tokens, create_token))
+        .routes(routes!(revoke_token))
+        .routes(routes!(rotate_signing_key))
 }
 
 /// What each token grants. The tokens themselves are not kept.
@@ -53,4 +56,23 @@ async fn revoke_token(
 ) -> Result<StatusCode> {
     api.tenants.revoke_token(&caller.name, &id).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSigningKey {
+    /// How long the tokens that have been issued go on working.
+    overlap: alert_routing::Period,
+}
+
+/// Signs tokens with a new key from now on. All earlier tokens, clusters' too, expire when the overlap ends.
+#[utoipa::path(post, path = "/api/signing-keys", request_body = NewSigningKey, responses((status = 201, body = KeyRotation)))]
+async fn rotate_signing_key(
+    api: State,
+    Admin(caller): Admin,
+    Json(new): Json<NewSigningKey>,
+) -> Result<(StatusCode, Json<KeyRotation>)> {
+    let rotation =
+        api.tenants.rotate_signing_key(&caller.name, Time(now_ms() + new.overlap.0)).await?;
+    Ok((StatusCode::CREATED, Json(rotation)))
 }

@@ -9,7 +9,7 @@ use utoipa_axum::routes;
 use super::Routes;
 use crate::State;
 use crate::auth::Viewer;
-use crate::error::{ApiError, Result};
+use crate::error::Result;
 use crate::extract::{Json, Query};
 
 pub(super) fn routes() -> Routes {
@@ -34,14 +34,7 @@ async fn list_usage(
     Query(filter): Query<UsageFilter>,
 ) -> Result<Json<Page<Usage>>> {
     let days = usage::days(filter.start.as_deref(), filter.end.as_deref(), now_ms())?;
-    let scope = match filter.customer {
-        None => caller.scope,
-        Some(id)
-            if caller.scope.includes(&id) && api.tenants.fleet().await?.customer(&id).is_some() =>
-        {
-            Scope::Customer(id)
-        }
-        Some(id) => return Err(ApiError::not_found(format!("customer {id} does not exist"))),
-    };
+    api.check_customer(&caller.scope, filter.customer.as_ref()).await?;
+    let scope = filter.customer.map_or(caller.scope, Scope::Customer);
     Ok(Json(quotas::usage::list(&api.db, &scope, days).await?.into_iter().collect()))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::{ApiError, Result};
 
-/// What members of one of the provider's groups may do: `GROUP=ROLE`, or `GROUP=viewer:CUSTOMER`.
+/// What members of one of the provider's groups may do: `GROUP=ROLE`, or `GROUP=ROLE:CUSTOMER`.
 #[derive(Debug, Clone)]
 pub struct GroupRole {
     group: String,
@@ -21,15 +21,20 @@ impl FromStr for GroupRole {
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
         let usage = || {
-            "write GROUP=admin, GROUP=operator, GROUP=viewer or GROUP=viewer:CUSTOMER".to_owned()
+            "write GROUP=admin, GROUP=operator, GROUP=viewer, GROUP=operator:CUSTOMER or GROUP=viewer:CUSTOMER".to_owned()
         };
         let (group, grant) = text.rsplit_once('=').ok_or_else(usage)?;
-        let (role, customer) = match grant.strip_prefix("viewer:") {
-            Some(customer) => {
-                (Role::Viewer, Some(customer.parse().map_err(|error| format!("{error}"))?))
-            }
-            None => (grant.parse().map_err(|_| usage())?, None),
-        };
+        let (role, customer) =
+            grant.split_once(':').map_or((grant, None), |(role, customer)| (role, Some(customer)));
+        let role = role
+            .parse()
+            .ok()
+            .filter(|role| customer.is_none() || *role < Role::Admin)
+            .ok_or_else(usage)?;
+        let customer = customer
+            .map(str::parse::<CustomerId>)
+            .transpose()
+            .map_err(|error| error.to_string())?;
         Ok(Self { group: group.to_owned(), role, customer })
     }
 }
@@ -74,9 +79,11 @@ pub(super) fn caller(claims: &Value, groups_claim: &str, roles: &[GroupRole]) ->
     }
     let mut customers: BTreeSet<_> = held().filter_map(|rule| rule.customer.clone()).collect();
     match customers.pop_first() {
-        Some(customer) if customers.is_empty() => {
-            Ok(Caller { name, role: Role::Viewer, scope: Scope::Customer(customer) })
-        }
+        Some(customer) if customers.is_empty() => Ok(Caller {
+            name,
+            role: held().map(|rule| rule.role).max().unwrap_or(Role::Viewer),
+            scope: Scope::Customer(customer),
+        }),
         Some(_) => Err(ApiError::forbidden(format!(
             "{name} is in the groups of several customers, and may see only one"
         ))),

@@ -1,32 +1,21 @@
 use anyhow::Result;
-use model::PageRequest;
+use db::audit::AuditEntry;
 
-use crate::output;
-use crate::stores::StoreArgs;
+use crate::client::Client;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize)]
 pub struct Args {
+    /// Only the entries that hold this text, in any letter case
+    contains: Option<String>,
     /// How many of the newest entries to show
     #[arg(long, default_value_t = 50)]
     limit: usize,
-    /// Print JSON, with what changed
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    stores: StoreArgs,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
-        let request = PageRequest { limit: Some(self.limit), cursor: None };
-        let log = self.stores.existing_db().await?.audit_log(&request).await?;
-        if self.json {
-            return output::json(&log);
-        }
-        let rows = log
-            .items
-            .into_iter()
-            .map(|entry| [entry.at.to_string(), entry.actor, entry.action, entry.subject]);
-        output::table(["TIME", "WHO", "ACTION", "SUBJECT"], rows)
+    pub async fn run(self, api: &Client) -> Result<()> {
+        let row =
+            |entry: AuditEntry| [entry.at.to_string(), entry.actor, entry.action, entry.subject];
+        api.get("/api/audit").query(self).table(["TIME", "WHO", "ACTION", "SUBJECT"], row).await
     }
 }

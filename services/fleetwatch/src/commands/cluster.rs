@@ -1,23 +1,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use model::{AddressRange, Cluster, ClusterId, ClusterSpec, ClusterState};
-use tenants::FleetFile;
+use axum::http::StatusCode;
+use faults::Incident;
+use model::{AddressRange, ClusterId, ClusterSpec, ClusterState};
+use serde_json::{Value, json};
 
-use super::{actor, read_text};
+use super::apply::{self, read_text};
+use crate::client::{Client, Needs, Target, api_path, has_status};
 use crate::output;
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Create or replace the customers and clusters in a YAML file, all or none
     Apply {
         /// The file, or - for standard input
@@ -32,8 +26,6 @@ enum Command {
     Status {
         /// [default: every cluster, and the senders that claim none]
         id: Option<ClusterId>,
-        #[arg(long)]
-        json: bool,
     },
     /// Show which faults the cluster's signals cannot reveal, and how to change that
     Coverage(super::triage::coverage::Args),
@@ -49,7 +41,7 @@ enum Command {
     /// Write the directory with which a customer installs the cluster's shippers, with a new token
     Bundle(super::cluster_bundle::Args),
     /// Print the settings for shippers that a cluster already has
-    Snippets(super::cluster_bundle::Target),
+    Snippets(super::cluster_bundle::Destination),
     /// Add an address or range to a cluster's allowlist
     Allow { id: ClusterId, range: AddressRange },
     /// Take an address or range off a cluster's allowlist
@@ -60,111 +52,117 @@ enum Command {
     SetState { id: ClusterId, state: ClusterState },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let stores = &self.stores;
-        match self.command {
-            Command::Apply { file, dry_run } => apply(stores, &file, dry_run).await,
-            Command::List => {
-                show(stores.existing_tenants().await?.fleet().await?.clusters().map(AsRef::as_ref))
-            }
-            Command::Status { id, json } => {
-                super::cluster_status::run(&stores.existing_tenants().await?, id, json).await
-            }
-            Command::Coverage(args) => args.run(&stores.existing_tenants().await?).await,
-            Command::TestFault { id, node, through_agent } => {
-                let tenants = stores.existing_tenants().await?;
-                let cluster = tenants.cluster(&id).await?;
-                let (db, actor, node) = (tenants.db(), actor(), node.as_deref());
-                let incident = match through_agent {
-                    true => {
-                        incidents::send_test_fault_through_agent(db, &actor, &cluster, node).await?
-                    }
-                    false => incidents::send_test_fault(db, &actor, &cluster, node).await?,
+impl Command {
+    pub async fn run(self, target: &Target) -> Result<()> {
+        match self {
+            Self::Apply { file, dry_run } => apply(target, &file, dry_run).await,
+            other => target.with(Needs::Nothing, async |api| other.call(api).await).await,
+        }
+    }
+
+    async fn call(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Apply { .. } => Ok(()),
+            Self::List => api.get("/api/clusters").show_all(show).await,
+            Self::Status { id } => super::cluster_status::run(api, id).await,
+            Self::Coverage(args) => args.run(api).await,
+            Self::TestFault { id, node, through_agent } => {
+                let show = |Incident { id, .. }| {
+                    output::line(format!(
+                        "raised incident {id}; `fleetwatch delivery list` shows whom it pages"
+                    ))
                 };
-                output::line(format!(
-                    "raised incident {}; `fleetwatch delivery list` shows whom it pages",
-                    incident.id
-                ))
+                let body = json!({"node": node, "through_agent": through_agent});
+                api.post(api_path!("/api/clusters/{}/test-fault", id)).json(body).show(show).await
             }
-            Command::Bundle(args) => args.run(&stores.existing_tenants().await?).await,
-            Command::Snippets(target) => {
-                target.print_snippets(&stores.existing_tenants().await?).await
+            Self::Bundle(args) => args.run(api).await,
+            Self::Snippets(destination) => destination.print_snippets(api).await,
+            Self::Allow { id, range } => {
+                update(api, &id, |spec| Ok(json!({"allow": with(spec.allow, range)}))).await
             }
-            Command::Allow { id, range } => {
-                update(stores, &id, |spec| add_once(&mut spec.allow, range)).await
+            Self::Disallow { id, range } => {
+                let without = |mut spec: ClusterSpec| {
+                    ensure!(
+                        spec.allow.contains(&range),
+                        "{range} is not an entry of the allowlist of {id}"
+                    );
+                    spec.allow.retain(|entry| *entry != range);
+                    Ok(json!({"allow": spec.allow}))
+                };
+                update(api, &id, without).await
             }
-            Command::Disallow { id, range } => {
-                update(stores, &id, |spec| disallow(spec, range)).await
-            }
-            Command::AcceptClaim { id, claim } => {
-                update(stores, &id, |spec| add_once(&mut spec.accepted_claims, claim)).await
-            }
-            Command::SetState { id, state } => {
-                update(stores, &id, |spec| {
-                    spec.state = state;
-                    Ok(())
+            Self::AcceptClaim { id, claim } => {
+                update(api, &id, |spec| {
+                    Ok(json!({"accepted_claims": with(spec.accepted_claims, claim.clone())}))
                 })
                 .await
             }
+            Self::SetState { id, state } => update(api, &id, |_| Ok(json!({"state": state}))).await,
         }
     }
 }
 
-async fn apply(stores: &StoreArgs, path: &Path, dry_run: bool) -> Result<()> {
-    let documents: Vec<FleetFile> =
-        serde_saphyr::from_multiple_with_options(&read_text(path)?, model::yaml::options())
-            .map_err(|error| {
-                model::yaml::breach(&error).map_or_else(|| error.into(), anyhow::Error::msg)
-            })
-            .with_context(|| format!("cannot apply {}", path.display()))?;
-    let mut file = FleetFile::default();
-    for document in documents {
-        file.customers.extend(document.customers);
-        file.clusters.extend(document.clusters);
+async fn apply(target: &Target, path: &Path, dry_run: bool) -> Result<()> {
+    let text = read_text(path)?;
+    let send = async |api: &Client| {
+        let call = api.post("/api/fleet").query(json!({"dry_run": dry_run})).text(&text);
+        call.send().await.with_context(|| format!("cannot apply {}", path.display()))
+    };
+    let apply = async |api: &Client| {
+        api.show(&send(api).await?, |applied| {
+            apply::show(applied, dry_run, "`cluster set-state` retires it")
+        })
+    };
+    if target.is_new().await? {
+        if dry_run {
+            output::note(format!(
+                "warning: {} holds no installation, so this would create one",
+                target.describe_stores()
+            ));
+            return target.with_scratch(apply).await;
+        }
+        // A file that is refused must not leave an empty installation behind.
+        target.with_scratch(send).await?;
     }
-    ensure!(
-        file.customers.len() + file.clusters.len() > 0,
-        "{} lists no customers and no clusters",
-        path.display()
-    );
-    let changes = stores.tenants().await?.apply_fleet(&actor(), file, dry_run).await?;
-    changes.iter().try_for_each(output::line)?;
-    match (changes.len(), dry_run) {
-        (0, _) => output::line("nothing to change"),
-        (_, true) => output::line("dry run: nothing was changed"),
-        (_, false) => Ok(()),
-    }
+    target.with(Needs::NoInstallation, apply).await
 }
 
+/// `patch` is made again if somebody else has changed the cluster meanwhile.
 async fn update(
-    stores: &StoreArgs,
+    api: &Client,
     id: &ClusterId,
-    edit: impl FnOnce(&mut ClusterSpec) -> db::Result<()>,
+    patch: impl Fn(ClusterSpec) -> Result<Value>,
 ) -> Result<()> {
-    show([&*stores.existing_tenants().await?.update_cluster(&actor(), id, edit).await?])
+    let (path, mut retries) = (api_path!("/api/clusters/{}", id), 0..20);
+    loop {
+        let read = api.get(path).send().await?;
+        match api
+            .patch(path)
+            .if_match(&read)
+            .json(patch(read.read()?)?)
+            .show(|spec| show(vec![spec]))
+            .await
+        {
+            Err(error)
+                if has_status(&error, StatusCode::PRECONDITION_FAILED)
+                    && retries.next().is_some() => {}
+            outcome => return outcome,
+        }
+    }
 }
 
-fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) -> db::Result<()> {
+fn with<T: PartialEq>(mut list: Vec<T>, item: T) -> Vec<T> {
     if !list.contains(&item) {
         list.push(item);
     }
-    Ok(())
+    list
 }
 
-fn disallow(spec: &mut ClusterSpec, range: AddressRange) -> db::Result<()> {
-    let missing =
-        || db::Error::Invalid(format!("{range} is not an entry of the allowlist of {}", spec.id));
-    let position = spec.allow.iter().position(|entry| *entry == range).ok_or_else(missing)?;
-    spec.allow.remove(position);
-    Ok(())
-}
-
-fn show<'a>(clusters: impl IntoIterator<Item = &'a Cluster>) -> Result<()> {
-    let rows = clusters.into_iter().map(|Cluster { customer, spec, .. }| {
+fn show(clusters: Vec<ClusterSpec>) -> Result<()> {
+    let rows = clusters.into_iter().map(|spec| {
         [
             spec.id.to_string(),
-            customer.id.to_string(),
+            output::or_dash(spec.customer),
             format!("{}{}", spec.state, if spec.simulated { " (simulated)" } else { "" }),
             if spec.require_token { "required" } else { "optional" }.to_owned(),
             spec.allow.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),

@@ -1,28 +1,26 @@
-use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use install_bundle::{Bundle, GpuVendor, Images, IngestUrl};
+use anyhow::{Context, Result, ensure};
+use install_bundle::{GpuVendor, Images, IngestUrl, Snippet};
 use model::ClusterId;
-use tenants::{Grant, Tenants};
+use serde_json::json;
 
-use super::actor;
+use crate::client::{Client, api_path};
 use crate::output;
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct Destination {
     id: ClusterId,
-    /// How the cluster reaches the ingest port, such as https://ingest.example.com
+    /// How the cluster reaches the ingest port, such as https://ingest.example.com [default: the server's]
     #[arg(long, env = "FLEETWATCH_INGEST_URL", value_name = "URL")]
-    ingest_url: IngestUrl,
+    ingest_url: Option<IngestUrl>,
 }
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    target: Target,
+    destination: Destination,
     /// nvidia or amd
     #[arg(long, default_value_t, value_name = "VENDOR")]
     gpu_vendor: GpuVendor,
@@ -33,40 +31,44 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-impl Target {
-    pub async fn print_snippets(self, tenants: &Tenants) -> Result<()> {
-        let cluster = tenants.cluster(&self.id).await?;
-        let mut snippets = install_bundle::snippets(cluster.id(), &self.ingest_url).into_iter();
-        snippets.try_for_each(|snippet| output::line(format!("---\n{}", snippet.text.trim_end())))
+impl Destination {
+    fn query(&self) -> serde_json::Value {
+        json!({"ingest_url": self.ingest_url.as_ref().map(IngestUrl::as_str)})
+    }
+
+    pub async fn print_snippets(self, api: &Client) -> Result<()> {
+        let show = |all: Vec<Snippet>| {
+            all.iter().try_for_each(|one| output::line(format!("---\n{}", one.text.trim_end())))
+        };
+        api.get(api_path!("/api/clusters/{}/snippets", self.id))
+            .query(self.query())
+            .show_all(show)
+            .await
     }
 }
 
 impl Args {
-    pub async fn run(self, tenants: &Tenants) -> Result<()> {
-        let Target { id, ingest_url } = &self.target;
-        tenants.cluster(id).await?;
-        ingest_url.check_fit_for_token().map_err(anyhow::Error::msg)?;
-        let directory = self.output.unwrap_or_else(|| install_bundle::directory_name(id).into());
+    pub async fn run(self, api: &Client) -> Result<()> {
+        let name = install_bundle::directory_name(&self.destination.id);
+        let directory = self.output.unwrap_or_else(|| name.clone().into());
+        let cannot_create =
+            || format!("cannot create {}; --output names another directory", directory.display());
         // Before the token, so that a refusal leaves none behind. An earlier bundle may hold a customer's edits.
-        fs::create_dir(&directory).with_context(|| {
-            format!("cannot create {}; --output names another directory", directory.display())
-        })?;
-        let grant = Grant::Ingest { cluster: id.clone() };
-        let token = tenants.issue_token(&actor(), Some("bundle"), grant, None).await?.token;
-        let bundle = Bundle {
-            cluster: id,
-            ingest_url,
-            token: &token,
-            gpu_vendor: self.gpu_vendor,
-            images: &self.images,
-        };
-        for file in bundle.files() {
-            let path = directory.join(file.path);
-            write(&path, &file).with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        if self.images.repository.is_none() {
-            eprintln!(
-                "warning: without --image-repository, the customer must set IMAGE_REPOSITORY to where the agent's image is"
+        ensure!(!directory.exists(), "{}: it exists", cannot_create());
+        let beside = std::path::absolute(&directory)?.with_file_name("");
+        let scratch = tempfile::tempdir_in(beside).with_context(cannot_create)?;
+        let Images { repository, tag } = self.images;
+        let options = json!({"gpu_vendor": self.gpu_vendor.to_string(), "image_repository": repository, "image_tag": tag});
+        let call = api
+            .post(api_path!("/api/clusters/{}/bundle", self.destination.id))
+            .query(self.destination.query());
+        let archive = call.query(options).send().await?.body;
+        tar::Archive::new(flate2::read::GzDecoder::new(&archive[..])).unpack(scratch.path())?;
+        fs::rename(scratch.path().join(name), &directory).with_context(cannot_create)?;
+        if fs::read_to_string(directory.join("chart/values.yaml"))?.contains("\n  repository: \"\"")
+        {
+            output::note(
+                "warning: without --image-repository, the customer must set IMAGE_REPOSITORY to where the agent's image is",
             );
         }
         output::line(format!(
@@ -74,14 +76,4 @@ impl Args {
             directory.display()
         ))
     }
-}
-
-fn write(path: &Path, file: &install_bundle::File) -> std::io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(file.mode)
-        .open(path)?
-        .write_all(file.text.as_bytes())
 }

@@ -1,31 +1,35 @@
 use anyhow::Result;
+use axum::http::StatusCode;
 use ingest_status::{IngestStatus, Refusal};
 use model::time::{SECOND_MS, Time};
-use model::{ClusterId, Scope};
-use tenants::Tenants;
+use model::{ClusterId, ClusterSpec, Page};
 
+use crate::client::{Client, api_path, has_status};
 use crate::output::{self, or_dash};
 
 /// Shows one cluster, or every cluster and then the senders that claim none.
-pub async fn run(tenants: &Tenants, id: Option<ClusterId>, json: bool) -> Result<()> {
+pub async fn run(api: &Client, id: Option<ClusterId>) -> Result<()> {
+    let status = |id: ClusterId| api.get(api_path!("/api/clusters/{}/status", id));
     if let Some(id) = id {
-        let status =
-            ingest_status::of_cluster(tenants.db(), &Scope::Fleet, &*tenants.cluster(&id).await?)
-                .await?;
-        return if json { output::json(&status) } else { show(&status) };
+        return status(id).show(|status| show(&status)).await;
     }
-    let mut clusters = Vec::new();
-    for cluster in tenants.fleet().await?.clusters() {
-        clusters.push(ingest_status::of_cluster(tenants.db(), &Scope::Fleet, cluster).await?);
+    let mut clusters = Vec::<IngestStatus>::new();
+    for spec in api.get("/api/clusters").read::<Page<ClusterSpec>>().await?.items {
+        clusters.push(status(spec.id).read().await?);
     }
-    let refusals = ingest_status::unattributed_refusals(tenants.db()).await?;
-    if json {
+    let refusals = match api.get("/api/refusals").read::<Page<Refusal>>().await {
+        // They are for staff.
+        Err(error) if has_status(&error, StatusCode::FORBIDDEN) => None,
+        page => Some(page?.items),
+    };
+    if api.json {
         return output::json(&serde_json::json!({"clusters": clusters, "refusals": refusals}));
     }
     for status in &clusters {
         show(status)?;
         output::line("")?;
     }
+    let Some(refusals) = refusals else { return Ok(()) };
     output::line("senders that claim no registered cluster")?;
     show_refusals(&refusals)
 }

@@ -1,21 +1,14 @@
-use anyhow::Result;
-use model::{Customer, CustomerId, Signal};
-use serde_json::{Map, Value};
+use anyhow::{Result, ensure};
+use model::{Customer, CustomerId, CustomerLimits, CustomerQueryLimits, Signal};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
 
-use super::{actor, query_limits, retention};
+use super::retention;
+use crate::client::{Client, Needs, Target, api_path};
 use crate::output;
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Give a fault another severity for this customer
     SetSeverity {
         id: CustomerId,
@@ -34,7 +27,7 @@ enum Command {
     /// List the customers, with their retention in days
     List,
     /// Set how long one signal is kept, also what is stored already
-    SetRetention(Box<retention::Args>),
+    SetRetention(retention::Args),
     /// List the limits that are in force; a rate that is not listed has none
     Limits,
     /// Set a limit, which holds over all replicas together
@@ -50,45 +43,63 @@ enum Command {
     /// List what each customer's queries may take
     QueryLimits,
     /// Give one customer's queries a limit other than the server's
-    SetQueryLimit(query_limits::Args),
+    SetQueryLimit {
+        id: CustomerId,
+        /// timeout_seconds, max_samples, max_series, max_bytes or concurrency
+        name: String,
+        /// A whole number, or `default` for the server's
+        #[arg(value_parser = limit_value)]
+        value: Value,
+    },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = self.stores.existing_tenants().await?;
-        match self.command {
-            Command::List => show(tenants.fleet().await?.customers()),
-            Command::Limits => show_limits(tenants.fleet().await?.customers()),
-            Command::SetLimit { id, name, value } => {
-                let edit =
-                    |customer: &mut Customer| set_limit(customer, &name.replace('-', "_"), value);
-                show_limits([&tenants.update_customer(&actor(), &id, edit).await?])
+impl Command {
+    pub async fn run(self, target: &Target) -> Result<()> {
+        match self {
+            Self::SetRetention(args) => args.run(target).await,
+            other => target.with(Needs::Nothing, async |api| other.call(api).await).await,
+        }
+    }
+
+    async fn call(self, api: &Client) -> Result<()> {
+        let patch =
+            |id: &CustomerId, patch| api.patch(api_path!("/api/customers/{}", id)).json(patch);
+        match self {
+            Self::SetRetention(_) => Ok(()),
+            Self::List => api.get("/api/customers").show_all(show).await,
+            Self::Limits => api.get("/api/customers").show_all(show_limits).await,
+            Self::QueryLimits => api.get("/api/customers").show_all(show_query_limits).await,
+            Self::SetLimit { id, name, value } => {
+                let change = json!({"limits": {field_of::<CustomerLimits>(&name)?: value}});
+                patch(&id, change).show(|customer| show_limits(vec![customer])).await
             }
-            Command::SetSeverity { id, fault, severity } => {
-                let edit = |customer: &mut Customer| {
-                    customer.severities.remove(&fault);
-                    customer.severities.extend(severity.map(|severity| (fault, severity)));
-                    Ok(())
-                };
-                let severities = tenants.update_customer(&actor(), &id, edit).await?.severities;
-                output::table(
-                    ["FAULT", "SEVERITY"],
-                    severities.into_iter().map(|(fault, to)| [fault, to.to_string()]),
-                )
+            Self::SetQueryLimit { id, name, value } => {
+                let change =
+                    json!({"query_limits": {field_of::<CustomerQueryLimits>(&name)?: value}});
+                patch(&id, change).show(|customer| show_query_limits(vec![customer])).await
             }
-            Command::SetAvailabilityTarget { id, percent } => {
-                let edit = |customer: &mut Customer| {
-                    customer.availability_target = percent;
-                    Ok(())
+            Self::SetSeverity { id, fault, severity } => {
+                let show = |Customer { severities, .. }| {
+                    output::table(
+                        ["FAULT", "SEVERITY"],
+                        severities.into_iter().map(|(fault, to)| [fault, to.to_string()]),
+                    )
                 };
-                tenants.update_customer(&actor(), &id, edit).await?;
-                output::line(percent.map_or(format!("{id} has no target"), |percent| {
+                patch(&id, json!({"severities": {fault: severity}})).show(show).await
+            }
+            Self::SetAvailabilityTarget { id, percent } => {
+                // JSON would turn these into null, which removes the target.
+                ensure!(
+                    percent.is_none_or(f64::is_finite),
+                    "an availability target is a percentage, such as 99.5"
+                );
+                let said = percent.map_or(format!("{id} has no target"), |percent| {
                     format!("{id} has a target of {percent}%")
-                }))
+                });
+                patch(&id, json!({"availability_target": percent}))
+                    .show(|_: Customer| output::line(said))
+                    .await
             }
-            Command::QueryLimits => query_limits::show(tenants.fleet().await?.customers()),
-            Command::SetQueryLimit(args) => args.run(&tenants).await,
-            Command::SetRetention(args) => show([&args.run(&tenants).await?]),
         }
     }
 }
@@ -101,37 +112,44 @@ fn limit_value(text: &str) -> Result<Value, &'static str> {
     }
 }
 
-fn limits_of(customer: &Customer) -> serde_json::Result<Map<String, Value>> {
-    serde_json::from_value(serde_json::to_value(customer.limits)?)
+/// Removing a misspelt limit would succeed and change nothing.
+fn field_of<Limits: DeserializeOwned>(name: &str) -> Result<String> {
+    let name = name.replace('-', "_");
+    serde_json::from_value::<Limits>(json!({&name: 1}))?;
+    Ok(name)
 }
 
-fn set_limit(customer: &mut Customer, name: &str, value: Value) -> db::Result<()> {
-    let read = |limits: Map<_, _>| {
-        serde_json::from_value(limits.into()).map_err(|error| db::Error::Invalid(error.to_string()))
-    };
-    let mut limits = limits_of(customer)?;
-    if value.is_null() {
-        // Removing a misspelt name would succeed and change nothing.
-        read(Map::from_iter([(name.into(), 1.into())]))?;
-        limits.remove(name);
-    } else {
-        limits.insert(name.into(), value);
+fn show_query_limits(customers: Vec<Customer>) -> Result<()> {
+    fn cell(limit: Option<impl ToString>) -> String {
+        limit.map_or("default".to_owned(), |limit| limit.to_string())
     }
-    customer.limits = read(limits)?;
-    Ok(())
+    let rows = customers.into_iter().map(|Customer { id, query_limits: it, .. }| {
+        [
+            id.to_string(),
+            cell(it.timeout_seconds),
+            cell(it.max_samples),
+            cell(it.max_series),
+            cell(it.max_bytes),
+            cell(it.concurrency),
+        ]
+    });
+    output::table(
+        ["CUSTOMER", "TIMEOUT_SECONDS", "MAX_SAMPLES", "MAX_SERIES", "MAX_BYTES", "CONCURRENCY"],
+        rows,
+    )
 }
 
-fn show_limits<'a>(customers: impl IntoIterator<Item = &'a Customer>) -> Result<()> {
+fn show_limits(customers: Vec<Customer>) -> Result<()> {
     let mut rows = Vec::new();
     for customer in customers {
-        for (name, value) in limits_of(customer)? {
+        for (name, value) in serde_json::from_value::<Map<String, Value>>(json!(customer.limits))? {
             rows.push([customer.id.to_string(), name, value.to_string()]);
         }
     }
     output::table(["CUSTOMER", "LIMIT", "VALUE"], rows)
 }
 
-fn show<'a>(customers: impl IntoIterator<Item = &'a Customer>) -> Result<()> {
+pub fn show(customers: Vec<Customer>) -> Result<()> {
     let rows = customers.into_iter().map(|customer| {
         let [metrics, logs, events, traces] =
             Signal::ALL.map(|signal| customer.retention.days(signal).to_string());

@@ -1,26 +1,17 @@
 use anyhow::Result;
-use job_analysis::{Job, JobAnalyzer, JobFilter};
+use job_analysis::Job;
+use job_analysis::stalls::StallRecord;
+use model::ClusterId;
 use model::time::Time;
-use model::{ClusterId, PageRequest, Scope};
-use tenants::Tenants;
+use serde::Serialize;
+use serde_json::{Value, json};
 use workloads::{Phase, SlurmDetails, Source, Stall};
 
+use crate::client::{Client, api_path};
 use crate::output::{self, or_dash};
-use crate::stores::TelemetryArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    /// Print what the API would answer
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    telemetry: TelemetryArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List jobs, the running ones first
     List {
         /// Part of the job's name or a pod's, or of a Slurm job's user, account or partition
@@ -72,15 +63,15 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct JobRef {
+pub struct JobRef {
     cluster: ClusterId,
     /// A pod's name will do for the job's. A Slurm job needs only its id
     #[arg(value_name = "NAMESPACE/NAME", value_parser = namespace_and_name)]
     job: (String, String),
 }
 
-#[derive(clap::Args)]
-struct TimeRange {
+#[derive(clap::Args, Serialize)]
+pub struct TimeRange {
     /// [default: a day before the end]
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
@@ -101,98 +92,73 @@ fn namespace_and_name(text: &str) -> Result<(String, String), &'static str> {
     Ok((namespace.to_owned(), name.to_owned()))
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = self.telemetry.stores.existing_tenants().await?;
-        let work = async |store| {
-            let analyzer =
-                JobAnalyzer::new(tenants.clone(), query::Querier::new(store, Default::default()));
-            self.command.run(&tenants, &analyzer, self.json).await
-        };
-        self.telemetry.with_store(work).await
+impl JobRef {
+    fn query(self) -> Value {
+        json!({"cluster": self.cluster, "namespace": self.job.0, "name": self.job.1})
     }
 }
 
 impl Command {
-    async fn run(self, tenants: &Tenants, analyzer: &JobAnalyzer, json: bool) -> Result<()> {
-        let first = |limit| PageRequest { limit: Some(limit), cursor: None };
+    pub async fn run(self, api: &Client) -> Result<()> {
         match self {
-            Self::List {
-                contains,
-                cluster,
-                namespace,
-                kind,
-                node,
-                phase,
-                between: TimeRange { start, end },
-                limit,
-            } => {
-                let clusters = analyzer.clusters(&Scope::Fleet, cluster.as_ref()).await?;
-                let filter =
-                    JobFilter { cluster, namespace, contains, kind, node, phase, start, end };
-                let page = analyzer.jobs(&clusters, &filter, &first(limit)).await?;
-                if json { output::json(&page) } else { list(&page.items) }
+            Self::List { contains, cluster, namespace, kind, node, phase, between, limit } => {
+                let filter = json!({
+                    "contains": contains, "cluster": cluster, "namespace": namespace, "kind": kind, "node": node,
+                    "phase": phase, "limit": limit,
+                });
+                api.get("/api/jobs").query(filter).query(between).show_all(|jobs| list(&jobs)).await
             }
-            Self::Show { job: JobRef { cluster, job: (namespace, name) }, between } => {
-                let clusters = analyzer.clusters(&Scope::Fleet, Some(&cluster)).await?;
-                let job =
-                    analyzer.job(&clusters, &namespace, &name, between.start, between.end).await?;
-                if json { output::json(&job) } else { show(&job) }
+            Self::Show { job, between } => {
+                api.get("/api/jobs/detail")
+                    .query(job.query())
+                    .query(between)
+                    .show(|job| show(&job))
+                    .await
             }
-            Self::Stall { job: JobRef { cluster, job: (namespace, name) }, time } => {
-                let clusters = analyzer.clusters(&Scope::Fleet, Some(&cluster)).await?;
-                let stall = analyzer.stall(&clusters, &namespace, &name, time).await?;
-                if json { output::json(&stall) } else { explain(&stall) }
+            Self::Stall { job, time } => {
+                api.get("/api/jobs/stall")
+                    .query(job.query())
+                    .query(json!({"time": time}))
+                    .show(|stall| explain(&stall))
+                    .await
             }
             Self::Stalls { cluster, ongoing, limit } => {
-                let clusters = analyzer.clusters(&Scope::Fleet, cluster.as_ref()).await?;
-                let page = job_analysis::stalls::list(
-                    tenants.db(),
-                    &clusters,
-                    ongoing.then_some(true),
-                    &first(limit),
-                )
-                .await?;
-                if json {
-                    return output::json(&page);
-                }
-                let rows = page.items.iter().map(|record| {
-                    let stall = &record.stall;
-                    [
-                        record.cluster.to_string(),
-                        stall.job.to_string(),
-                        or_dash(stall.began_at.map(whole_seconds)),
-                        or_dash(record.ended_at.map(whole_seconds)),
-                        stall.state.to_string(),
-                        stall.verdict.to_string(),
-                        or_dash(stall.node.as_ref()),
-                        format!("{:.1}", stall.lost_gpu_hours),
-                        stall.time.to_string(),
-                    ]
-                });
-                output::table(
-                    [
-                        "CLUSTER",
-                        "JOB",
-                        "BEGAN",
-                        "ENDED",
-                        "STATE",
-                        "VERDICT",
-                        "NODE",
-                        "LOST GPU-HOURS",
-                        "COUNTED UP TO",
-                    ],
-                    rows,
-                )
+                let header = [
+                    "CLUSTER",
+                    "JOB",
+                    "BEGAN",
+                    "ENDED",
+                    "STATE",
+                    "VERDICT",
+                    "NODE",
+                    "LOST GPU-HOURS",
+                    "COUNTED UP TO",
+                ];
+                let filter =
+                    json!({"cluster": cluster, "ongoing": ongoing.then_some(true), "limit": limit});
+                api.get("/api/jobs/stalls").query(filter).table(header, stall_row).await
             }
             Self::HitBy { incident } => {
-                let jobs = analyzer
-                    .jobs_hit_by(&analyzer.clusters(&Scope::Fleet, None).await?, incident)
-                    .await?;
-                if json { output::json(&model::Page::from_iter(jobs)) } else { list(&jobs) }
+                api.get(api_path!("/api/incidents/{}/jobs", incident))
+                    .show_all(|jobs| list(&jobs))
+                    .await
             }
         }
     }
+}
+
+fn stall_row(StallRecord { cluster, ended_at, stall, .. }: StallRecord) -> [String; 9] {
+    [
+        cluster.to_string(),
+        stall.job.to_string(),
+        or_dash(stall.began_at.map(whole_seconds)),
+        or_dash(ended_at.map(whole_seconds)),
+        stall.state.to_string(),
+        stall.verdict.to_string(),
+        or_dash(stall.node),
+        format!("{:.1}", stall.lost_gpu_hours),
+        stall.time.to_string(),
+    ]
 }
 
 fn whole_seconds(time: Time) -> Time {
@@ -200,7 +166,7 @@ fn whole_seconds(time: Time) -> Time {
 }
 
 fn list(jobs: &[Job]) -> Result<()> {
-    let rows = jobs.iter().map(|Job { cluster, workload, .. }| {
+    let rows = jobs.iter().map(|Job { cluster, workload, allocated_gpus, .. }| {
         [
             cluster.to_string(),
             workload.job.to_string(),
@@ -208,7 +174,7 @@ fn list(jobs: &[Job]) -> Result<()> {
             workload.phase.to_string(),
             whole_seconds(workload.started_at).to_string(),
             workload.nodes.len().to_string(),
-            workload.gpus.to_string(),
+            allocated_gpus.to_string(),
         ]
     });
     output::table(["CLUSTER", "JOB", "KIND", "PHASE", "STARTED", "NODES", "GPUS"], rows)?;

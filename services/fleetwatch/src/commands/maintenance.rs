@@ -1,23 +1,14 @@
 use anyhow::Result;
-use job_analysis::maintenance;
-use model::time::{Time, now_ms};
-use model::{ClusterId, Scope};
-use reports::{Maintenance, NewMaintenance};
+use model::ClusterId;
+use model::time::Time;
+use reports::Maintenance;
+use serde_json::json;
 
-use super::actor;
+use crate::client::{Client, api_path};
 use crate::output;
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Show it to the customer, and keep the GPU time that it takes out of their availability. It mutes no page
     Announce {
         cluster: ClusterId,
@@ -39,20 +30,16 @@ enum Command {
     Cancel { id: i64 },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = self.stores.existing_tenants().await?;
-        let (db, clusters) = (tenants.db(), tenants.fleet().await?.within(&Scope::Fleet));
-        match self.command {
-            Command::Announce { cluster, nodes, start, end, reason } => {
-                let owner = tenants.cluster(&cluster).await?;
-                let new = NewMaintenance { cluster, nodes, starts_at: start, ends_at: end, reason };
-                show(vec![maintenance::announce(db, &actor(), &owner, new).await?])
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Announce { cluster, nodes, start, end, reason } => {
+                let new = json!({"cluster": cluster, "nodes": nodes, "starts_at": start, "ends_at": end, "reason": reason});
+                api.post("/api/maintenance").json(new).show(|announced| show(vec![announced])).await
             }
-            Command::List => show(maintenance::list(db, &clusters, now_ms(), i64::MAX).await?),
-            Command::Cancel { id } => {
-                maintenance::cancel(db, &actor(), &clusters, id).await?;
-                output::line("cancelled")
+            Self::List => api.get("/api/maintenance").show_all(show).await,
+            Self::Cancel { id } => {
+                api.delete(api_path!("/api/maintenance/{}", id)).confirm("cancelled").await
             }
         }
     }

@@ -1,6 +1,7 @@
-//! The command line. Admin commands work on the stores directly, so they need no token.
+//! The command line. Except for `serve`, `demo`, `explain` and the backups, each command is a client of the API.
 
 mod alerting;
+mod apply;
 mod audit;
 mod backup;
 mod cluster;
@@ -11,20 +12,18 @@ mod dead_letters;
 mod job;
 mod maintenance;
 mod offboard;
-mod query_limits;
 mod report;
 mod retention;
+mod telemetry;
 mod token;
 mod triage;
 mod usage;
 
-use std::io::Read;
-use std::path::Path;
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
-
-use crate::serve;
+use crate::client::{Client, Needs, Target};
+use crate::{output, serve};
 
 /// Telemetry, fault triage and paging for fleets of GPU clusters
 #[derive(Parser)]
@@ -34,38 +33,83 @@ pub struct Cli {
     command: Command,
 }
 
+#[derive(clap::Args)]
+pub struct Group<C: Subcommand> {
+    #[command(subcommand)]
+    command: C,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl<C: Subcommand> Group<C> {
+    async fn run(
+        self,
+        needs: Needs,
+        run: impl AsyncFnOnce(C, &Client) -> Result<()>,
+    ) -> Result<()> {
+        self.target.with(needs, async |api| run(self.command, api).await).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Single<A: clap::Args> {
+    #[command(flatten)]
+    args: A,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl<A: clap::Args> Single<A> {
+    async fn run(
+        self,
+        needs: Needs,
+        run: impl AsyncFnOnce(A, &Client) -> Result<()>,
+    ) -> Result<()> {
+        self.target.with(needs, async |api| run(self.args, api).await).await
+    }
+}
+
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
 enum Command {
     /// Run the service
     Serve(Box<serve::Settings>),
     /// Run the service on loopback, with a simulated fleet
     Demo(Box<crate::demo::Args>),
     /// Register clusters and see what they ship
-    Cluster(cluster::Args),
+    Cluster(Group<cluster::Command>),
     /// List customers and set their retention and limits
-    Customer(customer::Args),
+    Customer(Group<customer::Command>),
     /// Show what each customer sent and asked, by day
-    Usage(usage::Args),
+    Usage(Single<usage::Args>),
     /// Find jobs, and ask why one has stalled
-    Job(Box<job::Args>),
+    Job(Group<job::Command>),
     /// Sum up a customer's availability, for a month or any range of days
-    Report(report::Args),
+    Report(Single<report::Args>),
     /// Announce maintenance, which reports show apart
-    Maintenance(maintenance::Args),
+    Maintenance(Group<maintenance::Command>),
     /// Issue and revoke tokens
-    Token(token::Args),
+    Token(Group<token::Command>),
     #[command(flatten)]
     Triage(triage::Command),
     #[command(flatten)]
     Alerting(alerting::Command),
+    /// Find the metrics with the most series, and export or delete series
+    Series(Group<telemetry::Series>),
+    /// Export log lines
+    Logs(Group<telemetry::Logs>),
     /// List and replay the messages that could not be processed
-    DeadLetters(Box<dead_letters::Args>),
+    DeadLetters(Group<dead_letters::Command>),
     /// Shut off a cluster or customer, export its data and purge it
-    Offboard(offboard::Args),
+    Offboard(Group<offboard::Command>),
+    /// Wait until ClickHouse has all telemetry that has been acknowledged, as before a backup of its own
+    Flush(Target),
     #[command(flatten)]
     Backup(backup::Command),
     /// Show who changed what
-    Audit(audit::Args),
+    Audit(Single<audit::Args>),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// Fetch the embedded ClickHouse now, and print where its library is
     FetchEngine,
     /// The embedded ClickHouse, as the server runs it
@@ -75,43 +119,37 @@ enum Command {
 
 impl Cli {
     pub async fn run(self) -> Result<()> {
+        use Needs::{Bus, Nothing, Telemetry};
         match self.command {
             Command::Serve(settings) => serve::run(*settings).await,
             Command::Demo(args) => args.run().await,
-            Command::Cluster(args) => args.run().await,
-            Command::Customer(args) => args.run().await,
-            Command::Usage(args) => args.run().await,
-            Command::Token(args) => args.run().await,
+            Command::Cluster(group) => group.command.run(&group.target).await,
+            Command::Customer(group) => group.command.run(&group.target).await,
+            Command::Usage(single) => single.run(Nothing, usage::Args::run).await,
+            Command::Token(group) => group.command.run(&group.target).await,
             Command::Triage(command) => command.run().await,
-            Command::Job(args) => args.run().await,
-            Command::Report(args) => args.run().await,
-            Command::Maintenance(args) => args.run().await,
+            Command::Job(group) => group.run(Telemetry, job::Command::run).await,
+            Command::Report(single) => single.run(Telemetry, report::Args::run).await,
+            Command::Maintenance(group) => group.run(Nothing, maintenance::Command::run).await,
             Command::Alerting(command) => command.run().await,
-            Command::DeadLetters(args) => args.run().await,
-            Command::Offboard(args) => args.run().await,
+            Command::Series(group) => group.run(Telemetry, telemetry::Series::run).await,
+            Command::Logs(group) => group.run(Telemetry, telemetry::Logs::run).await,
+            Command::DeadLetters(group) => group.run(Bus, dead_letters::Command::run).await,
+            Command::Offboard(group) => group.command.run(&group.target).await,
+            Command::Flush(target) => {
+                target
+                    .with(Telemetry, async |api| api.post("/api/flush").confirm("flushed").await)
+                    .await
+            }
             Command::Backup(command) => command.run().await,
-            Command::Audit(args) => args.run().await,
-            Command::FetchEngine => crate::output::line(embedded_clickhouse::library()?.display()),
+            Command::Audit(single) => single.run(Nothing, audit::Args::run).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "fleetwatch", &mut script);
+                output::write(&mut std::io::stdout(), &script)
+            }
+            Command::FetchEngine => output::line(embedded_clickhouse::library()?.display()),
             Command::Engine { directory } => Ok(embedded_clickhouse::host(&directory)?),
         }
     }
-}
-
-/// Who the audit log names for a command.
-fn actor() -> String {
-    let user = std::env::var("USER")
-        .unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
-    format!("{user} (command line)")
-}
-
-/// Reads a file, or standard input for `-`.
-fn read_text(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    let read = if path == Path::new("-") {
-        std::io::stdin().read_to_string(&mut text)
-    } else {
-        std::fs::File::open(path).and_then(|mut file| file.read_to_string(&mut text))
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text)
 }

@@ -1,30 +1,20 @@
+use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use incidents::IncidentFilter;
-use model::{ClusterId, ClusterSet, CustomerId, PageRequest, Scope, Signal};
-use telemetry_store::Store;
-use tenants::Tenants;
-use tenants::offboarding::{Offboarding, OffboardingRequest, OffboardingState};
+use model::{ClusterId, CustomerId, Signal};
+use serde_json::json;
+use tenants::offboarding::{Offboarding, OffboardingState};
 
-use super::actor;
+use crate::client::{Client, Needs, Target, api_path};
 use crate::data_dir::{DataDir, open_private};
 use crate::output;
-use crate::stores::TelemetryArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    telemetry: TelemetryArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Stop admission and pages now, revoke tokens, and purge every store after a grace period
     Start {
         #[arg(long, required_unless_present = "customer", conflicts_with = "customer")]
@@ -46,109 +36,81 @@ enum Command {
     Receipt { id: i64 },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = self.telemetry.stores.existing_tenants().await?;
-        match self.command {
-            Command::Start { cluster, customer, grace_days } => {
-                let request = OffboardingRequest { cluster, customer, grace_days };
-                let plan = tenants::offboard::start(tenants.db(), &actor(), &request).await?;
-                let id = plan.id;
-                show([plan])?;
-                output::line(format!(
-                    "Until the purge: fleetwatch offboard export {id} DIRECTORY, or cancel {id}"
-                ))
-            }
-            Command::List => show(tenants::offboarding::list(tenants.db()).await?),
-            Command::Cancel { id } => {
-                show([tenants::offboard::cancel(tenants.db(), &actor(), id).await?])
-            }
-            Command::Receipt { id } => {
-                let plan = tenants::offboarding::get(tenants.db(), id).await?;
-                ensure!(
-                    plan.state == OffboardingState::Purged,
-                    "offboarding {id} has no receipt: it is {}",
-                    plan.state
-                );
-                output::json(&plan)
-            }
-            Command::Export { id, directory } => {
-                let check_waiting = async || {
-                    let plan = tenants::offboarding::get(tenants.db(), id).await?;
-                    let state = plan.state;
-                    ensure!(
-                        state == OffboardingState::Waiting,
-                        "offboarding {id} cannot be exported: it is {state}"
-                    );
-                    Ok(plan)
+impl Command {
+    pub async fn run(self, target: &Target) -> Result<()> {
+        let needs =
+            if matches!(self, Self::Export { .. }) { Needs::Telemetry } else { Needs::Nothing };
+        target.with(needs, async |api| self.call(api).await).await
+    }
+
+    async fn call(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Start { cluster, customer, grace_days } => {
+                let show = |plan: Offboarding| {
+                    let id = plan.id;
+                    show(vec![plan])?;
+                    output::line(format!(
+                        "Until the purge: fleetwatch offboard export {id} DIRECTORY, or cancel {id}"
+                    ))
                 };
-                let plan = check_waiting().await?;
-                // The customer's own scope, which leaves out what is for staff.
-                let (keys, scope) = (plan.keys(), Scope::Customer(plan.customer));
-                let leaving = tenants
-                    .fleet()
-                    .await?
-                    .within(&scope)
-                    .filter(|cluster| keys.contains(&cluster.key));
-                self.telemetry
-                    .with_store(async |store| export(&tenants, &store, &leaving, &directory).await)
-                    .await?;
-                check_waiting().await.context("the export may be incomplete")?;
-                output::line(format!("exported to {}", directory.display()))
+                let request =
+                    json!({"cluster": cluster, "customer": customer, "grace_days": grace_days});
+                api.post("/api/offboardings").json(request).show(show).await
             }
+            Self::List => api.get("/api/offboardings").show_all(show).await,
+            Self::Cancel { id } => {
+                api.post(api_path!("/api/offboardings/{}/cancel", id))
+                    .show(|plan| show(vec![plan]))
+                    .await
+            }
+            Self::Receipt { id } => {
+                output::json(&read(api, id, OffboardingState::Purged, "has no receipt").await?)
+            }
+            Self::Export { id, directory } => export(api, id, &directory).await,
         }
     }
 }
 
-async fn export(
-    tenants: &Tenants,
-    store: &Store,
-    leaving: &ClusterSet,
-    directory: &Path,
-) -> Result<()> {
-    for cluster in leaving.iter() {
-        let only = leaving.filter(|other| other.key == cluster.key);
-        let folder = DataDir::create(&directory.join(cluster.id().as_str()))?;
-        let create = |name: &str| {
-            let path = folder.path().join(format!("{name}.jsonl.gz"));
-            ensure!(!path.exists(), "{} exists: name a new directory", path.display());
-            Ok(BufWriter::new(GzEncoder::new(open_private(&path)?, Compression::fast())))
-        };
-        let finish = |out: BufWriter<GzEncoder<std::fs::File>>| {
-            anyhow::Ok(out.into_inner().map_err(|error| error.into_error())?.finish()?.sync_all()?)
-        };
-        for signal in Signal::ALL {
-            let mut out = create(&signal.to_string())?;
-            store.export(&only, signal, &mut out).await?;
+async fn read(
+    api: &Client,
+    id: i64,
+    state: OffboardingState,
+    or_else: &str,
+) -> Result<Offboarding> {
+    let plan: Offboarding = api.get(api_path!("/api/offboardings/{}", id)).read().await?;
+    ensure!(plan.state == state, "offboarding {id} {or_else}: it is {}", plan.state);
+    Ok(plan)
+}
+
+async fn export(api: &Client, id: i64, directory: &Path) -> Result<()> {
+    let check_waiting =
+        async || read(api, id, OffboardingState::Waiting, "cannot be exported").await;
+    for cluster in check_waiting().await?.clusters {
+        let folder = DataDir::create(&directory.join(cluster.id.as_str()))?;
+        for part in Signal::ALL.map(<&str>::from).into_iter().chain(["incidents"]) {
+            let file = folder.path().join(format!("{part}.jsonl.gz"));
+            ensure!(!file.exists(), "{} exists: name a new directory", file.display());
+            let mut out = BufWriter::new(GzEncoder::new(open_private(&file)?, Compression::fast()));
+            let call = match part {
+                "incidents" => {
+                    api.get(api_path!("/api/offboardings/{}/incidents/{}", id, cluster.id))
+                }
+                _ => api.get(api_path!("/api/offboardings/{}/export/{}/{}", id, cluster.id, part)),
+            };
+            call.download(&format!("the {part} of {}", cluster.id), &mut out).await?;
             finish(out)?;
         }
-        let mut out = create("incidents")?;
-        write_incidents(tenants, &only, &mut out).await?;
-        finish(out)?;
     }
-    Ok(())
+    check_waiting().await.context("the export may be incomplete")?;
+    output::line(format!("exported to {}", directory.display()))
 }
 
-async fn write_incidents(
-    tenants: &Tenants,
-    clusters: &ClusterSet,
-    out: &mut impl Write,
-) -> Result<()> {
-    let mut request = PageRequest::default();
-    loop {
-        let page =
-            incidents::list(tenants.db(), clusters, &IncidentFilter::default(), &request).await?;
-        for incident in &page.items {
-            writeln!(out, "{}", serde_json::to_string(incident)?)?;
-        }
-        request.cursor = page.next;
-        if request.cursor.is_none() {
-            return Ok(());
-        }
-    }
+fn finish(mut out: BufWriter<GzEncoder<File>>) -> Result<()> {
+    out.flush()?;
+    Ok(out.into_parts().0.finish()?.sync_all()?)
 }
 
-fn show(plans: impl IntoIterator<Item = Offboarding>) -> Result<()> {
+fn show(plans: Vec<Offboarding>) -> Result<()> {
     let rows = plans.into_iter().map(|plan| {
         let subject = plan.subject();
         [

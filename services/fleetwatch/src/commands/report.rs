@@ -1,10 +1,10 @@
 use anyhow::Result;
-use job_analysis::JobAnalyzer;
-use model::{CustomerId, Scope};
-use reports::{Day, Month, Period};
+use model::CustomerId;
+use reports::{Day, Month, Report};
+use serde_json::json;
 
+use crate::client::{Client, api_path};
 use crate::output;
-use crate::stores::TelemetryArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,8 +20,6 @@ pub struct Args {
     to: Option<Day>,
     #[arg(long, default_value = "text")]
     format: Format,
-    #[command(flatten)]
-    telemetry: TelemetryArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -35,54 +33,50 @@ enum Format {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
-        let period = Period::new(self.month, self.from, self.to, model::time::now_ms())
-            .map_err(anyhow::Error::msg)?;
-        let tenants = self.telemetry.stores.existing_tenants().await?;
-        let gather = async |store| {
-            let analyzer =
-                JobAnalyzer::new(tenants, query::Querier::new(store, Default::default()));
-            Ok(analyzer.report(&Scope::Fleet, &self.customer, period).await?)
+    pub async fn run(self, api: &Client) -> Result<()> {
+        let [from, to] = [self.from, self.to].map(|day| day.map(|day| day.to_string()));
+        let period =
+            json!({"month": self.month.map(|month| month.to_string()), "from": from, "to": to});
+        let call = api.get(api_path!("/api/customers/{}/report", self.customer)).query(period);
+        let format = match self.format {
+            Format::Text => return call.show(show).await,
+            Format::Json => return call.show_json().await,
+            Format::Csv => "csv",
+            Format::Html => "html",
         };
-        let report = self.telemetry.with_store(gather).await?;
-        match self.format {
-            Format::Json => output::json(&report),
-            Format::Csv => output::line(String::from_utf8(report.to_csv()?)?.trim_end()),
-            Format::Html => output::line(report.to_html().trim_end()),
-            Format::Text => {
-                let mark = if report.simulated { ", with simulated clusters" } else { "" };
-                output::line(format!(
-                    "{}, {}{mark}. {}\n{}\n",
-                    report.customer,
-                    report.period(),
-                    report.counted(),
-                    report.headline().join(" ")
-                ))?;
-                let rows = report.total.rows().into_iter();
-                let rows = rows.map(|(figure, of, value)| {
-                    [figure.to_owned(), of.to_owned(), value.to_string()]
-                });
-                output::table(["FIGURE", "OF", "VALUE"], rows)?;
-                let rows = report.incidents.iter().map(|line| {
-                    let lost =
-                        line.lost_gpu_hours.map_or("unknown".to_owned(), |hours| hours.to_string());
-                    let correction =
-                        output::or_dash(line.correction.as_ref().map(faults::Correction::describe));
-                    [
-                        line.id.to_string(),
-                        line.cluster.to_string(),
-                        line.blame.clone(),
-                        lost,
-                        line.summary.clone(),
-                        correction,
-                    ]
-                });
-                output::line("")?;
-                output::table(
-                    ["INCIDENT", "CLUSTER", "BLAME", "LOST GPU-HOURS", "SUMMARY", "CORRECTION"],
-                    rows,
-                )
-            }
-        }
+        output::line(
+            String::from_utf8_lossy(&call.query(json!({"format": format})).send().await?.body)
+                .trim_end(),
+        )
     }
+}
+
+fn show(report: Report) -> Result<()> {
+    let mark = if report.simulated { ", with simulated clusters" } else { "" };
+    output::line(format!(
+        "{}, {}{mark}. {}\n{}\n",
+        report.customer,
+        report.period(),
+        report.counted(),
+        report.headline().join(" ")
+    ))?;
+    let rows = report.total.rows().into_iter();
+    let rows =
+        rows.map(|(figure, of, value)| [figure.to_owned(), of.to_owned(), value.to_string()]);
+    output::table(["FIGURE", "OF", "VALUE"], rows)?;
+    let rows = report.incidents.iter().map(|line| {
+        let lost = line.lost_gpu_hours.map_or("unknown".to_owned(), |hours| hours.to_string());
+        let correction =
+            output::or_dash(line.correction.as_ref().map(faults::Correction::describe));
+        [
+            line.id.to_string(),
+            line.cluster.to_string(),
+            line.blame.clone(),
+            lost,
+            line.summary.clone(),
+            correction,
+        ]
+    });
+    output::line("")?;
+    output::table(["INCIDENT", "CLUSTER", "BLAME", "LOST GPU-HOURS", "SUMMARY", "CORRECTION"], rows)
 }

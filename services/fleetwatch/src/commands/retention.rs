@@ -1,11 +1,12 @@
-use std::io::{IsTerminal, stdin};
+use anyhow::{Context, Result, anyhow};
+use axum::http::StatusCode;
+use model::{Customer, CustomerId, RetentionDays, Signal};
+use serde_json::json;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use model::{Customer, CustomerId, Retention, RetentionDays, Scope, Signal};
-use tenants::Tenants;
+use crate::client::{Client, Needs, Target, api_path, has_status};
+use crate::output;
 
-use super::actor;
-use crate::stores::TelemetryArgs;
+const CONFIRMATION: &str = ": confirm it to go on (confirm=true)";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,52 +18,40 @@ pub struct Args {
     /// Delete what a shorter retention no longer covers, without asking
     #[arg(long)]
     yes: bool,
-    #[command(flatten)]
-    telemetry: TelemetryArgs,
 }
 
 impl Args {
-    pub async fn run(self, tenants: &Tenants) -> Result<Customer> {
+    pub async fn run(self, target: &Target) -> Result<()> {
         let days = RetentionDays::try_from(self.days).map_err(|cause| anyhow!(cause))?;
-        let changed = |mut retention: Retention| {
-            *match self.signal {
-                Signal::Metrics => &mut retention.metrics,
-                Signal::Logs => &mut retention.logs,
-                Signal::Events => &mut retention.events,
-                Signal::Traces => &mut retention.traces,
-            } = days;
-            retention
+        let path = api_path!("/api/customers/{}", self.id);
+        let set = async |api: &Client, confirm: bool| {
+            let patch = api
+                .patch(path)
+                .query(json!({"confirm": confirm}))
+                .json(json!({"retention": {self.signal.to_string(): days}}));
+            patch.show(|customer| super::customer::show(vec![customer])).await
         };
-        let fleet = tenants.fleet().await?;
-        let old = fleet
-            .customer(&self.id)
-            .with_context(|| format!("customer {} does not exist", self.id))?
-            .retention;
-        let is_shorter = self.days < old.days(self.signal);
-        if is_shorter && !self.yes {
-            let clusters = fleet.within(&Scope::Customer(self.id.clone()));
-            let loss = self.telemetry.with_store(async |store| {
-                Ok(store.retention_loss(&clusters, &old, &changed(old)).await?)
-            });
-            if let Some(loss) = loss
-                .await
+        let old: Customer =
+            target.with(Needs::Nothing, async |api| api.get(path).read().await).await?;
+        if self.days < old.retention.days(self.signal) && !self.yes {
+            let unconfirmed =
+                target.with(Needs::Telemetry, async |api| Ok(set(api, false).await)).await;
+            match unconfirmed
                 .context("cannot tell how much this would delete; --yes goes on regardless")?
             {
-                confirm(&loss)?;
+                Err(error)
+                    if has_status(&error, StatusCode::CONFLICT)
+                        && error.to_string().ends_with(CONFIRMATION) =>
+                {
+                    output::confirm(error.to_string().trim_end_matches(CONFIRMATION))?;
+                }
+                outcome => return outcome,
             }
         }
-        let edit = |customer: &mut Customer| {
-            customer.retention = changed(customer.retention);
-            Ok(())
-        };
-        Ok(tenants.update_customer_and_retention(&actor(), &self.id, is_shorter, edit).await?)
+        target
+            .with(Needs::Nothing, async |api| {
+                set(api, self.days < old.retention.days(self.signal)).await
+            })
+            .await
     }
-}
-
-fn confirm(loss: &str) -> Result<()> {
-    ensure!(stdin().is_terminal(), "{loss}: add --yes to go on");
-    eprint!("{loss}. Go on? [y/N] ");
-    let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was changed");
-    Ok(())
 }

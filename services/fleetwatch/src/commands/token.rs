@@ -1,28 +1,22 @@
-use anyhow::Result;
+use alert_routing::Period;
+use anyhow::{Context, Result};
+use api::types::SignInLink;
 use model::time::{DAY_MS, Time, now_ms};
-use model::{ClusterId, CustomerId, Role};
-use tenants::{Grant, Token};
+use model::{ClusterId, CustomerId, Page, Role};
+use serde_json::json;
+use tenants::{Grant, IssuedToken, KeyRotation, Token};
 
-use super::actor;
-use crate::stores::StoreArgs;
-use crate::{output, serve};
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
+use crate::client::{Client, Needs, Target, api_path};
+use crate::output;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Print a new API token (--role) or ingest token (--cluster)
     Create {
         /// admin, operator or viewer
         #[arg(long, required_unless_present = "cluster")]
         role: Option<Role>,
-        /// Limit a viewer to one customer
+        /// Limit a viewer or an operator to one customer
         #[arg(long)]
         customer: Option<CustomerId>,
         /// The cluster whose shippers will send it
@@ -44,52 +38,88 @@ enum Command {
     Revoke { id: String },
     /// Print a link that signs a browser in as admin, once
     Link {
-        #[arg(
-            long,
-            env = "FLEETWATCH_EXTERNAL_URL",
-            default_value = "http://127.0.0.1:8080",
-            value_name = "URL"
-        )]
-        external_url: url::Url,
+        /// [default: the server's]
+        #[arg(long, env = "FLEETWATCH_EXTERNAL_URL", value_name = "URL")]
+        external_url: Option<url::Url>,
+    },
+    /// Sign tokens with a new key. Every earlier token, clusters' too, expires when the overlap ends
+    RotateKey {
+        /// How long the earlier tokens go on working, such as 30d
+        #[arg(long, value_name = "DURATION")]
+        overlap: Period,
     },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        match self.command {
-            Command::Create { role, customer, cluster, remediation, name, days } => {
-                let grant = match cluster {
+impl Command {
+    pub async fn run(self, target: &Target) -> Result<()> {
+        let is_first = matches!(self, Self::Create { customer: None, cluster: None, .. });
+        target
+            .with(if is_first { Needs::NoInstallation } else { Needs::Nothing }, async |api| {
+                self.call(api).await
+            })
+            .await
+    }
+
+    async fn call(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Create { role, customer, cluster, remediation, name, days } => {
+                let mut new = json!(match cluster {
                     Some(cluster) if remediation => Grant::Remediation { cluster },
                     Some(cluster) => Grant::Ingest { cluster },
                     None => Grant::Api { role: role.unwrap_or(Role::Viewer), customer },
+                });
+                (new["name"], new["expires_at"]) = (
+                    json!(name),
+                    json!(days.map(|days| Time(now_ms() + i64::from(days) * DAY_MS))),
+                );
+                api.post("/api/tokens")
+                    .json(new)
+                    .show(|issued: IssuedToken| output::line(issued.token))
+                    .await
+            }
+            Self::List => {
+                api.get("/api/tokens")
+                    .table(
+                        ["ID", "NAME", "GRANTS", "CREATED", "LAST USED", "EXPIRES", "REVOKED"],
+                        row,
+                    )
+                    .await
+            }
+            Self::Revoke { id } => {
+                let tokens = api.get("/api/tokens").read::<Page<Token>>().await?.items;
+                let token = tokens
+                    .iter()
+                    .find(|token| token.id == id)
+                    .with_context(|| format!("token {id} does not exist"))?;
+                let said = if token.revoked_at.is_none() {
+                    "revoked"
+                } else {
+                    "it had been revoked already"
                 };
-                let expires_at = days.map(|days| Time(now_ms() + i64::from(days) * DAY_MS));
-                let tenants = self.stores.tenants().await?;
-                output::line(
-                    tenants.issue_token(&actor(), name.as_deref(), grant, expires_at).await?.token,
-                )
+                api.delete(api_path!("/api/tokens/{}", id)).confirm(said).await
             }
-            Command::List => {
-                let tokens = self.stores.existing_tenants().await?.tokens().await?;
-                output::table(
-                    ["ID", "NAME", "GRANTS", "CREATED", "EXPIRES", "REVOKED"],
-                    tokens.into_iter().map(row),
-                )
+            Self::Link { external_url } => {
+                let show =
+                    |SignInLink { path, url }| {
+                        output::line(external_url.map_or(url, |own| {
+                            format!("{}{path}", own.as_str().trim_end_matches('/'))
+                        }))
+                    };
+                api.post("/api/signin-links").show(show).await
             }
-            Command::Revoke { id } => {
-                let revoked =
-                    self.stores.existing_tenants().await?.revoke_token(&actor(), &id).await?;
-                output::line(if revoked { "revoked" } else { "it had been revoked already" })
-            }
-            Command::Link { external_url } => {
-                let tenants = self.stores.existing_tenants().await?;
-                output::line(serve::sign_in_link(&tenants, &actor(), external_url.as_str()).await?)
+            Self::RotateKey { overlap } => {
+                let show = |KeyRotation { overlap_ends_at, tokens }| {
+                    output::line(format!(
+                        "{tokens} tokens now expire at {overlap_ends_at}: `fleetwatch token list` shows which are in use"
+                    ))
+                };
+                api.post("/api/signing-keys").json(json!({"overlap": overlap})).show(show).await
             }
         }
     }
 }
 
-fn row(token: Token) -> [String; 6] {
+fn row(token: Token) -> [String; 7] {
     let grants = match token.grant {
         Grant::Api { role, customer: None } => role.to_string(),
         Grant::Api { role, customer: Some(customer) } => format!("{role} of {customer}"),
@@ -99,5 +129,13 @@ fn row(token: Token) -> [String; 6] {
         Grant::SignIn { role, .. } => format!("one sign-in as {role}"),
     };
     let (expires, revoked) = (output::or_dash(token.expires_at), output::or_dash(token.revoked_at));
-    [token.id, token.name, grants, token.created_at.to_string(), expires, revoked]
+    [
+        token.id,
+        token.name,
+        grants,
+        token.created_at.to_string(),
+        output::or_dash(token.last_used_at),
+        expires,
+        revoked,
+    ]
 }

@@ -1,12 +1,19 @@
-use anyhow::{Result, ensure};
-use model::time::now_ms;
-use model::{CustomerId, Page, Scope};
-use quotas::usage;
+use anyhow::Result;
+use model::CustomerId;
+use quotas::usage::Counts;
+use serde::{Deserialize, Serialize};
 
-use crate::output;
-use crate::stores::StoreArgs;
+use crate::client::Client;
 
-#[derive(clap::Args)]
+#[derive(Deserialize)]
+struct Day {
+    customer: String,
+    day: String,
+    #[serde(flatten)]
+    counts: Counts,
+}
+
+#[derive(clap::Args, Serialize)]
 pub struct Args {
     /// Only this customer
     #[arg(long)]
@@ -17,29 +24,10 @@ pub struct Args {
     /// The last day [default: today]
     #[arg(long, value_name = "DATE")]
     end: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    stores: StoreArgs,
 }
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
-        let days = usage::days(self.start.as_deref(), self.end.as_deref(), now_ms())?;
-        let tenants = self.stores.existing_tenants().await?;
-        if let Some(id) = &self.customer {
-            ensure!(tenants.fleet().await?.customer(id).is_some(), "customer {id} does not exist");
-        }
-        let used = quotas::usage::list(
-            tenants.db(),
-            &self.customer.map_or(Scope::Fleet, Scope::Customer),
-            days,
-        )
-        .await?;
-        if self.json {
-            return output::json(&used.into_iter().collect::<Page<_>>());
-        }
+    pub async fn run(self, api: &Client) -> Result<()> {
         let header = [
             "CUSTOMER",
             "DAY",
@@ -53,13 +41,13 @@ impl Args {
             "THROTTLED",
             "PEAK_SERIES",
         ];
-        let rows = used.iter().map(|row| {
+        let row = |used: Day| {
             std::array::from_fn(|column| match column {
-                0 => row.customer.to_string(),
-                1 => usage::date(row.day),
-                _ => row.counts.values()[column - 2].to_string(),
+                0 => used.customer.clone(),
+                1 => used.day.clone(),
+                _ => used.counts.values()[column - 2].to_string(),
             })
-        });
-        output::table(header, rows)
+        };
+        api.get("/api/usage").query(self).table(header, row).await
     }
 }

@@ -1,8 +1,10 @@
 //! A webhook on loopback that prints the pages it gets.
 
+use alerts::receivers::{self, Author};
 use anyhow::Result;
 use axum::Json;
-use db::Db;
+use db::{Db, Precondition};
+use model::Scope;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -19,10 +21,15 @@ impl Pager {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}/", listener.local_addr()?);
         let receiver = json!({"name": RECEIVER, "kind": "webhook", "url": url, "default": true});
-        let receiver = serde_json::from_value(receiver)?;
-        match alerts::receivers::get(db, RECEIVER).await {
-            Err(db::Error::NotFound(_)) => alerts::receivers::create(db, ACTOR, receiver).await?,
-            _ => alerts::receivers::update(db, ACTOR, receiver).await?,
+        let receiver: alert_routing::Receiver = serde_json::from_value(receiver)?;
+        let author = Author { name: ACTOR, scope: &Scope::Fleet, allowed: &Default::default() };
+        let move_it = |known: &mut alert_routing::Receiver| {
+            known.url.clone_from(&receiver.url);
+            Ok(())
+        };
+        match receivers::update(db, &author, RECEIVER, &Precondition::None, move_it).await {
+            Err(db::Error::NotFound(_)) => receivers::create(db, &author, receiver).await?,
+            moved => moved?,
         };
         Ok(Self(listener))
     }
@@ -40,7 +47,7 @@ impl Pager {
 
 /// It stays if a route has come to use it.
 pub async fn remove(db: &Db) -> Result<()> {
-    match alerts::receivers::delete(db, ACTOR, RECEIVER).await {
+    match receivers::delete(db, ACTOR, &Scope::Fleet, RECEIVER, &Precondition::None).await {
         Err(db::Error::NotFound(_) | db::Error::Conflict(_)) => Ok(()),
         outcome => Ok(outcome?),
     }

@@ -21,12 +21,11 @@ use heads::{HeadClient, LocalHeads};
 use job_analysis::JobAnalyzer;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use model::memory::MemoryPool;
-use model::time::{DAY_MS, Time, now_ms};
 use query::Querier;
 use settings::ServerRole;
 pub use settings::Settings;
 use tasks::{Stage, Tasks};
-use tenants::{Grant, Tenants};
+use tenants::Tenants;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -40,6 +39,10 @@ pub async fn run(settings: Settings) -> Result<()> {
     let server = Server::start(&settings).await?;
     // A failure here must not stop a server that has started.
     if server.tenants.db().is_first_start().await.unwrap_or(false) {
+        tracing::info!(
+            stores = settings.stores.describe(),
+            "this is the first start of this installation"
+        );
         // Anywhere else the output is a log, which more people read than should be admins.
         let is_local = settings.bus.is_embedded()
             && server.api_addr.ip().is_loopback()
@@ -57,11 +60,7 @@ pub async fn run(settings: Settings) -> Result<()> {
 }
 
 pub async fn sign_in_link(tenants: &Tenants, actor: &str, external_url: &str) -> Result<String> {
-    let grant = Grant::SignIn { role: model::Role::Admin, customer: None };
-    let issued = tenants
-        .issue_token(actor, Some("sign-in link"), grant, Some(Time(now_ms() + DAY_MS)))
-        .await?;
-    Ok(format!("{}/signin?token={}", external_url.trim_end_matches('/'), issued.token))
+    Ok(format!("{external_url}{}", tenants.sign_in_path(actor).await?))
 }
 
 pub struct Server {
@@ -122,7 +121,12 @@ impl Server {
         if settings.runs(ServerRole::Alerting) {
             start_job_workers(settings, &tenants, querier(), &mut tasks);
             tasks.spawn(Stage::Serve, "pager", |stop| {
-                alerting::page(tenants.clone(), external_url.clone(), stop)
+                alerting::page(
+                    tenants.clone(),
+                    external_url.clone(),
+                    settings.customer_receivers(),
+                    stop,
+                )
             });
             let ruler = alerting::Ruler::new(&tenants, &bus, querier(), &external_url);
             tasks.spawn(Stage::Ingest, "rule evaluator", |stop| ruler.run(stop));
@@ -132,13 +136,21 @@ impl Server {
             ingest_addr = Some(ingest::start(settings, &tenants, &bus, &mut tasks).await?);
         }
 
+        if settings.runs(ServerRole::Api) {
+            db.record_external_url(&external_url).await?;
+        }
         let api = api::Api {
             db,
             tenants: tenants.clone(),
-            queries: api::QueryGate::new(querier()),
-            own_metrics,
+            queries: api::QueryGate::new(Some(querier())),
+            bus: Some(bus),
+            own_metrics: Some(own_metrics),
+            started: std::time::Instant::now(),
+            slow_query: Duration::from_millis(settings.query.slow_query_ms),
+            customer_receivers: settings.customer_receivers(),
+            local_caller: None,
             external_url: external_url.clone(),
-            ingest_url: settings.ingest_url(&external_url)?,
+            ingest_url: Some(settings.ingest_url(&external_url)?),
             images: settings.images.clone(),
             sso: settings.sso.provider()?,
             stopping: tasks.stopping(),

@@ -17,6 +17,9 @@ pub struct QueryArgs {
     )]
     query_timeout_seconds: u64,
 
+    /// A query that takes this long is logged, with its customer and token
+    #[arg(long, env = "FLEETWATCH_SLOW_QUERY_MS", default_value_t = 5_000, value_name = "MS")]
+    pub slow_query_ms: u64,
     /// The samples that one query may read
     #[arg(
         long,

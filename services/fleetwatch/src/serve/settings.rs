@@ -65,6 +65,14 @@ pub struct Settings {
     )]
     pub stall_check_seconds: u16,
 
+    /// Private ranges that the receivers which customers manage may reach [default: none]
+    #[arg(
+        long,
+        env = "FLEETWATCH_CUSTOMER_RECEIVER_RANGES",
+        value_delimiter = ',',
+        value_name = "RANGES"
+    )]
+    customer_receiver_ranges: Vec<model::AddressRange>,
     #[command(flatten)]
     pub bus: BusArgs,
 
@@ -85,6 +93,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn customer_receivers(&self) -> alert_routing::AllowedAddresses {
+        alert_routing::AllowedAddresses(self.customer_receiver_ranges.clone())
+    }
+
     pub fn runs(&self, role: ServerRole) -> bool {
         self.roles.is_empty() || self.roles.contains(&role)
     }

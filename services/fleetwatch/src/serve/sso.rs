@@ -21,7 +21,7 @@ pub struct SsoArgs {
     )]
     oidc_client_secret: Option<String>,
 
-    /// GROUP=admin, GROUP=operator, GROUP=viewer or GROUP=viewer:CUSTOMER; nobody else may sign in
+    /// GROUP=admin, GROUP=operator, GROUP=viewer, GROUP=operator:CUSTOMER or GROUP=viewer:CUSTOMER; nobody else may sign in
     #[arg(long, env = "FLEETWATCH_OIDC_ROLE", value_delimiter = ';', value_name = "GROUP=ROLE")]
     oidc_role: Vec<GroupRole>,
 

@@ -116,3 +116,38 @@ fn a_job_is_found_by_an_owner_a_pod_or_the_prefix_of_pods_with_no_owner() {
         [None, None, None]
     );
 }
+
+#[test]
+fn a_limit_counts_as_its_share_of_a_card() {
+    let point = |value: f64| [(NOW_MS, value)];
+    // The resource, the cards that report, the capacity, what is allocatable, the limit and its share.
+    for (resource, cards, capacity, allocatable, limit, expected) in [
+        ("nvidia_com_gpu", 8, 8.0, 8.0, 2.0, 2.0),
+        ("nvidia_com_gpu", 0, 8.0, 8.0, 2.0, 2.0),
+        ("nvidia_com_gpu", 4, 8.0, 4.0, 2.0, 2.0),
+        ("nvidia_com_gpu", 2, 8.0, 8.0, 1.0, 0.25),
+        ("nvidia_com_gpu_shared", 1, 4.0, 4.0, 2.0, 0.5),
+        ("aliyun_com_gpu_mem", 1, 31.0, 31.0, 10.0, 0.3226),
+        ("aliyun_com_gpu_mem", 0, 31.0, 31.0, 10.0, 0.0),
+        ("nvidia_com_mig_1g_20gb", 1, 4.0, 4.0, 1.0, 0.25),
+        ("nvidia_com_mig_3g_40gb", 0, 2.0, 2.0, 1.0, 0.5),
+    ] {
+        let pod = [("namespace", "ml"), ("pod", "p"), ("node", "n"), ("resource", resource)];
+        let pods = [
+            series("kube_pod_info", &pod[..3], &point(1.0)),
+            series("kube_pod_container_resource_limits", &pod, &point(limit)),
+        ];
+        let capacities = [
+            series(CAPACITY_METRICS[0], &pod[2..], &point(capacity)),
+            series(CAPACITY_METRICS[1], &pod[2..], &point(allocatable)),
+        ];
+        let card = |gpu: u32| {
+            let gpu = gpu.to_string();
+            let labels = [("node", "n"), ("gpu", gpu.as_str()), ("modelName", "A100-SXM4-80GB")];
+            series("DCGM_FI_DEV_POWER_USAGE", &labels, &point(1.0)).labels
+        };
+        let labels: Vec<_> = (0..cards).map(card).collect();
+        let shares = GpuShares::learn(&capacities, &labels, &NodeNames::learn(&pods));
+        assert_eq!(shares.allocated(&all_workloads(&pods)[0]), expected, "{resource} of {cards}");
+    }
+}

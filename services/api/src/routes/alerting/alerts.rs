@@ -4,7 +4,7 @@ use utoipa_axum::routes;
 
 use super::Routes;
 use crate::State;
-use crate::auth::{Operator, Viewer};
+use crate::auth::{Editor, Viewer};
 use crate::error::Result;
 use crate::extract::{Json, Path, Query};
 
@@ -13,6 +13,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(list_alerts))
         .routes(routes!(get_alert))
         .routes(routes!(acknowledge_alert))
+        .routes(routes!(unacknowledge_alert))
         .routes(routes!(list_alert_history))
 }
 
@@ -42,11 +43,22 @@ async fn get_alert(
 #[utoipa::path(post, path = "/api/alerts/{id}/acknowledge", responses((status = 200, body = AlertView)))]
 async fn acknowledge_alert(
     api: State,
-    Operator(caller): Operator,
+    Editor(caller): Editor,
     Path(id): Path<String>,
 ) -> Result<Json<AlertView>> {
     let clusters = api.clusters(&caller.scope, None).await?;
-    Ok(Json(alerts::acknowledge(&api.db, &caller.name, &clusters, &id).await?))
+    Ok(Json(alerts::set_acknowledged(&api.db, &caller.name, &clusters, &id, true).await?))
+}
+
+/// Takes back an acknowledgement, which pages again.
+#[utoipa::path(post, path = "/api/alerts/{id}/unacknowledge", responses((status = 200, body = AlertView)))]
+async fn unacknowledge_alert(
+    api: State,
+    Editor(caller): Editor,
+    Path(id): Path<String>,
+) -> Result<Json<AlertView>> {
+    let clusters = api.clusters(&caller.scope, None).await?;
+    Ok(Json(alerts::set_acknowledged(&api.db, &caller.name, &clusters, &id, false).await?))
 }
 
 /// When alerts fired, were muted, paged whom, were acknowledged and resolved. Newest first.

@@ -3,9 +3,11 @@
 mod alerts;
 mod deliveries;
 mod mutes;
-mod policy;
+mod pagerduty;
 mod prometheus;
-mod rule_files;
+mod receivers;
+pub(crate) mod routing;
+pub(crate) mod rule_files;
 
 use super::Routes;
 
@@ -14,7 +16,9 @@ pub(super) fn routes() -> Routes {
         alerts::routes(),
         deliveries::routes(),
         mutes::routes(),
-        policy::routes(),
+        pagerduty::routes(),
+        receivers::routes(),
+        routing::routes(),
         prometheus::routes(),
         rule_files::routes(),
     ]

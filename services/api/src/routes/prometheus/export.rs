@@ -117,7 +117,7 @@ async fn one_message(ctx: &QueryContext, exports: Vec<SeriesExport>) -> Result<V
             memory.grow(3 * piece.len()).map_err(query::Error::from)?;
             result.extend(piece);
         }
-        remote_read::push_result(&mut response, &result);
+        remote_read::push_result(&mut response, result);
     }
     let compress = move |_: &_| {
         let compressed = snap::raw::Encoder::new().compress_vec(&response);

@@ -1,23 +1,15 @@
-use alerts::{AlertFilter, HistoryFilter};
+use alerts::{AlertView, HistoryEntry};
 use anyhow::Result;
 use model::time::Time;
-use model::{AlertState, CLUSTER_LABEL, ClusterId, Scope};
+use model::{AlertState, CLUSTER_LABEL, ClusterId};
+use serde_json::json;
 
 use super::Listing;
-use crate::commands::actor;
+use crate::client::{Client, api_path};
 use crate::output::{self, or_dash};
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the alerts of rules and incidents
     List {
         #[arg(long)]
@@ -36,6 +28,8 @@ enum Command {
     /// Stop an alert's repeats and escalations
     #[command(alias = "ack")]
     Acknowledge { id: String },
+    /// Take back an acknowledgement, which pages again
+    Unacknowledge { id: String },
     /// Show when alerts fired, paged whom, and resolved
     History {
         /// One alert's id
@@ -51,79 +45,62 @@ enum Command {
     },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = self.stores.existing_tenants().await?;
-        match self.command {
-            Command::List { cluster, state, undelivered, listing } => {
-                if let Some(id) = &cluster {
-                    tenants.cluster(id).await?;
-                }
-                let page = alerts::list(
-                    tenants.db(),
-                    &Scope::Fleet,
-                    &AlertFilter { cluster, state, undelivered },
-                    &listing.request(),
-                )
-                .await?;
-                listing.show(
-                    page,
-                    [
-                        "ID",
-                        "STATE",
-                        "SINCE",
-                        "CLUSTER",
-                        "SEVERITY",
-                        "NAME",
-                        "MUTED BY",
-                        "NOT DELIVERED",
-                        "SUMMARY",
-                    ],
-                    |alert| {
-                        let label = |name| or_dash(alert.labels.get(name));
-                        [
-                            alert.id.clone(),
-                            alert.state.to_string(),
-                            alert.starts_at.to_string(),
-                            label(CLUSTER_LABEL),
-                            label("severity"),
-                            label("alertname"),
-                            or_dash(alert.muted_by.as_ref()),
-                            or_dash(alert.undelivered.first()),
-                            or_dash(alert.annotations.get("summary")),
-                        ]
-                    },
-                )
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        let show_state = |alert: AlertView| output::line(alert.state);
+        match self {
+            Self::List { cluster, state, undelivered, listing } => {
+                let header = [
+                    "ID",
+                    "STATE",
+                    "SINCE",
+                    "CLUSTER",
+                    "SEVERITY",
+                    "NAME",
+                    "MUTED BY",
+                    "NOT DELIVERED",
+                    "SUMMARY",
+                ];
+                let filter =
+                    json!({"cluster": cluster, "state": state, "undelivered": undelivered});
+                api.get("/api/alerts").query(filter).query(listing).table(header, alert_row).await
             }
-            Command::Show { id } => {
-                output::json(&alerts::get(tenants.db(), &Scope::Fleet, &id).await?)
+            Self::Show { id } => api.get(api_path!("/api/alerts/{}", id)).show_json().await,
+            Self::Acknowledge { id } => {
+                api.post(api_path!("/api/alerts/{}/acknowledge", id)).show(show_state).await
             }
-            Command::Acknowledge { id } => {
-                let all = tenants.fleet().await?.within(&Scope::Fleet);
-                output::line(alerts::acknowledge(tenants.db(), &actor(), &all, &id).await?.state)
+            Self::Unacknowledge { id } => {
+                api.post(api_path!("/api/alerts/{}/unacknowledge", id)).show(show_state).await
             }
-            Command::History { id, cluster, start, end, listing } => {
-                let filter = HistoryFilter { cluster, alert: id, start, end };
-                let page =
-                    alerts::history(tenants.db(), &Scope::Fleet, &filter, &listing.request())
-                        .await?;
-                listing.show(
-                    page,
-                    ["TIME", "ALERT", "CLUSTER", "NAME", "EVENT", "DETAIL"],
-                    |entry| {
-                        let label = |name| or_dash(entry.labels.get(name));
-                        let (cluster, name) = (label(CLUSTER_LABEL), label("alertname"));
-                        [
-                            entry.at.to_string(),
-                            entry.alert,
-                            cluster,
-                            name,
-                            entry.event.to_string(),
-                            entry.detail,
-                        ]
-                    },
-                )
+            Self::History { id, cluster, start, end, listing } => {
+                let header = ["TIME", "ALERT", "CLUSTER", "NAME", "EVENT", "DETAIL"];
+                let filter = json!({"cluster": cluster, "alert": id, "start": start, "end": end});
+                api.get("/api/alert-history")
+                    .query(filter)
+                    .query(listing)
+                    .table(header, history_row)
+                    .await
             }
         }
     }
+}
+
+fn alert_row(alert: AlertView) -> [String; 9] {
+    let label = |name| or_dash(alert.labels.get(name));
+    [
+        alert.id.clone(),
+        alert.state.to_string(),
+        alert.starts_at.to_string(),
+        label(CLUSTER_LABEL),
+        label("severity"),
+        label("alertname"),
+        or_dash(alert.muted_by.as_ref()),
+        or_dash(alert.undelivered.first()),
+        or_dash(alert.annotations.get("summary")),
+    ]
+}
+
+fn history_row(entry: HistoryEntry) -> [String; 6] {
+    let [cluster, name] = [CLUSTER_LABEL, "alertname"].map(|name| or_dash(entry.labels.get(name)));
+    [entry.at.to_string(), entry.alert, cluster, name, entry.event.to_string(), entry.detail]
 }

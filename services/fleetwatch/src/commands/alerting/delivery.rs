@@ -1,22 +1,12 @@
-use alerts::deliveries::{DeliveryFilter, DeliveryState};
+use alerts::deliveries::{Delivery, DeliveryFilter, DeliveryState};
 use anyhow::Result;
-use model::time::now_ms;
 
 use super::Listing;
-use crate::commands::actor;
+use crate::client::{Client, api_path};
 use crate::output;
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List what was, or is still to be, sent
     List {
         #[arg(long)]
@@ -42,44 +32,38 @@ enum Command {
     },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let db = self.stores.existing_db().await?;
-        match self.command {
-            Command::List { receiver, state, alert, incident, listing } => {
-                let page = alerts::deliveries::list(
-                    &db,
-                    &DeliveryFilter { receiver, state, alert, incident },
-                    &listing.request(),
-                )
-                .await?;
-                listing.show(
-                    page,
-                    ["ID", "QUEUED", "RECEIVER", "REASON", "STATE", "TRIES", "TITLE", "LAST ERROR"],
-                    |delivery| {
-                        [
-                            delivery.id.to_string(),
-                            delivery.queued_at.to_string(),
-                            delivery.receiver,
-                            delivery.reason.to_string(),
-                            delivery.state.to_string(),
-                            delivery.attempt_count.to_string(),
-                            delivery.title,
-                            output::or_dash(
-                                delivery.attempts.last().and_then(|attempt| attempt.error.as_ref()),
-                            ),
-                        ]
-                    },
-                )
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        match self {
+            Self::List { receiver, state, alert, incident, listing } => {
+                let header =
+                    ["ID", "QUEUED", "RECEIVER", "REASON", "STATE", "TRIES", "TITLE", "LAST ERROR"];
+                let filter = DeliveryFilter { receiver, state, alert, incident };
+                api.get("/api/deliveries").query(filter).query(listing).table(header, row).await
             }
-            Command::Show { id } => output::json(&alerts::deliveries::get(&db, id).await?),
-            Command::Resend { ids } => {
+            Self::Show { id } => api.get(api_path!("/api/deliveries/{}", id)).show_json().await,
+            Self::Resend { ids } => {
                 for id in ids {
-                    let delivery = alerts::deliveries::resend(&db, &actor(), id, now_ms()).await?;
-                    output::line(format!("{id} is queued for {}", delivery.receiver))?;
+                    let show = |delivery: Delivery| {
+                        output::line(format!("{id} is queued for {}", delivery.receiver))
+                    };
+                    api.post(api_path!("/api/deliveries/{}/resend", id)).show(show).await?;
                 }
                 Ok(())
             }
         }
     }
+}
+
+fn row(delivery: Delivery) -> [String; 8] {
+    [
+        delivery.id.to_string(),
+        delivery.queued_at.to_string(),
+        delivery.receiver,
+        delivery.reason.to_string(),
+        delivery.state.to_string(),
+        delivery.attempt_count.to_string(),
+        delivery.title,
+        output::or_dash(delivery.attempts.last().and_then(|attempt| attempt.error.as_ref())),
+    ]
 }

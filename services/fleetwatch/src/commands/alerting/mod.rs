@@ -1,6 +1,7 @@
 //! The commands that set up paging and look into it.
 
 mod alert;
+mod config;
 mod delivery;
 mod receiver;
 mod route;
@@ -9,69 +10,55 @@ mod silence;
 mod window;
 
 use anyhow::Result;
-use model::{Page, PageRequest};
 
-use crate::output;
+use super::Group;
+use crate::client::Needs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add webhooks, Slack, PagerDuty, Alertmanager and heartbeats
-    Receiver(receiver::Args),
+    /// Add webhooks, Slack, PagerDuty, email, Teams, Alertmanager and heartbeats
+    Receiver(Group<receiver::Command>),
     /// Set which alerts go to which receivers
-    Route(route::Args),
-    /// Load, check and preview Prometheus rule files
-    Rules(rule_files::Args),
+    Route(Group<route::Command>),
+    /// Load, check and preview Prometheus's and Loki's rule files
+    Rules(Group<rule_files::Command>),
     /// Keep alerts from paging for a time
-    Silence(silence::Args),
+    Silence(Group<silence::Command>),
     /// Keep alerts from paging at a time each week
-    MaintenanceWindow(window::Args),
+    MaintenanceWindow(Group<window::Command>),
     /// List and acknowledge alerts, and see their history
-    Alert(alert::Args),
+    Alert(Group<alert::Command>),
     /// See what was sent to receivers, and send it again
-    Delivery(delivery::Args),
+    Delivery(Group<delivery::Command>),
 }
 
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
-            Self::Receiver(args) => args.run().await,
-            Self::Route(args) => args.run().await,
-            Self::Rules(args) => args.run().await,
-            Self::Silence(args) => args.run().await,
-            Self::MaintenanceWindow(args) => args.run().await,
-            Self::Alert(args) => args.run().await,
-            Self::Delivery(args) => args.run().await,
+            Self::Receiver(group) => {
+                let is_addition = matches!(group.command, receiver::Command::Add { .. });
+                group
+                    .run(
+                        if is_addition { Needs::NoInstallation } else { Needs::Nothing },
+                        receiver::Command::run,
+                    )
+                    .await
+            }
+            Self::Route(group) => group.run(Needs::Nothing, route::Command::run).await,
+            Self::Rules(group) => group.command.run(&group.target).await,
+            Self::Silence(group) => group.run(Needs::Nothing, silence::Command::run).await,
+            Self::MaintenanceWindow(group) => group.run(Needs::Nothing, window::Command::run).await,
+            Self::Alert(group) => group.run(Needs::Nothing, alert::Command::run).await,
+            Self::Delivery(group) => group.run(Needs::Nothing, delivery::Command::run).await,
         }
     }
 }
 
-#[derive(clap::Args)]
-struct Listing {
+#[derive(clap::Args, serde::Serialize)]
+pub struct Listing {
     /// How many of the newest to show
     #[arg(long, default_value_t = 100)]
     limit: usize,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Listing {
-    fn request(&self) -> PageRequest {
-        PageRequest { limit: Some(self.limit), cursor: None }
-    }
-
-    fn show<T: serde::Serialize, const N: usize>(
-        &self,
-        page: Page<T>,
-        header: [&str; N],
-        row: impl Fn(T) -> [String; N],
-    ) -> Result<()> {
-        if self.json {
-            return output::json(&page);
-        }
-        output::table(header, page.items.into_iter().map(row))?;
-        page.next.map_or(Ok(()), |_| output::line("(there are more: raise --limit)"))
-    }
 }
 
 fn matchers(texts: Vec<String>) -> Result<alert_routing::Matchers> {

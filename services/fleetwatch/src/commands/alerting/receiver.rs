@@ -1,28 +1,20 @@
-use alert_routing::{Period, Receiver, ReceiverKind, ReceiverView, Secret};
+use alert_routing::{Period, ReceiverKind, ReceiverView};
 use alerts::receivers::SavedReceiver;
 use anyhow::Result;
 use model::CustomerId;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::matchers;
-use crate::commands::actor;
+use crate::client::{Client, api_path};
 use crate::output;
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Add a receiver
     #[command(alias = "create")]
     Add {
         name: String,
-        /// webhook, slack, pagerduty, alertmanager or heartbeat
+        /// webhook, slack, pagerduty, email, msteams, alertmanager or heartbeat
         #[arg(long, default_value = "webhook")]
         kind: ReceiverKind,
         #[command(flatten)]
@@ -34,15 +26,17 @@ enum Command {
         #[command(flatten)]
         settings: Settings,
     },
+    /// Apply a file's `receivers`, with whatever else `route apply` would take from it
+    Apply(super::config::Args),
     /// List the receivers, without their secrets
     List,
     /// Delete a receiver that no route uses
     Delete { name: String },
 }
 
-#[derive(clap::Args)]
-struct Settings {
-    /// Where to post
+#[derive(clap::Args, Serialize)]
+pub struct Settings {
+    /// Where to post, or for email smtp://user:password@host:587
     #[arg(long, env = "FLEETWATCH_RECEIVER_URL", hide_env_values = true)]
     url: Option<String>,
     /// Send it what no route sends elsewhere
@@ -54,7 +48,7 @@ struct Settings {
     /// Never send it an alert of anybody else
     #[arg(long)]
     customer: Option<CustomerId>,
-    /// Signs a webhook's requests [default: a new key, printed once]
+    /// Signs a webhook's requests [default: a new key, printed once], or checks PagerDuty's webhook to us
     #[arg(long, env = "FLEETWATCH_RECEIVER_SECRET", hide_env_values = true)]
     secret: Option<String>,
     /// PagerDuty's integration key
@@ -69,54 +63,55 @@ struct Settings {
     /// Between two heartbeats [default: 1m]
     #[arg(long)]
     interval: Option<Period>,
+    /// Tell it of the incidents that are assigned to this name
+    #[arg(long, value_name = "NAME")]
+    person: Option<String>,
+    #[command(flatten)]
+    email: Email,
 }
 
-impl Settings {
-    fn over(self, name: String, kind: ReceiverKind, old: Option<Receiver>) -> Result<Receiver> {
-        let old = old.as_ref();
-        let given = self.matchers.map(matchers).transpose()?;
-        Ok(Receiver {
-            name,
-            kind,
-            url: self.url.map(Secret),
-            default: self.default.unwrap_or(old.is_some_and(|old| old.default)),
-            matchers: given.or(old.map(|old| old.matchers.clone())).unwrap_or_default(),
-            customer: self.customer.or(old.and_then(|old| old.customer.clone())),
-            secret: self.secret.map(Secret),
-            routing_key: self.routing_key.map(Secret),
-            bearer_token: self.bearer_token.map(Secret),
-            send_resolved: self.send_resolved.or(old.and_then(|old| old.send_resolved)),
-            interval: self.interval.or(old.and_then(|old| old.interval)),
+#[derive(clap::Args, Serialize)]
+struct Email {
+    /// The sender of its emails
+    #[arg(long, value_name = "ADDRESS")]
+    from: Option<String>,
+    /// Who gets them; repeat it for several
+    #[arg(long, value_name = "ADDRESS")]
+    to: Option<Vec<String>>,
+    /// Send nothing unless the mail server offers STARTTLS [default: true]
+    #[arg(long)]
+    require_tls: Option<bool>,
+}
+
+/// The settings that were given, as a merge patch.
+fn given(settings: Value) -> Value {
+    let Value::Object(fields) = settings else { return settings };
+    let fields = fields.into_iter().map(|(name, value)| (name, given(value)));
+    fields
+        .filter(|(_, value)| {
+            !value.is_null() && value.as_object().is_none_or(|own| !own.is_empty())
         })
-    }
+        .collect()
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        match self.command {
-            Command::Add { name, kind, settings } => {
-                let new = settings.over(name, kind, None)?;
-                saved(alerts::receivers::create(&self.stores.db().await?, &actor(), new).await?)
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Add { name, kind, settings } => {
+                let mut new = given(serde_json::to_value(settings)?);
+                (new["name"], new["kind"]) = (json!(name), json!(kind));
+                api.post("/api/receivers").json(new).show(saved).await
             }
-            Command::Update { name, settings } => {
-                let db = self.stores.existing_db().await?;
-                let old = alerts::receivers::get(&db, &name).await?;
-                saved(
-                    alerts::receivers::update(
-                        &db,
-                        &actor(),
-                        settings.over(name, old.kind, Some(old))?,
-                    )
-                    .await?,
-                )
+            Self::Update { name, settings } => {
+                api.patch(api_path!("/api/receivers/{}", name))
+                    .json(given(serde_json::to_value(settings)?))
+                    .show(saved)
+                    .await
             }
-            Command::List => {
-                show(alerts::receivers::list(&self.stores.existing_db().await?).await?)
-            }
-            Command::Delete { name } => {
-                alerts::receivers::delete(&self.stores.existing_db().await?, &actor(), &name)
-                    .await?;
-                output::line("deleted")
+            Self::Apply(args) => args.run(api).await,
+            Self::List => api.get("/api/receivers").show_all(show).await,
+            Self::Delete { name } => {
+                api.delete(api_path!("/api/receivers/{}", name)).confirm("deleted").await
             }
         }
     }

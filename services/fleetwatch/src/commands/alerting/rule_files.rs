@@ -1,39 +1,28 @@
 use std::path::{Path, PathBuf};
 
-use alerts::rule_files::{Ownership, RuleFileInfo, RuleProgress};
 use anyhow::{Context, Result, anyhow, ensure};
+use api::types::{RuleFileText, RuleFileView, RuleFileWithText, RuleFiles};
 use model::time::Time;
-use model::{ClusterId, ClusterState, CustomerId, Scope};
+use model::{ClusterId, CustomerId};
 use rules::RuleFile;
-use rules::report::{GroupReport, Progress, RuleProblem};
-use tenants::Tenants;
+use rules::preview::Preview;
+use rules::report::{GroupReport, RuleProblem};
 
-use crate::commands::{actor, read_text};
+use crate::client::{Client, Needs, Target, api_path};
+use crate::commands::apply::{self, Options, read_text};
 use crate::output;
-use crate::stores::TelemetryArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    telemetry: TelemetryArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Check rule files without a server, and list their rules
     Check {
-        /// Prometheus rule files or PrometheusRule resources, or - for standard input
+        /// Prometheus's or Loki's rule files, PrometheusRule resources, or - for standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
     },
     /// Create or replace rule files. If one is bad, none is loaded
     Apply {
-        /// Prometheus rule files or PrometheusRule resources, or - for standard input
+        /// Prometheus's or Loki's rule files, PrometheusRule resources, or - for standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         /// [default: the file's name without its extension]
@@ -45,16 +34,13 @@ enum Command {
         /// Whom to ask about it [default: you]
         #[arg(long)]
         owner: Option<String>,
+        #[command(flatten)]
+        options: Options,
     },
     /// List the rule files
     List,
     /// Show how a file's rules are doing, and which fail or can never match
-    Status {
-        name: String,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Status { name: String },
     /// Print a rule file
     Show { name: String },
     /// Delete a rule file and resolve its alerts
@@ -63,9 +49,10 @@ enum Command {
     Preview(PreviewArgs),
 }
 
-#[derive(clap::Args)]
-struct PreviewArgs {
+#[derive(clap::Args, serde::Serialize)]
+pub struct PreviewArgs {
     /// The file, or - for standard input
+    #[serde(skip)]
     file: PathBuf,
     #[arg(long)]
     customer: Option<CustomerId>,
@@ -77,32 +64,57 @@ struct PreviewArgs {
     /// RFC 3339 [default: now]
     #[arg(long)]
     end: Option<Time>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = async || self.telemetry.stores.existing_tenants().await;
-        match self.command {
-            Command::Check { files, json } => files.iter().try_for_each(|file| check(file, json)),
-            Command::Apply { files, name, customer, owner } => {
-                apply(&tenants().await?, &files, name, Ownership { customer, owner }).await
-            }
-            Command::List => list(&tenants().await?).await,
-            Command::Status { name, json } => status(&tenants().await?, &name, json).await,
-            Command::Show { name } => {
-                let (_, text) =
-                    alerts::rule_files::get(tenants().await?.db(), &Scope::Fleet, &name).await?;
-                text.lines().try_for_each(output::line)
-            }
-            Command::Delete { name } => {
-                alerts::rule_files::delete(tenants().await?.db(), &actor(), &name).await?;
-                output::line(format!("deleted {name}"))
-            }
-            Command::Preview(args) => args.run(&tenants().await?, &self.telemetry).await,
+impl Command {
+    pub async fn run(self, target: &Target) -> Result<()> {
+        let file = |name: &str| api_path!("/api/rules/{}", name).clone();
+        if let Self::Check { files } = &self {
+            return files.iter().try_for_each(|file| check(file, target.wants_json()));
         }
+        let needs =
+            if matches!(self, Self::Preview(_)) { Needs::Telemetry } else { Needs::Nothing };
+        let run = async |api: &Client| match self {
+            Self::Check { .. } => Ok(()),
+            Self::Apply { files, name, customer, owner, options } => {
+                let call = api.post("/api/rules").query(options).json(RuleFiles {
+                    files: named(&files, name)?,
+                    customer,
+                    owner,
+                });
+                call.show(|applied| apply::show(applied, options.dry_run, "--prune deletes it"))
+                    .await
+            }
+            Self::List => {
+                let header =
+                    ["NAME", "CUSTOMER", "OWNER", "UPDATED", "RULES", "FIRING", "TROUBLED"];
+                api.get("/api/rules").table(header, row).await
+            }
+            Self::Status { name } => {
+                let view = api.get(&file(&name)).read::<RuleFileWithText>().await?.view;
+                view.warnings
+                    .iter()
+                    .for_each(|warning| output::note(format!("warning: {warning}")));
+                if api.json { output::json(&view.groups) } else { status(&view.groups) }
+            }
+            Self::Show { name } => {
+                let show = |file: RuleFileWithText| {
+                    file.text.context("its text is for staff")?.lines().try_for_each(output::line)
+                };
+                api.get(&file(&name)).show(show).await
+            }
+            Self::Delete { name } => {
+                api.delete(&file(&name)).confirm(format!("deleted {name}")).await
+            }
+            Self::Preview(args) => {
+                api.post("/api/rule-previews")
+                    .query(&args)
+                    .text(&read(&args.file)?.0)
+                    .show(show_preview)
+                    .await
+            }
+        };
+        target.with(needs, run).await
     }
 }
 
@@ -130,13 +142,8 @@ fn check(path: &Path, json: bool) -> Result<()> {
         .try_for_each(|object| output::line(format!("skipped {object}: it holds no rules")))
 }
 
-async fn apply(
-    tenants: &Tenants,
-    paths: &[PathBuf],
-    name: Option<String>,
-    ownership: Ownership,
-) -> Result<()> {
-    let mut files = std::collections::BTreeMap::new();
+fn named(paths: &[PathBuf], name: Option<String>) -> Result<Vec<RuleFileText>> {
+    let mut files = Vec::<RuleFileText>::new();
     for path in paths {
         let stem = path
             .file_stem()
@@ -146,66 +153,31 @@ async fn apply(
         alert_routing::check_name("rule file", &name)
             .map_err(|why| anyhow!("{why}; --name sets another"))?;
         ensure!(
-            !files.contains_key(&name),
+            files.iter().all(|file| file.name != name),
             "two files would be named {name}: apply them one at a time, with --name"
         );
-        files.insert(name, read(path)?);
+        files.push(RuleFileText { name, text: read(path)?.0 });
     }
-    for (name, (text, file)) in files {
-        alerts::rule_files::put(
-            tenants.db(),
-            &actor(),
-            &name,
-            ownership.clone(),
-            &text,
-            &file.outline(),
-        )
-        .await?;
-        let rules: usize = file.groups.iter().map(|group| group.rules.len()).sum();
-        output::line(format!("applied {name}: {rules} rules"))?;
-    }
-    Ok(())
+    Ok(files)
 }
 
-async fn report(tenants: &Tenants, info: &RuleFileInfo) -> Result<Vec<GroupReport>> {
-    let RuleProgress { rounds, states } =
-        alerts::rule_files::progress(tenants.db(), &Scope::Fleet, &info.name).await?;
-    let (outline, clusters) = (
-        alerts::rule_files::outline(tenants.db(), info).await?,
-        tenants.fleet().await?.within(&info.scope()),
-    );
-    Ok(Progress { outline, rounds, states, clusters }.report())
+fn row(RuleFileView { info, groups, .. }: RuleFileView) -> [String; 7] {
+    let rules = Vec::from_iter(groups.into_iter().flat_map(|group| group.rules));
+    let firing: usize = rules.iter().map(|rule| rule.firing).sum();
+    let troubled = rules.iter().filter(|rule| !rule.troubles.is_empty()).count();
+    let [rules, firing, troubled] = [rules.len(), firing, troubled].map(|count| count.to_string());
+    [
+        info.name,
+        output::or_dash(info.customer),
+        info.owner,
+        info.updated_at.to_string(),
+        rules,
+        firing,
+        troubled,
+    ]
 }
 
-async fn list(tenants: &Tenants) -> Result<()> {
-    let mut rows = Vec::new();
-    for info in alerts::rule_files::list(tenants.db(), &Scope::Fleet).await? {
-        let rules: Vec<_> =
-            report(tenants, &info).await?.into_iter().flat_map(|group| group.rules).collect();
-        let firing: usize = rules.iter().map(|rule| rule.firing).sum();
-        let troubled = rules.iter().filter(|rule| !rule.troubles.is_empty()).count();
-        let [rules, firing, troubled] =
-            [rules.len(), firing, troubled].map(|count| count.to_string());
-        rows.push([
-            info.name,
-            output::or_dash(info.customer),
-            info.owner,
-            info.updated_at.to_string(),
-            rules,
-            firing,
-            troubled,
-        ]);
-    }
-    output::table(["NAME", "CUSTOMER", "OWNER", "UPDATED", "RULES", "FIRING", "TROUBLED"], rows)
-}
-
-async fn status(tenants: &Tenants, name: &str, json: bool) -> Result<()> {
-    let groups =
-        report(tenants, &alerts::rule_files::get(tenants.db(), &Scope::Fleet, name).await?.0)
-            .await?;
-    if json {
-        return output::json(&groups);
-    }
+fn status(groups: &[GroupReport]) -> Result<()> {
     let rows = groups.iter().flat_map(|group| {
         group.rules.iter().map(|rule| {
             let evaluated = output::or_dash(group.last_evaluation);
@@ -235,42 +207,16 @@ fn print_trouble(trouble: &RuleProblem) -> Result<()> {
     output::line(format!("{} in {}: {}", trouble.rule, trouble.cluster, trouble.cause()))
 }
 
-impl PreviewArgs {
-    async fn run(self, tenants: &Tenants, telemetry: &TelemetryArgs) -> Result<()> {
-        let (_, file) = read(&self.file)?;
-        let clusters =
-            tenants.fleet().await?.within(&self.customer.map_or(Scope::Fleet, Scope::Customer));
-        let clusters = clusters.filter(|cluster| {
-            self.cluster
-                .as_ref()
-                .map_or(cluster.spec.state != ClusterState::Retired, |id| id == cluster.id())
-        });
-        ensure!(!clusters.is_empty(), "no cluster matches: `fleetwatch cluster list` names them");
-        // Nobody else waits for this process.
-        let limits = query::QueryLimits {
-            timeout: std::time::Duration::from_secs(3600),
-            ..Default::default()
-        };
-        let (range, policy) = ((self.start, self.end), alerts::load_policy(tenants.db(), 0).await?);
-        let work = async |store| {
-            Ok(query::Querier::new(store, limits)
-                .preview_rules(&clusters, file, range, policy, "")
-                .await?)
-        };
-        let preview = telemetry.with_store(work).await?;
-        if self.json {
-            return output::json(&preview);
-        }
-        output::line(format!(
-            "{} alerts would have fired, and sent {} pages",
-            preview.alerts.len(),
-            preview.pages.len()
-        ))?;
-        let pages = preview
-            .pages
-            .into_iter()
-            .map(|page| [page.at.to_string(), page.receiver, page.reason.to_string(), page.title]);
-        output::table(["AT", "RECEIVER", "REASON", "TITLE"], pages)?;
-        preview.troubles.iter().try_for_each(print_trouble)
-    }
+fn show_preview(preview: Preview) -> Result<()> {
+    output::line(format!(
+        "{} alerts would have fired, and sent {} pages",
+        preview.alerts.len(),
+        preview.pages.len()
+    ))?;
+    let pages = preview
+        .pages
+        .into_iter()
+        .map(|page| [page.at.to_string(), page.receiver, page.reason.to_string(), page.title]);
+    output::table(["AT", "RECEIVER", "REASON", "TITLE"], pages)?;
+    preview.troubles.iter().try_for_each(print_trouble)
 }

@@ -1,25 +1,17 @@
-use alert_routing::Period;
+use alert_routing::{Period, Silence};
 use alerts::SilencePreview;
 use alerts::silences::NewSilence;
 use anyhow::Result;
 use model::CLUSTER_LABEL;
-use model::time::{Time, now_ms};
+use model::time::Time;
+use serde_json::json;
 
 use super::{Listing, matchers};
-use crate::commands::actor;
+use crate::client::{Client, api_path};
 use crate::output::{self, or_dash};
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Add a silence and print its id
     #[command(alias = "create")]
     Add {
@@ -56,45 +48,59 @@ enum Command {
     Expire { id: i64 },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let db = self.stores.existing_db().await?;
-        match self.command {
-            Command::Add { matchers: texts, dry_run: true, .. } => {
-                let preview = alerts::preview_silence(&db, matchers(texts)?).await?;
-                let SilencePreview { matchers, total, alerts } = preview;
-                let rows = alerts.into_iter().map(|alert| {
-                    let summary = or_dash(alert.annotations.get("summary"));
-                    [alert.id, or_dash(alert.labels.get(CLUSTER_LABEL)), summary]
-                });
-                output::table(["ID", "CLUSTER", "SUMMARY"], rows)?;
-                output::line(format!(
-                    "dry run: {matchers} matches {total} of the unresolved alerts"
-                ))
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Add { matchers: texts, dry_run: true, .. } => {
+                api.post("/api/silence-previews")
+                    .json(json!({"matchers": matchers(texts)?}))
+                    .show(show_preview)
+                    .await
             }
-            Command::Add {
-                matchers: texts, duration, starts_at, ends_at, owner, comment, ..
-            } => {
+            Self::Add { matchers: texts, duration, starts_at, ends_at, owner, comment, .. } => {
                 let (matchers, comment) = (matchers(texts)?, comment.unwrap_or_default());
                 let new = NewSilence { matchers, starts_at, ends_at, duration, owner, comment };
-                output::line(alerts::silences::create(&db, &actor(), new, now_ms()).await?.id)
+                api.post("/api/silences")
+                    .json(new)
+                    .show(|silence: Silence| output::line(silence.id))
+                    .await
             }
-            Command::List { expired, listing } => {
-                let page = alerts::silences::list(
-                    &db,
-                    if expired { i64::MIN } else { now_ms() },
-                    &listing.request(),
-                )
-                .await?;
-                listing.show(page, ["ID", "MATCHERS", "STARTS", "ENDS", "OWNER", "COMMENT"], |s| {
-                    let (starts, ends) = (s.starts_at.to_string(), s.ends_at.to_string());
-                    [s.id.to_string(), s.matchers.to_string(), starts, ends, s.owner, s.comment]
-                })
+            Self::List { expired, listing } => {
+                let header = ["ID", "MATCHERS", "STARTS", "ENDS", "OWNER", "COMMENT"];
+                api.get("/api/silences")
+                    .query(json!({"expired": expired}))
+                    .query(listing)
+                    .table(header, row)
+                    .await
             }
-            Command::Expire { id } => output::line(format!(
-                "ended at {}",
-                alerts::silences::expire(&db, &actor(), id, now_ms()).await?.ends_at
-            )),
+            Self::Expire { id } => {
+                let show = |silence: Silence| output::line(format!("ended at {}", silence.ends_at));
+                api.delete(api_path!("/api/silences/{}", id)).show(show).await
+            }
         }
     }
+}
+
+fn row(
+    Silence { id, matchers, starts_at, ends_at, owner, comment, customer, .. }: Silence,
+) -> [String; 6] {
+    let owner = customer
+        .map_or(owner.clone(), |customer| format!("{owner} (only for {customer}'s own receivers)"));
+    [
+        id.to_string(),
+        matchers.to_string(),
+        starts_at.to_string(),
+        ends_at.to_string(),
+        owner,
+        comment,
+    ]
+}
+
+fn show_preview(SilencePreview { matchers, total, alerts }: SilencePreview) -> Result<()> {
+    let rows = alerts.into_iter().map(|alert| {
+        let summary = or_dash(alert.annotations.get("summary"));
+        [alert.id, or_dash(alert.labels.get(CLUSTER_LABEL)), summary]
+    });
+    output::table(["ID", "CLUSTER", "SUMMARY"], rows)?;
+    output::line(format!("dry run: {matchers} matches {total} of the unresolved alerts"))
 }

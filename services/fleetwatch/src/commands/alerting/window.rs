@@ -2,20 +2,11 @@ use alert_routing::{MaintenanceWindow, Period, Weekday};
 use anyhow::Result;
 
 use super::matchers;
-use crate::commands::actor;
+use crate::client::{Client, api_path};
 use crate::output;
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Add a window, or replace the one of that name
     Set {
         name: String,
@@ -38,17 +29,18 @@ enum Command {
         #[arg(long)]
         owner: Option<String>,
     },
+    /// Apply a file's `maintenance_windows`, with whatever else `route apply` would take from it
+    Apply(super::config::Args),
     /// List the windows
     List,
     /// Delete a window
     Delete { name: String },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let db = self.stores.existing_db().await?;
-        match self.command {
-            Command::Set { name, matchers: texts, weekdays, start, duration, time_zone, owner } => {
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Set { name, matchers: texts, weekdays, start, duration, time_zone, owner } => {
                 let window = MaintenanceWindow {
                     name,
                     matchers: matchers(texts)?,
@@ -58,12 +50,15 @@ impl Args {
                     time_zone,
                     owner,
                 };
-                show(vec![alerts::maintenance_windows::put(&db, &actor(), window).await?])
+                api.post("/api/maintenance-windows")
+                    .json(window)
+                    .show(|saved| show(vec![saved]))
+                    .await
             }
-            Command::List => show(alerts::maintenance_windows::list(&db).await?),
-            Command::Delete { name } => {
-                alerts::maintenance_windows::delete(&db, &actor(), &name).await?;
-                output::line("deleted")
+            Self::Apply(args) => args.run(api).await,
+            Self::List => api.get("/api/maintenance-windows").show_all(show).await,
+            Self::Delete { name } => {
+                api.delete(api_path!("/api/maintenance-windows/{}", name)).confirm("deleted").await
             }
         }
     }

@@ -15,8 +15,6 @@ use crate::stores::TelemetryArgs;
 pub enum Command {
     /// Copy the control database and the telemetry to a new directory, while servers go on
     Backup(Args),
-    /// Wait until ClickHouse has all telemetry that has been acknowledged, as before a backup of its own
-    Flush(TelemetryArgs),
     /// Fill new stores from a backup, before any server starts on them
     Restore(Args),
     /// Copy a stopped embedded server's data to Kafka, PostgreSQL and ClickHouse
@@ -50,7 +48,6 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::Backup(args) => save::run(&args).await,
-            Self::Flush(args) => args.with_store(async |_| crate::output::line("flushed")).await,
             Self::Restore(args) => restore::run(&args).await,
             Self::Move(args) => args.run().await,
         }

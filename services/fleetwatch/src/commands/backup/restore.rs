@@ -94,7 +94,10 @@ pub(super) async fn telemetry(
             continue;
         }
         let open = |table: &str| archive.read(&saved.file_of(table)).map_err(std::io::Error::other);
+        let progress =
+            output::progress(&format!("restoring {}", saved.id), "{spinner} {msg} {elapsed}");
         store.load(ClusterKey(saved.key), &saved.tables, open).await?;
+        drop(progress);
         output::line(format!("restored the telemetry of {}", saved.id))?;
     }
     Ok(())

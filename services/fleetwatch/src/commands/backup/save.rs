@@ -41,6 +41,10 @@ pub(super) async fn save(
             let (id, customer) = (cluster.id().clone(), cluster.customer.id.clone());
             let saved = SavedCluster { key: cluster.key.0, id, customer, tables: tables.clone() };
             for table in &tables {
+                let _progress = output::progress(
+                    &format!("saving {table} of {}", saved.id),
+                    "{spinner} {msg} {elapsed}",
+                );
                 archive
                     .write(&saved.file_of(table), async |out| {
                         Ok(store.dump(table, cluster.key, out).await?)

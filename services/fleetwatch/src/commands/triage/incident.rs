@@ -1,27 +1,17 @@
+use alert_routing::Period;
 use anyhow::Result;
-use faults::{Blame, Correction, Incident, Kind, OperatorAction, Severity};
-use incidents::{IncidentDetail, IncidentFilter, Order, StateFilter};
-use model::PageRequest;
+use axum::http::Method;
+use faults::{Blame, Incident, Kind, Severity};
+use incidents::{Handover, IncidentDetail, IncidentFilter, Order, StateFilter};
 use model::time::{Time, now_ms};
+use serde_json::json;
 
 use super::{LocationFilter, field, show_verdict};
-use crate::commands::actor;
+use crate::client::{Client, Needs, Target, api_path};
 use crate::output::{self, or_dash};
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     #[command(flatten)]
     Stored(Stored),
     /// List the rules that decide incidents
@@ -29,7 +19,7 @@ enum Command {
 }
 
 #[derive(clap::Subcommand)]
-enum Stored {
+pub enum Stored {
     /// List the queue, by severity and GPUs blocked, or with --all every incident, newest first
     List(Box<List>),
     /// Show one incident with its evidence and timeline
@@ -50,7 +40,15 @@ enum Stored {
     /// Stop its page's repeats and escalations
     #[command(alias = "ack")]
     Acknowledge { id: i64 },
-    /// Say whose it is
+    /// Take back an acknowledgement, which pages again
+    Unacknowledge { id: i64 },
+    /// Show what has opened and changed lately, and what still waits
+    Handover {
+        /// How far back
+        #[arg(long, default_value = "12h", value_name = "DURATION")]
+        since: Period,
+    },
+    /// Say whose it is, and tell that person's receivers
     Assign {
         id: i64,
         /// [default: nobody]
@@ -90,13 +88,15 @@ enum Stored {
 }
 
 #[derive(clap::Args)]
-struct List {
+pub struct List {
     #[command(flatten)]
     place: LocationFilter,
     #[arg(long)]
     node: Option<String>,
     #[arg(long, value_name = "UUID")]
     gpu: Option<String>,
+    #[arg(long, value_name = "NAME")]
+    assignee: Option<String>,
     /// Such as xid, ecc or condition
     #[arg(long)]
     kind: Option<Kind>,
@@ -120,64 +120,66 @@ struct List {
     limit: usize,
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let command = match self.command {
-            Command::Rules => return show_rules(self.json),
-            Command::Stored(command) => command,
-        };
-        let tenants = self.stores.existing_tenants().await?;
-        let clusters = LocationFilter::default().clusters(&tenants).await?;
-        let take = async |id, step| {
-            incidents::apply_action(tenants.db(), &actor(), &clusters, id, step).await
-        };
-        let detail = match command {
-            Stored::List(list) => return list.run(&tenants, self.json).await,
-            Stored::Export { id } => {
-                return output::json(
-                    &incidents::history::export(tenants.db(), &clusters, id, now_ms()).await?,
-                );
+impl Command {
+    pub async fn run(self, target: &Target) -> Result<()> {
+        match self {
+            Self::Rules => show_rules(target.wants_json()),
+            Self::Stored(command) => {
+                target.with(Needs::Nothing, async |api| command.run(api).await).await
             }
-            Stored::Show { id } => incidents::detail(tenants.db(), &clusters, id).await?,
-            Stored::Open { cluster, node, summary, severity, action } => {
-                let (owner, new) = (
-                    tenants.cluster(&cluster).await?,
-                    incidents::NewIncident { cluster, node, summary, severity, action },
-                );
-                let id = incidents::open_by_hand(tenants.db(), &actor(), &owner, new).await?.id;
-                incidents::detail(tenants.db(), &clusters, id).await?
+        }
+    }
+}
+
+impl Stored {
+    async fn run(self, api: &Client) -> Result<()> {
+        let take = |id: i64, action: &str| api.post(api_path!("/api/incidents/{}/{}", id, action));
+        let call = match self {
+            Self::List(list) => return list.run(api).await,
+            Self::Export { id } => {
+                return api.get(api_path!("/api/incidents/{}/export", id)).show_json().await;
             }
-            Stored::Acknowledge { id } => take(id, OperatorAction::Acknowledge).await?,
-            Stored::Assign { id, assignee } => take(id, OperatorAction::Assign(assignee)).await?,
-            Stored::Note { id, text } => take(id, OperatorAction::Note(text)).await?,
-            Stored::Resolve { id, note } => take(id, OperatorAction::Resolve(note)).await?,
-            Stored::Reopen { id } => take(id, OperatorAction::Reopen).await?,
-            Stored::Correct {
-                id, began: began_at, ended: ended_at, blame, void, reason, ..
-            } => {
-                let correction = reason.map(|reason| Correction {
-                    began_at,
-                    ended_at,
-                    blame,
-                    void,
-                    reason,
-                    ..Default::default()
-                });
-                incidents::episodes::correct(tenants.db(), &actor(), &clusters, id, correction)
-                    .await?
+            Self::Handover { since } => {
+                return api
+                    .get("/api/handover")
+                    .query(json!({"since": Time(now_ms() - since.0)}))
+                    .show(show_handover)
+                    .await;
+            }
+            Self::Show { id } => api.get(api_path!("/api/incidents/{}", id)),
+            Self::Open { cluster, node, summary, severity, action } => {
+                let new = json!({"cluster": cluster, "node": node, "summary": summary, "severity": severity, "action": action});
+                api.get(api_path!(
+                    "/api/incidents/{}",
+                    api.post("/api/incidents").json(new).read::<Incident>().await?.id
+                ))
+            }
+            Self::Acknowledge { id } => take(id, "acknowledge"),
+            Self::Unacknowledge { id } => take(id, "unacknowledge"),
+            Self::Assign { id, assignee } => take(id, "assign").json(json!({"assignee": assignee})),
+            Self::Note { id, text } => take(id, "notes").json(json!({"text": text})),
+            Self::Resolve { id, note } => take(id, "resolve").json(json!({"note": note})),
+            Self::Reopen { id } => take(id, "reopen"),
+            Self::Correct { id, reason: None, .. } => {
+                api.delete(api_path!("/api/incidents/{}/correction", id))
+            }
+            Self::Correct { id, began, ended, blame, void, reason, .. } => {
+                let correction = json!({"began_at": began, "ended_at": ended, "blame": blame, "void": void, "reason": reason});
+                api.call(Method::PUT, api_path!("/api/incidents/{}/correction", id))
+                    .json(correction)
             }
         };
-        if self.json { output::json(&detail) } else { show(&detail) }
+        call.show(|detail| show(&detail)).await
     }
 }
 
 impl List {
-    async fn run(self, tenants: &tenants::Tenants, json: bool) -> Result<()> {
-        let clusters = self.place.clusters(tenants).await?;
+    async fn run(self, api: &Client) -> Result<()> {
         let Self {
             place: LocationFilter { cluster, customer },
             node,
             gpu,
+            assignee,
             kind,
             severity,
             state,
@@ -192,7 +194,7 @@ impl List {
             && end.is_none()
             && parent.is_none()
             && state != Some(StateFilter::Resolved);
-        let top_level = Some(is_queue && node.is_none() && gpu.is_none());
+        let top_level = Some(is_queue && node.is_none() && gpu.is_none() && assignee.is_none());
         let (state, order) = (
             state.or(is_queue.then_some(StateFilter::Unresolved)),
             is_queue.then_some(Order::Blocked),
@@ -202,6 +204,7 @@ impl List {
             customer,
             node,
             gpu,
+            assignee,
             kind,
             severity,
             state,
@@ -212,34 +215,51 @@ impl List {
             order,
             or_corrected: false,
         };
-        let page = incidents::list(
-            tenants.db(),
-            &clusters,
-            &filter,
-            &PageRequest { limit: Some(limit), cursor: None },
-        )
-        .await?;
-        if json {
-            return output::json(&page);
-        }
-        let rows = page.items.iter().map(|Incident { id, cluster, state, verdict, .. }| {
-            [
-                id.to_string(),
-                verdict.severity.to_string(),
-                state.to_string(),
-                verdict.first_seen_at.to_string(),
-                or_dash(cluster.as_ref()),
-                verdict.blocks.gpus.to_string(),
-                verdict.action.to_string(),
-                verdict.summary.clone(),
-            ]
-        });
-        output::table(
-            ["ID", "SEVERITY", "STATE", "SINCE", "CLUSTER", "GPUS", "ACTION", "SUMMARY"],
-            rows,
-        )?;
-        page.next.map_or(Ok(()), |_| output::line("(there are more: raise --limit)"))
+        api.get("/api/incidents")
+            .query(filter)
+            .query(json!({"limit": limit}))
+            .show_all(show_all)
+            .await
     }
+}
+
+fn show_all(incidents: Vec<Incident>) -> Result<()> {
+    let rows = incidents.into_iter().map(|Incident { id, cluster, state, verdict, .. }| {
+        [
+            id.to_string(),
+            verdict.severity.to_string(),
+            state.to_string(),
+            verdict.first_seen_at.to_string(),
+            or_dash(cluster),
+            verdict.blocks.gpus.to_string(),
+            verdict.action.to_string(),
+            verdict.summary,
+        ]
+    });
+    output::table(
+        ["ID", "SEVERITY", "STATE", "SINCE", "CLUSTER", "GPUS", "ACTION", "SUMMARY"],
+        rows,
+    )
+}
+
+fn show_handover(Handover { since, opened, changed, waiting, truncated }: Handover) -> Result<()> {
+    output::line(format!("Opened since {since}:"))?;
+    show_all(opened)?;
+    output::line("\nChanged:")?;
+    let rows = changed.iter().flat_map(|one| {
+        one.entries.iter().map(|entry| {
+            [
+                one.incident.id.to_string(),
+                entry.at.to_string(),
+                or_dash(entry.actor.as_ref()),
+                entry.text.clone(),
+            ]
+        })
+    });
+    output::table(["ID", "TIME", "BY", "TEXT"], rows)?;
+    output::line("\nStill waiting:")?;
+    show_all(waiting)?;
+    if truncated { output::line("(there is more than is shown)") } else { Ok(()) }
 }
 
 fn show(IncidentDetail { incident, timeline, .. }: &IncidentDetail) -> Result<()> {

@@ -1,29 +1,17 @@
 use anyhow::Result;
 use faults::inventory::Health;
 use faults::versions::PoolVersions;
-use incidents::history::{GpuHistory, Offender};
+use incidents::history::{GpuHistory, Offender, TopOffenders};
 use incidents::inventory::{NodeDetail, NodeHealth};
-use model::time::now_ms;
-use model::{ClusterId, Page};
+use model::ClusterId;
+use serde_json::json;
 
 use super::LocationFilter;
-use crate::commands::actor;
+use crate::client::{Client, api_path};
 use crate::output::{self, or_dash};
-use crate::stores::StoreArgs;
-
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the nodes, with their health
     Nodes {
         #[command(flatten)]
@@ -57,61 +45,46 @@ enum Command {
     },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let tenants = self.stores.existing_tenants().await?;
-        let all = LocationFilter::default().clusters(&tenants).await?;
-        match self.command {
-            Command::Nodes { place, health } => {
-                let nodes = incidents::inventory::nodes(
-                    tenants.db(),
-                    &place.clusters(&tenants).await?,
-                    now_ms(),
-                )
-                .await?
-                .into_iter();
-                let page: Page<_> = nodes
-                    .filter(|node| health.is_none_or(|health| health == node.node.health))
-                    .collect();
-                if self.json { output::json(&page) } else { show_nodes(page.items) }
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        match self {
+            Self::Nodes { place, health } => {
+                api.get("/api/nodes")
+                    .query(place)
+                    .query(json!({"health": health}))
+                    .show_all(show_nodes)
+                    .await
             }
-            Command::Node { cluster, name } => {
-                let node =
-                    incidents::inventory::node(tenants.db(), &all, &cluster, &name, now_ms())
-                        .await?;
-                if self.json { output::json(&node) } else { show_node(node) }
+            Self::Node { cluster, name } => {
+                api.get(api_path!("/api/clusters/{}/nodes/{}", cluster, name)).show(show_node).await
             }
-            Command::Gpu { uuid } => {
-                let history = incidents::history::of_gpu(tenants.db(), &all, &uuid).await?;
-                if self.json { output::json(&history) } else { show_gpu(history) }
+            Self::Gpu { uuid } => api.get(api_path!("/api/gpus/{}", uuid)).show(show_gpu).await,
+            Self::Remove { cluster, node, gpu } => {
+                let call = match gpu {
+                    Some(gpu) => api.delete(api_path!(
+                        "/api/clusters/{}/nodes/{}/gpus/{}",
+                        cluster,
+                        node,
+                        gpu
+                    )),
+                    None => api.delete(api_path!("/api/clusters/{}/nodes/{}", cluster, node)),
+                };
+                call.confirm("marked as removed").await
             }
-            Command::Remove { cluster, node, gpu } => {
-                let (db, node) = (tenants.db(), (&cluster, node.as_str()));
-                incidents::overrides::remove(db, &actor(), &all, node, gpu.as_deref(), now_ms())
-                    .await?;
-                output::line("marked as removed")
+            Self::Versions(place) => {
+                api.get("/api/versions").query(place).show_all(show_versions).await
             }
-            Command::Versions(place) => {
-                let pools =
-                    incidents::inventory::versions(tenants.db(), &place.clusters(&tenants).await?)
-                        .await?;
-                if self.json { output::json(&Page::from_iter(pools)) } else { show_versions(pools) }
-            }
-            Command::Worst { place, days, limit } => {
-                let worst = incidents::history::top_offenders(
-                    tenants.db(),
-                    &place.clusters(&tenants).await?,
-                    days,
-                    limit,
-                    now_ms(),
-                )
-                .await?;
-                if self.json {
-                    return output::json(&worst);
-                }
-                show_offenders(worst.nodes)?;
-                output::line("")?;
-                show_offenders(worst.gpus)
+            Self::Worst { place, days, limit } => {
+                let show = |worst: TopOffenders| {
+                    show_offenders(worst.nodes)?;
+                    output::line("")?;
+                    show_offenders(worst.gpus)
+                };
+                api.get("/api/worst")
+                    .query(place)
+                    .query(json!({"days": days, "limit": limit}))
+                    .show(show)
+                    .await
             }
         }
     }

@@ -8,19 +8,20 @@ mod repair;
 
 use anyhow::Result;
 use faults::Verdict;
-use model::{ClusterId, ClusterSet, CustomerId, Scope};
-use tenants::Tenants;
+use model::{ClusterId, CustomerId};
 
+use super::Group;
+use crate::client::Needs;
 use crate::output::{self, or_dash};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List incidents, see their evidence, and work on them
-    Incident(Box<incident::Args>),
+    Incident(Group<incident::Command>),
     /// See the health of nodes, the history of a GPU and the worst of both
-    Inventory(inventory::Args),
+    Inventory(Group<inventory::Command>),
     /// See and steer the repairs of nodes, and preview what the controller would do
-    Repair(Box<repair::Args>),
+    Repair(Group<repair::Command>),
     /// Say what the faults in a kernel log mean. Needs no server
     Explain(explain::Args),
 }
@@ -28,36 +29,20 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
-            Self::Incident(args) => args.run().await,
-            Self::Inventory(args) => args.run().await,
-            Self::Repair(args) => args.run().await,
+            Self::Incident(group) => group.command.run(&group.target).await,
+            Self::Inventory(group) => group.run(Needs::Nothing, inventory::Command::run).await,
+            Self::Repair(group) => group.run(Needs::Nothing, repair::Command::run).await,
             Self::Explain(args) => args.run(),
         }
     }
 }
 
-#[derive(clap::Args, Default)]
-struct LocationFilter {
+#[derive(clap::Args, serde::Serialize)]
+pub struct LocationFilter {
     #[arg(long)]
     cluster: Option<ClusterId>,
     #[arg(long)]
     customer: Option<CustomerId>,
-}
-
-impl LocationFilter {
-    async fn clusters(&self, tenants: &Tenants) -> Result<ClusterSet> {
-        if let Some(id) = &self.cluster {
-            tenants.cluster(id).await?;
-        }
-        let fleet = tenants.fleet().await?;
-        if let Some(id) = &self.customer {
-            anyhow::ensure!(fleet.customer(id).is_some(), "customer {id} does not exist");
-        }
-        Ok(fleet.within(&Scope::Fleet).filter(|cluster| {
-            self.cluster.as_ref().is_none_or(|id| id == cluster.id())
-                && self.customer.as_ref().is_none_or(|id| *id == cluster.customer.id)
-        }))
-    }
 }
 
 fn show_verdict(verdict: &Verdict) -> Result<()> {

@@ -1,36 +1,23 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use model::time::now_ms;
-use model::{ClusterId, ClusterSet, Page};
+use model::{ClusterId, Page};
 use remediation::Action;
 use remediation::preview::Preview;
-use repairs::commands::{self, CommandState, Instruction, SentCommand};
-use repairs::{PreviewSettings, Repair, controllers, manual};
-use tenants::Tenants;
+use repairs::commands::{CommandState, SentCommand};
+use repairs::{Repair, controllers};
+use serde_json::json;
 
 use super::{LocationFilter, field};
-use crate::commands::actor;
+use crate::client::{Call, Client, api_path};
 use crate::output::{self, or_dash};
-use crate::stores::StoreArgs;
 
 /// A controller that is calling answers within a second or two.
 const ANSWER_POLLS: u32 = 120;
 const POLL: Duration = Duration::from_millis(250);
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
-    #[command(flatten)]
-    stores: StoreArgs,
-}
-
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the repairs that are stuck, waiting and running
     List {
         #[command(flatten)]
@@ -91,75 +78,73 @@ enum Command {
     },
 }
 
-impl Args {
-    pub async fn run(self) -> Result<()> {
-        let (tenants, actor, json) = (self.stores.existing_tenants().await?, actor(), self.json);
-        let (db, clusters) = (tenants.db(), LocationFilter::default().clusters(&tenants).await?);
-        let show_one = |repair: Repair| if json { output::json(&repair) } else { show(&repair) };
-        let instruct = async |id, instruction, attempt| {
-            let sent =
-                commands::instruct(db, &actor, &clusters, id, (instruction, attempt), now_ms())
-                    .await?;
-            await_answer(&tenants, &clusters, sent, json).await
+impl Command {
+    pub async fn run(self, api: &Client) -> Result<()> {
+        let show_one = |repair: Repair| show(&repair);
+        let instruct = async |id: i64, kind: &str, attempt: Option<u32>| {
+            await_answer(
+                api,
+                api.post(api_path!("/api/repairs/{}/commands", id))
+                    .json(json!({"kind": kind, "attempt": attempt})),
+            )
+            .await
         };
-        match self.command {
-            Command::List { place, all } => {
-                let repairs =
-                    repairs::list(db, &place.clusters(&tenants).await?, all, now_ms()).await?;
-                if json { output::json(&Page::from_iter(repairs)) } else { show_all(repairs) }
+        match self {
+            Self::List { place, all } => {
+                api.get("/api/repairs")
+                    .query(place)
+                    .query(json!({"all": all}))
+                    .show_all(show_all)
+                    .await
             }
-            Command::Show { id } => show_one(repairs::get(db, &clusters, id, now_ms()).await?),
-            Command::Approve { id, attempt } => instruct(id, Instruction::Approve, attempt).await,
-            Command::Reject { id } => instruct(id, Instruction::Reject, None).await,
-            Command::Pause { id } => instruct(id, Instruction::Pause, None).await,
-            Command::Resume { id } => instruct(id, Instruction::Resume, None).await,
-            Command::Propose { cluster, node, action } => {
-                let cluster = tenants.cluster(&cluster).await?;
-                let sent =
-                    commands::propose(db, &actor, &clusters, (&cluster, &node), action, now_ms())
-                        .await?;
-                await_answer(&tenants, &clusters, sent, json).await
-            }
-            Command::Start { cluster, node, ticket } => {
-                let cluster = tenants.cluster(&cluster).await?;
-                show_one(
-                    manual::start(db, &actor, &clusters, (&cluster, &node), &ticket, now_ms())
-                        .await?,
+            Self::Show { id } => api.get(api_path!("/api/repairs/{}", id)).show(show_one).await,
+            Self::Approve { id, attempt } => instruct(id, "approve", attempt).await,
+            Self::Reject { id } => instruct(id, "reject", None).await,
+            Self::Pause { id } => instruct(id, "pause", None).await,
+            Self::Resume { id } => instruct(id, "resume", None).await,
+            Self::Propose { cluster, node, action } => {
+                let proposal = json!({"node": node, "action": action});
+                await_answer(
+                    api,
+                    api.post(api_path!("/api/clusters/{}/repair-proposals", cluster))
+                        .json(proposal),
                 )
+                .await
             }
-            Command::End { id } => {
-                show_one(manual::end(db, &actor, &clusters, id, now_ms()).await?)
+            Self::Start { cluster, node, ticket } => {
+                api.post(api_path!("/api/clusters/{}/repairs", cluster))
+                    .json(json!({"node": node, "ticket": ticket}))
+                    .show(show_one)
+                    .await
             }
-            Command::Controllers(place) => {
-                let all = controllers::list(db, &place.clusters(&tenants).await?, now_ms()).await?;
-                if json { output::json(&Page::from_iter(all)) } else { show_controllers(all) }
+            Self::End { id } => api.post(api_path!("/api/repairs/{}/end", id)).show(show_one).await,
+            Self::Controllers(place) => {
+                api.get("/api/repair-controllers").query(place).show_all(show_controllers).await
             }
-            Command::Preview { cluster, days, mode, drain_policy, max_unavailable } => {
-                let (cluster, settings) = (
-                    tenants.cluster(&cluster).await?,
-                    PreviewSettings { days, mode, drain_policy, max_unavailable },
-                );
-                let preview =
-                    repairs::preview(db, &clusters, &cluster, &settings, now_ms()).await?;
-                if json { output::json(&preview) } else { show_preview(preview) }
+            Self::Preview { cluster, days, mode, drain_policy, max_unavailable } => {
+                let settings = json!({"days": days, "mode": mode, "drain_policy": drain_policy, "max_unavailable": max_unavailable});
+                api.get(api_path!("/api/clusters/{}/repair-preview", cluster))
+                    .query(settings)
+                    .show(show_preview)
+                    .await
             }
         }
     }
 }
 
-async fn await_answer(
-    tenants: &Tenants,
-    clusters: &ClusterSet,
-    sent: SentCommand,
-    json: bool,
-) -> Result<()> {
-    let own = clusters.filter(|cluster| *cluster.id() == sent.cluster);
+async fn await_answer(api: &Client, command: Call<'_>) -> Result<()> {
+    let sent: SentCommand = command.read().await?;
     for _ in 0..ANSWER_POLLS {
         tokio::time::sleep(POLL).await;
-        let mut all = commands::list(tenants.db(), &own, now_ms()).await?.into_iter();
-        match all.find(|it| it.command.id == sent.command.id && it.state != CommandState::Sent) {
+        let all: Page<SentCommand> =
+            api.get("/api/repair-commands").query(json!({"cluster": sent.cluster})).read().await?;
+        match all
+            .items
+            .into_iter()
+            .find(|it| it.command.id == sent.command.id && it.state != CommandState::Sent)
+        {
             Some(SentCommand { refusal: Some(why), .. }) => bail!("the controller refused: {why}"),
-            Some(answered) if json => return output::json(&answered),
+            Some(answered) if api.json => return output::json(&answered),
             Some(answered) => return output::line(answered.state),
             None => {}
         }
