@@ -3,7 +3,7 @@
 import { button } from "./support/forms";
 import { incidentOf, XID_79 } from "./support/incidents";
 import { expectFigures, expectLegends, expectRows, fixedRange, panel } from "./support/panels";
-import { type Gauge, type Labels, newCluster } from "./support/server";
+import { api, type Gauge, type Labels, newCluster } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
 
 const MINUTE_MS = 60_000;
@@ -51,6 +51,9 @@ function pod(name: string, node: string, units: number, ready: Gauge[2] = 1, min
   ];
 }
 
+/** A cluster of this size that falls silent would lead the queue that other tests read. */
+const retire = (id: string) => api(`/api/clusters/${id}`, { state: "retired" }, "PATCH");
+
 let cluster: string;
 
 test.beforeAll(async () => {
@@ -94,6 +97,8 @@ test.beforeAll(async () => {
     sender.metrics([...pod("late-0", "spiky", 1), ...card("spiky", 1, 80, 10, held("late-0"))], scrapes(10)),
   ]);
 });
+
+test.afterAll(() => retire(cluster));
 
 // First, while the last scrape is still recent.
 test("a range that ends in the future ends now, and an empty past blames no exporter", async ({ page }) => {
@@ -277,4 +282,5 @@ test("idle nodes are one line, a spike is another, and any line can be added", a
   await page.setViewportSize({ width: 390, height: 844 });
   const label = chart.getByRole("listitem").first().locator("span");
   await expect.poll(() => label.evaluate((span) => span.scrollWidth - span.clientWidth)).toBe(0);
+  await retire(sender.id);
 });
