@@ -9,6 +9,8 @@ test("a token is issued and revoked, a limit is set, and the audit log has both"
   const name = `@SUM(A1) <b>${unique("token")}`;
   await page.goto("/admin/tokens");
   await button(page, "Issue token").click();
+  await fillIn(page, { Name: "   " }, "Issue");
+  await expect(page.getByRole("alert")).toHaveText("Name: it needs more than spaces");
   await fillIn(page, { Name: name, Customer: "sim-borealis", Expires: "7" }, "Issue");
   const token = await page.getByRole("group", { name: "New token" }).innerText();
   const ask = (path: string, init?: RequestInit) =>
@@ -17,6 +19,10 @@ test("a token is issued and revoked, a limit is set, and the audit log has both"
   await button(page, "Done").click();
   const row = page.getByRole("row", { name });
   await expect(row).toContainText("Viewer of sim-borealis");
+  await expect(async () => {
+    await page.reload();
+    await expect(row.getByRole("cell").nth(4)).toContainText(/ago|just now/, { timeout: 3000 });
+  }).toPass();
   await checkPage(page, "tokens");
   await button(row, "Revoke").click();
   await submit(page, {}, "Revoke");
@@ -44,13 +50,26 @@ test("a token is issued and revoked, a limit is set, and the audit log has both"
   const headers = { Authorization: `Bearer ${actor.token}`, "Content-Type": "application/json" };
   await ask(`/api/clusters/${id}`, { method: "PATCH", headers, body: '{"state": "paused"}' });
   await page.getByRole("link", { name: "Audit log" }).click();
-  await page.getByLabel("Who or what").fill(id);
+  await page.getByLabel("Search").fill(id);
   await row.getByText("cluster.update").click();
   await expect(row).toContainText("statelive → paused");
   await page.getByText("customer.update").first().click();
   await expect(page.getByText("5000 → unset")).toBeVisible();
   expect(await exported(page)).toContain(`"'${name}"`);
   await checkPage(page, "audit");
+
+  // Only the entries' details have these.
+  await api(`/api/clusters/${id}`, { allow: ["127.62.0.9"], require_token: true }, "PATCH");
+  for (const [wanted, found] of [
+    ["127.62.0.9", id],
+    ["SAMPLES_PER_SECOND", id],
+    [name, "token.create"],
+  ] as const) {
+    await page.getByLabel("Search").fill(wanted);
+    await expect(
+      page.locator("details[open]", { hasText: wanted }).filter({ hasText: found }).first(),
+    ).toBeVisible();
+  }
 });
 
 test("usage counts what was sent, and the reports show the demo's month", async ({ page }) => {
@@ -59,9 +78,14 @@ test("usage counts what was sent, and the reports show the demo's month", async 
     [["counted", {}, 1]],
     [3, 2, 1].map((back) => Date.now() - back * 1000),
   );
-  await expect.poll(() => items(`/api/usage?customer=${cluster.id}`), { timeout: 90_000 }).not.toEqual([]);
+  await cluster.kernel("n1", "[1.000000] usb 1-1: new device");
+  await expect
+    .poll(() => items(`/api/usage?customer=${cluster.id}`), { timeout: 90_000 })
+    .toMatchObject([{ samples: 3, kernel_lines: 1 }]);
   await page.goto("/reports/usage");
   await expect(page.getByRole("row", { name: cluster.id }).getByRole("cell").nth(1)).toHaveText("3");
+  const column = (await page.getByRole("columnheader").allTextContents()).indexOf("Kernel lines");
+  await expect(page.getByRole("row", { name: cluster.id }).getByRole("cell").nth(column)).toHaveText("1");
   expect(await exported(page)).toContain(`"${cluster.id}",3,`);
   await checkPage(page, "usage");
 
@@ -73,9 +97,7 @@ test("usage counts what was sent, and the reports show the demo's month", async 
   await page.getByRole("link", { name: "Report", exact: true }).click();
   await expect(page.getByRole("group", { name: "Availability" })).toContainText(/\d%/);
   await expect(page.getByRole("table", { name: "By cluster" })).toContainText("sim-aurora-train");
-  expect(String(await downloaded(page, page.getByRole("link", { name: "Export CSV" })))).toContain(
-    "sim-aurora-train",
-  );
+  expect(String(await downloaded(page, button(page, "Export CSV").first()))).toContain("sim-aurora-train");
   await checkPage(page, "report");
 });
 
@@ -88,6 +110,9 @@ test("a customer's viewer opens every page that it is offered, and sees no other
     ...explore,
     "/alerts",
     "/alerts/rules",
+    "/alerts/silences",
+    "/alerts/receivers",
+    "/reports/cardinality",
     "/reports",
     "/reports/maintenance",
     "/reports/usage",
@@ -97,7 +122,7 @@ test("a customer's viewer opens every page that it is offered, and sees no other
     await waitForLoaded(page);
     await expect(page.getByRole("alert"), path).toHaveCount(0);
     await expect(page.getByRole("main"), path).not.toContainText("sim-aurora");
-    await expect(page.getByRole("link", { name: /^(Admin|Receivers)$/ }), path).toHaveCount(0);
+    await expect(page.getByRole("link", { name: /^(Admin|Routes|Handover)$/ }), path).toHaveCount(0);
   }
 });
 

@@ -49,7 +49,9 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
   await button(page, "Save").click();
   await expect(page.getByRole("alert")).toContainText("exists already");
   await page.getByLabel("Name", { exact: true }).fill(id);
-  const audience = page.getByText(/for staff only, unless the rule has the label audience: customer/);
+  const audience = page.getByText(
+    /Only staff can read this, except for a rule with the label audience: customer/,
+  );
   await expect(audience).toBeVisible();
   await page.getByLabel("For", { exact: true }).selectOption(id);
   await expect(audience).toBeHidden();
@@ -92,6 +94,9 @@ test("a rule is previewed, saved, pages a new receiver, and is acknowledged and 
 
   await button(page, "Acknowledge").click();
   await expect(page.getByRole("table", { name: "History" })).toContainText("Acknowledged");
+  await button(page, "Unacknowledge").click();
+  await submit(page, {}, "Page again");
+  await expect(button(page, "Acknowledge")).toBeVisible();
   await button(page, "Silence").click();
   await submit(page, { Duration: "2h", Reason: "fans ordered" }, "Silence");
   await expect(page.getByText("It pages nobody just now")).toBeVisible();
@@ -127,8 +132,10 @@ test("routes are edited as YAML and shown as a tree", async ({ page }) => {
     - matchers: [team = ${team}]
       receiver: ${receiver}
       escalate: [{after: 15m, receiver: demo-terminal}]
+      mute_time_intervals: [weekends]
       routes:
         - {matchers: [severity = info], receiver: "null", escalate: []}
+time_intervals: [{name: weekends, time_intervals: [{weekdays: [saturday, sunday]}]}]
 inhibit_rules:
   - {source_matchers: [team = ${team}], target_matchers: [team = other], equal: [node]}
 `;
@@ -140,13 +147,13 @@ inhibit_rules:
   const rows = page.getByRole("table", { name: "Routes" }).locator("tbody tr");
   const tree = [
     /Every alert.*default receivers/,
-    /demo-terminalafter 15m, demo-terminal/,
+    /demo-terminalafter 15m, demo-terminal; muted during weekends/,
     /severity="info"Nobody$/,
   ];
   await expect(rows).toHaveText(tree);
   const saved = await api<Routing>("/api/routes");
   await button(page, "Edit routes").click();
-  await submit(page, {}, "Save");
+  await submit(page, { YAML: `${await page.getByLabel("YAML").inputValue()}# again` }, "Save");
   expect(await api("/api/routes")).toEqual(saved);
   await checkPage(page, "routes");
   await api("/api/routes", before, "PUT");
@@ -182,7 +189,18 @@ test("editing the routes keeps what others have changed", async ({ page }) => {
   await button(page, "Edit routes").click();
   await expect(page.getByLabel("YAML")).toHaveValue(new RegExp(team));
   await api("/api/routes", before, "PUT");
-  await fillIn(page, {}, "Save");
+  const typed = `${await page.getByLabel("YAML").inputValue()}# mine`;
+  await fillIn(page, { YAML: typed }, "Save");
   await expect(page.getByRole("alert")).toContainText("somebody else has changed");
+  await expect(page.getByRole("group", { name: "Their change to YAML" })).toContainText(
+    new RegExp(`- .*${team}`),
+  );
+  await expect(page.getByLabel("YAML", { exact: true })).toHaveValue(typed);
   expect(await api("/api/routes")).toEqual(before);
+  await button(page, "Show what would change").click();
+  await expect(page.getByRole("group", { name: "What would change" })).toContainText(team);
+  expect(await api("/api/routes")).toEqual(before);
+  await submit(page, {}, "Save anyway");
+  expect(JSON.stringify(await api("/api/routes"))).toContain(team);
+  await api("/api/routes", before, "PUT");
 });

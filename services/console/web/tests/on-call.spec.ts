@@ -57,7 +57,7 @@ test("from the queue to the cause, the evidence and the handover", async ({ page
   await expect(page.getByRole("link", { name: /^Muted by silence \d+$/ })).toBeVisible();
 
   const download = page.waitForEvent("download");
-  await page.getByRole("link", { name: "Export RMA evidence" }).click();
+  await page.getByRole("button", { name: "Export RMA evidence" }).click();
   const evidence = readFileSync(await (await download).path(), "utf8");
   for (const text of [gpu, "580.105.08", "NVRM: Xid"]) expect(evidence).toContain(text);
 

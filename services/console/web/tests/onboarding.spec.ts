@@ -3,6 +3,7 @@
 import { randomInt } from "node:crypto";
 import { gunzipSync } from "node:zlib";
 
+import { allows } from "../src/pages/onboarding/allowlist";
 import { button, downloaded, fillIn, submit } from "./support/forms";
 import { api, attributes, type Gauge, newCluster, push, unique } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
@@ -54,7 +55,13 @@ test("register, install, allow the refused address, check coverage and rehearse"
   await expect.poll(ship).toBe(503);
   await expect(page.getByRole("table", { name: "Refusals" })).toContainText(address);
   await checkPage(page, "setup-refused");
-  await button(page, `Allow ${address}`).first().click();
+  await button(page, `Allow ${address}`).first().dblclick();
+  await expect(page.getByRole("table", { name: "Refusals" })).toContainText("Allowed now");
+  expect(await api(`/api/clusters/${id}`)).toMatchObject({ allow: [`${address}/32`] });
+  const range = address.replace(/\d+$/, (last) => `${Number(last) & ~1}/31`);
+  await api(`/api/clusters/${id}`, { allow: [range] }, "PATCH");
+  await expect(page.getByRole("region", { name: "Register" })).toContainText(range);
+  await expect(button(page, `Allow ${address}`)).toHaveCount(0);
   await expect.poll(ship).toBe(200);
   await expect(metrics).toContainText(new RegExp(`Arriving.*from ${address}`));
   await expect(page.getByRole("group", { name: "Logs" })).toContainText("Waiting");
@@ -94,13 +101,16 @@ test("a stranger's claim stays text, and its address can be given to a cluster",
   await api("/api/clusters", { id });
   expect(await push("metrics", memoryOf("gpu-1", claim), address, { "X-Scope-OrgID": claim })).toBe(403);
   await page.goto("/onboarding");
-  const row = page.getByRole("row", { name: address });
+  const row = page.getByRole("table", { name: "Refusals" }).getByRole("row", { name: address });
   await expect(row).toContainText(claim);
   await expect(page.locator("main img")).toHaveCount(0);
   await checkPage(page, "onboarding");
   await button(row, "Allow for…").click();
   await submit(page, { Cluster: id }, "Allow");
   await expect(page.getByRole("region", { name: "Register" })).toContainText(`${address}/32`);
+  await page.goto("/onboarding");
+  await expect(row).toContainText(`Allowed now, for ${id}`);
+  await expect(button(row, "Allow for…")).toHaveCount(0);
 });
 
 test("a customer reads its own cluster's coverage, and is offered no change", async ({ page }) => {
@@ -130,4 +140,11 @@ test("the node on which a fault would not page keeps its name", async ({ page })
   await expect(page.getByRole("group", { name: "Would a fault page" })).toContainText(`On ${node}`, {
     timeout: 90_000,
   });
+});
+
+test("an address is allowed by any range that holds it", () => {
+  const cluster = { id: "a", allow: ["203.0.113.16/28", "2001:db8:0:10::/60", "::1/128"] };
+  const inside = ["203.0.113.31", "2001:db8:0:1f::5", "::1"];
+  const outside = ["203.0.113.32", "2001:db8:0:20::5", "2001:db8::10", "32.1.13.184"];
+  expect([...inside, ...outside].filter((address) => allows(cluster, address))).toEqual(inside);
 });

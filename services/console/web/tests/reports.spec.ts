@@ -2,7 +2,7 @@
 
 import type { Report } from "../src/api/types";
 import { percent } from "../src/pages/reports/figures";
-import { button, downloaded, fillIn, submit } from "./support/forms";
+import { button, exported, fillIn, submit } from "./support/forms";
 import { incidentOf, XID_79 } from "./support/incidents";
 import { api, newCluster } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
@@ -53,9 +53,9 @@ test("a report covers any days, agrees with its printed page, and shows the targ
   await expect(table("Idle GPU-hours by namespace")).toContainText("research");
   await expect(table("Idle GPU-hours by job")).toContainText("slurm/4711");
   await expect(page.getByRole("link", { name: "Usage" })).not.toHaveAttribute("href", /from=/);
-  const csv = page.getByRole("link", { name: "Export CSV" });
-  await expect(csv).toHaveAttribute("href", new RegExp(RECENT));
-  expect(String(await downloaded(page, csv))).toContain("sim-ember-slurm");
+  const asked = page.waitForRequest(/format=csv/);
+  expect(await exported(page)).toContain("sim-ember-slurm");
+  expect((await asked).url()).toContain(RECENT);
   await checkPage(page, "report-days");
 
   await page.goto(`/reports?from=${day(-9)}&to=${day(-8)}`);

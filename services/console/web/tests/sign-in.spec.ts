@@ -1,4 +1,5 @@
 import type { Incident } from "../src/api/types";
+import { button } from "./support/forms";
 import { api, env, items } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
 
@@ -39,7 +40,7 @@ test("a customer's viewer sees its own clusters alone, and cannot act", async ({
   await expect(page.getByRole("heading", { level: 3 })).toHaveText(["sim-aurora-serve", "sim-aurora-train"]);
 
   await page.goto(`/incidents/${own?.id ?? 0}`);
-  await expect(page.getByRole("link", { name: "Export RMA evidence" })).toBeVisible();
+  await expect(page.getByRole("button", { name: "Export RMA evidence" })).toBeVisible();
   await expect(page.getByRole("button", { name: /Acknowledge|Assign|Resolve|Add note/ })).toHaveCount(0);
 
   for (const address of [`/incidents/${foreign?.id ?? 0}`, "/clusters/sim-borealis"]) {
@@ -52,15 +53,41 @@ test("a customer's viewer sees its own clusters alone, and cannot act", async ({
 test("a used link is explained, unless the user is signed in", async ({ page, context }) => {
   await page.goto("/?signin=used&customer=nope");
   await expect(page).toHaveURL("/?customer=nope");
-  await expect(page.getByText('The customer "nope" has no cluster here')).toBeVisible();
+  await expect(page.getByRole("main")).toContainText("customer nope does not exist");
   await context.clearCookies();
   await page.goto("/?signin=used");
   await expect(page.getByRole("status")).toContainText("has been used or has expired");
 });
 
-test("a session that ends leads back to signing in", async ({ page, context }) => {
-  await page.goto("/");
-  await expect(page.getByRole("table", { name: "Incident queue" })).toBeVisible();
+test("a failed single sign-on says why, on the page for signing in", async ({ page, context }) => {
   await context.clearCookies();
+  await page.goto("/auth/callback?state=x&error=access_denied");
   await expect(page.getByRole("heading", { name: "Sign in to fleetwatch" })).toBeVisible();
+  await expect(page.getByRole("alert")).toContainText(/^Single sign-on failed: .*not set up/);
+});
+
+test("a second tab follows a sign-out, and the next sign-in", async ({ page, context }) => {
+  await signInAs(page, "operator", undefined, "first-user");
+  const second = await context.newPage();
+  for (const tab of [page, second]) {
+    await tab.goto("/alerts/new-rules");
+    await expect(tab.getByRole("banner")).toContainText("first-user");
+  }
+  await page.getByLabel("YAML").fill("# private");
+  await button(page, "Sign out").click();
+  await expect(second.getByRole("heading", { name: "Sign in to fleetwatch" })).toBeVisible();
+  expect(await second.evaluate(() => JSON.stringify(localStorage))).not.toContain("private");
+
+  for (const name of ["second-user", "third-user"]) {
+    await signInAs(page, "operator", undefined, name);
+    await page.goto("/");
+    await expect(second.getByRole("banner")).toContainText(name);
+  }
+});
+
+test("a page that a role cannot use offers nothing", async ({ page }) => {
+  await signInAs(page, "viewer");
+  await page.goto("/admin/tokens");
+  await expect(page.getByText("Your role does not open this page")).toBeVisible();
+  await expect(button(page, "Issue token")).toHaveCount(0);
 });

@@ -20,16 +20,34 @@ export const client = createClient<Paths>({
 /** Signing in or out reloads the page, and a preview stores nothing. */
 const NOT_WRITES = ["/api/session", "/api/rule-previews", "/api/silence-previews"];
 
+const unreachable = () => new ApiError(0, "the server cannot be reached");
+
+async function check(response: Response, path: string) {
+  if (response.status === 401 && path !== "/api/session") {
+    void invalidateSession();
+    throw new ApiError(401, "your session had ended, so that was refused: try again");
+  }
+  // The page's copy has turned out to be old.
+  if (response.status === 412) void invalidateAfterWrite();
+  if (!response.ok) throw await errorOf(response);
+}
+
 client.use({
   async onResponse({ request, response, schemaPath }) {
-    if (response.status === 401 && schemaPath !== "/api/session") void invalidateSession();
-    if (!response.ok) throw await errorOf(response);
+    await check(response, schemaPath);
     const isWrite =
       request.method !== "GET" && schemaPath.startsWith("/api/") && !NOT_WRITES.includes(schemaPath);
     if (isWrite) void invalidateAfterWrite();
   },
-  onError: () => new ApiError(0, "the server cannot be reached"),
+  onError: unreachable,
 });
+
+/** The whole of an export. */
+export async function getFile(address: string): Promise<Blob> {
+  const response = await fetch(address).catch(() => Promise.reject(unreachable()));
+  await check(response, address);
+  return response.blob().catch(() => Promise.reject(new ApiError(0, "the download broke off: try again")));
+}
 
 /** The body of a call's reply. */
 export async function dataOf<T>(call: Promise<{ data?: T }>): Promise<T> {
@@ -38,11 +56,29 @@ export async function dataOf<T>(call: Promise<{ data?: T }>): Promise<T> {
   return data;
 }
 
+/** Something editable, as it was at one moment. */
+export interface Tagged<T> {
+  value: T;
+  etag: string;
+}
+
+/** The body of a call's reply, with its `ETag`. */
+export async function tagged<T>(call: Promise<{ data?: T; response: Response }>): Promise<Tagged<T>> {
+  const etag = (await call).response.headers.get("ETag");
+  if (!etag) throw new Error("the server's answer has no ETag: check that no proxy removes that header");
+  return { value: await dataOf(call), etag };
+}
+
+/** Headers with which a write gets 412 if somebody else's came first. */
+export type Precondition = Record<string, string>;
+export const ifMatch = (etag: string): Precondition => ({ "If-Match": etag });
+export const IF_NEW: Precondition = { "If-None-Match": "*" };
+
 /** Options that send YAML text as it is. */
-export const yamlBody = (body: string) => ({
+export const yamlBody = (body: string, precondition?: Precondition) => ({
   body,
   bodySerializer: () => body,
-  headers: { "Content-Type": "application/yaml" },
+  headers: { "Content-Type": "application/yaml", ...precondition },
 });
 
 export type GetPath = ClientPathsWithMethod<typeof client, "get">;

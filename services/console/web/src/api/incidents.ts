@@ -1,4 +1,5 @@
 import { humanize } from "../format";
+import { client, tagged } from "./client";
 import type { Incident } from "./types";
 
 /** A summary ends with the explanation, which pages show apart. */
@@ -14,3 +15,11 @@ export const QUEUE_FILTER = { state: "unresolved", top_level: true, order: "bloc
 
 /** An `info` incident is only recorded. */
 export const needsAttention = ({ severity }: Incident): boolean => severity !== "info";
+
+/** The parameters of the incidents that wait for one person. */
+export const assignedTo = (assignee: string) => ({
+  query: { assignee, state: "unresolved", order: "blocked", limit: 200 },
+});
+
+export const readIncident = (id: number) =>
+  tagged(client.GET("/api/incidents/{id}", { params: { path: { id } } }));

@@ -20,6 +20,8 @@ export interface QueryResult<T> {
   error?: Error;
   /** Nothing has come yet for the present key. */
   loading: boolean;
+  /** The data is that of other filters or another range, and the right data is on its way. */
+  superseded?: boolean;
 }
 
 export interface QueryOptions {
@@ -95,6 +97,7 @@ export function useApiQuery<T>(
     data: settled.data,
     error: settled.error ?? (late ? new ApiError(0, "the server has not answered yet") : undefined),
     loading: settled.key !== key,
+    superseded: settled.key !== key && settled.href !== location.href,
   };
 }
 

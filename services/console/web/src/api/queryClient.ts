@@ -7,7 +7,6 @@ const CACHE_MS = 5000;
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: { networkMode: "always", gcTime: CACHE_MS, retry: false },
-    mutations: { networkMode: "always", gcTime: 0 },
   },
 });
 

@@ -42,6 +42,53 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/alerting-config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: {
+                    dry_run?: boolean;
+                    prune?: boolean;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/yaml": string;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Applied"];
+                    };
+                };
+                412: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/alerts": {
         parameters: {
             query?: never;
@@ -154,6 +201,42 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/alerts/{id}/unacknowledge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["AlertView"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/audit": {
         parameters: {
             query?: never;
@@ -164,6 +247,7 @@ export interface paths {
         get: {
             parameters: {
                 query?: {
+                    contains?: string;
                     cursor?: string | null;
                     limit?: number | null;
                 };
@@ -179,6 +263,43 @@ export interface paths {
                     };
                     content: {
                         "application/json": components["schemas"]["Page_AuditEntry"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/cardinality": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    customer?: components["schemas"]["CustomerId"];
+                    limit?: number;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Cardinality"];
                     };
                 };
             };
@@ -320,6 +441,9 @@ export interface paths {
             parameters: {
                 query?: {
                     gpu_vendor?: "nvidia" | "amd";
+                    image_repository?: string;
+                    image_tag?: string;
+                    ingest_url?: string;
                 };
                 header?: never;
                 path: {
@@ -567,7 +691,9 @@ export interface paths {
         };
         get: {
             parameters: {
-                query?: never;
+                query?: {
+                    ingest_url?: string;
+                };
                 header?: never;
                 path: {
                     id: components["schemas"]["ClusterId"];
@@ -711,7 +837,27 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: components["schemas"]["CustomerId"];
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Customer"];
+                    };
+                };
+            };
+        };
         put?: never;
         post?: never;
         delete?: never;
@@ -789,6 +935,74 @@ export interface paths {
         };
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/dead-letters": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Page_DeadLetter"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/dead-letters/replay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Replay"];
+                    };
+                };
+            };
+        };
         delete?: never;
         options?: never;
         head?: never;
@@ -928,6 +1142,7 @@ export interface paths {
                     object_kind?: string;
                     object_name?: string;
                     reason?: string;
+                    since?: string;
                     start?: string;
                     type?: string;
                 };
@@ -989,6 +1204,84 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/fleet": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: {
+                    dry_run?: boolean;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/yaml": string;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Applied"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/flush": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                204: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+                503: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/gpus/{uuid}": {
         parameters: {
             query?: never;
@@ -1013,6 +1306,42 @@ export interface paths {
                     };
                     content: {
                         "application/json": components["schemas"]["GpuHistory"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/handover": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query: {
+                    since: components["schemas"]["Time"];
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Handover"];
                     };
                 };
             };
@@ -1072,6 +1401,7 @@ export interface paths {
         get: {
             parameters: {
                 query?: {
+                    assignee?: string | null;
                     cluster?: components["schemas"]["ClusterId"] | null;
                     cursor?: string | null;
                     customer?: components["schemas"]["CustomerId"] | null;
@@ -1493,6 +1823,42 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/incidents/{id}/unacknowledge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["IncidentDetail"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/jobs": {
         parameters: {
             query?: never;
@@ -1631,6 +1997,7 @@ export interface paths {
                     cursor?: string | null;
                     limit?: number | null;
                     ongoing?: boolean | null;
+                    time?: components["schemas"]["Time"] | null;
                 };
                 header?: never;
                 path?: never;
@@ -1671,7 +2038,9 @@ export interface paths {
                     cursor?: string | null;
                     end?: string;
                     limit?: number | null;
+                    node?: string;
                     query?: string;
+                    since?: string;
                     start?: string;
                     word?: string;
                 };
@@ -1687,6 +2056,46 @@ export interface paths {
                     };
                     content: {
                         "application/json": components["schemas"]["Page_LogItem"];
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/logs/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: {
+                    cluster?: components["schemas"]["ClusterId"];
+                    contains?: string;
+                    end?: string;
+                    query?: string;
+                    start?: string;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/x-ndjson": string;
                     };
                 };
             };
@@ -1818,7 +2227,27 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["MaintenanceWindow"];
+                    };
+                };
+            };
+        };
         put?: never;
         post?: never;
         delete: {
@@ -2045,6 +2474,133 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/offboardings/{id}/export/{cluster}/{signal}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    cluster: components["schemas"]["ClusterId"];
+                    id: number;
+                    signal: string;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/x-ndjson": string;
+                    };
+                };
+                409: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/offboardings/{id}/incidents/{cluster}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    cluster: components["schemas"]["ClusterId"];
+                    id: number;
+                };
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/jsonl": unknown;
+                    };
+                };
+            };
+        };
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/pagerduty/{receiver}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    receiver: string;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": Record<string, unknown>;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["PagerdutyReceipt"];
+                    };
+                };
+                401: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/receivers": {
         parameters: {
             query?: never;
@@ -2152,6 +2708,12 @@ export interface paths {
                         "application/json": components["schemas"]["SavedReceiver"];
                     };
                 };
+                412: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
             };
         };
         post?: never;
@@ -2172,11 +2734,47 @@ export interface paths {
                     };
                     content?: never;
                 };
+                412: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
             };
         };
         options?: never;
         head?: never;
-        patch?: never;
+        patch: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path: {
+                    name: string;
+                };
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": Record<string, unknown>;
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SavedReceiver"];
+                    };
+                };
+                412: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
+                };
+            };
+        };
         trace?: never;
     };
     "/api/refusals": {
@@ -2437,6 +3035,44 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/route-tests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["RouteTest"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["RouteTestResult"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/routes": {
         parameters: {
             query?: never;
@@ -2465,7 +3101,10 @@ export interface paths {
         };
         put: {
             parameters: {
-                query?: never;
+                query?: {
+                    dry_run?: boolean;
+                    prune?: boolean;
+                };
                 header?: never;
                 path?: never;
                 cookie?: never;
@@ -2484,6 +3123,12 @@ export interface paths {
                     content: {
                         "application/json": components["schemas"]["Routing"];
                     };
+                };
+                412: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content?: never;
                 };
             };
         };
@@ -2506,10 +3151,10 @@ export interface paths {
         post: {
             parameters: {
                 query?: {
-                    cluster?: components["schemas"]["ClusterId"] | null;
-                    customer?: components["schemas"]["CustomerId"] | null;
-                    end?: components["schemas"]["Time"] | null;
-                    start?: components["schemas"]["Time"] | null;
+                    cluster?: components["schemas"]["ClusterId"];
+                    customer?: components["schemas"]["CustomerId"];
+                    end?: components["schemas"]["Time"];
+                    start?: components["schemas"]["Time"];
                 };
                 header?: never;
                 path?: never;
@@ -2564,7 +3209,32 @@ export interface paths {
             };
         };
         put?: never;
-        post?: never;
+        post: {
+            parameters: {
+                query?: {
+                    dry_run?: boolean;
+                    prune?: boolean;
+                };
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["RuleFiles"];
+                };
+            };
+            responses: {
+                200: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["Applied"];
+                    };
+                };
+            };
+        };
         delete?: never;
         options?: never;
         head?: never;
@@ -2602,8 +3272,8 @@ export interface paths {
         put: {
             parameters: {
                 query?: {
-                    customer?: components["schemas"]["CustomerId"] | null;
-                    owner?: string | null;
+                    customer?: components["schemas"]["CustomerId"];
+                    owner?: string;
                 };
                 header?: never;
                 path: {
@@ -2724,6 +3394,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/signin-links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody?: never;
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["SignInLink"];
+                    };
+                };
+            };
+        };
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/signin-options": {
         parameters: {
             query?: never;
@@ -2752,6 +3456,44 @@ export interface paths {
         };
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/signing-keys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post: {
+            parameters: {
+                query?: never;
+                header?: never;
+                path?: never;
+                cookie?: never;
+            };
+            requestBody: {
+                content: {
+                    "application/json": components["schemas"]["NewSigningKey"];
+                };
+            };
+            responses: {
+                201: {
+                    headers: {
+                        [name: string]: unknown;
+                    };
+                    content: {
+                        "application/json": components["schemas"]["KeyRotation"];
+                    };
+                };
+            };
+        };
         delete?: never;
         options?: never;
         head?: never;
@@ -3118,6 +3860,7 @@ export interface components {
             incident?: number | null;
             labels: components["schemas"]["Labels"];
             muted_by?: string | null;
+            self_service: boolean;
             staff_only: boolean;
             starts_at: components["schemas"]["Time"];
             state: components["schemas"]["AlertState"];
@@ -3127,6 +3870,17 @@ export interface components {
             allocated_gpu_hours: number;
             cluster: components["schemas"]["ClusterId"];
             idle_gpu_hours: number;
+            name: string;
+        };
+        Applied: {
+            changes: components["schemas"]["AppliedChange"][];
+            unlisted: string[];
+            warnings: string[];
+        };
+        AppliedChange: {
+            action: string;
+            diff: string[];
+            kind: string;
             name: string;
         };
         Assignment: {
@@ -3155,6 +3909,19 @@ export interface components {
             gpus: number;
             pods: components["schemas"]["PodName"][];
             whole_node: boolean;
+        };
+        Cardinality: {
+            active_series: number;
+            active_series_limit: number;
+            customer: components["schemas"]["CustomerId"];
+            labels: components["schemas"]["LabelCardinality"][];
+            metrics: components["schemas"]["MetricCardinality"][];
+            previous_series: number;
+            series: number;
+        };
+        ChangedIncident: {
+            entries: components["schemas"]["TimelineEntry"][];
+            incident: components["schemas"]["Incident"];
         };
         Check: "kernel_log" | "gpu_metrics" | "ecc" | "row_remapping" | "pending_remaps" | "xid_counts" | "throttling" | "pcie_replays" | "nvlink" | "gpu_addresses" | "pods" | "boots" | "fabric" | "conditions" | "cordons" | "node_events";
         CheckCoverage: {
@@ -3220,6 +3987,7 @@ export interface components {
             availability_target?: number | null;
             id: components["schemas"]["CustomerId"];
             limits: components["schemas"]["CustomerLimits"];
+            metric_relabel_configs?: components["schemas"]["RelabelConfig"][];
             query_limits: components["schemas"]["CustomerQueryLimits"];
             retention: components["schemas"]["Retention"];
             severities?: {
@@ -3244,6 +4012,13 @@ export interface components {
             timeout_seconds?: number | null;
         };
         Day: string;
+        DeadLetter: {
+            bytes: number;
+            cause: string;
+            cluster?: components["schemas"]["ClusterId"] | null;
+            set_aside_at: components["schemas"]["Time"];
+            topic: string;
+        };
         Delivery: {
             attempt_count: number;
             attempts: components["schemas"]["Attempt"][];
@@ -3269,6 +4044,12 @@ export interface components {
             incidents: number;
             mean_seconds?: number | null;
             median_seconds?: number | null;
+        };
+        EmailSettings: {
+            from: string;
+            hello?: string | null;
+            require_tls?: boolean | null;
+            to: string[];
         };
         Episode: {
             began_at: components["schemas"]["Time"];
@@ -3405,11 +4186,19 @@ export interface components {
         };
         GroupReport: {
             evaluation_seconds?: number | null;
+            global: boolean;
             interval: string;
             last_evaluation?: components["schemas"]["Time"] | null;
             name: string;
             rules: components["schemas"]["RuleReport"][];
             waiting_for: components["schemas"]["ClusterId"][];
+        };
+        Handover: {
+            changed: components["schemas"]["ChangedIncident"][];
+            opened: components["schemas"]["Incident"][];
+            since: components["schemas"]["Time"];
+            truncated: boolean;
+            waiting: components["schemas"]["Incident"][];
         };
         Hardware: {
             driver?: string | null;
@@ -3526,6 +4315,7 @@ export interface components {
             token: string;
         };
         Job: components["schemas"]["Workload"] & {
+            allocated_gpus: number;
             cluster: components["schemas"]["ClusterId"];
             customer: components["schemas"]["CustomerId"];
         };
@@ -3536,10 +4326,21 @@ export interface components {
         };
         JobSource: "kube_state_metrics" | "gpu_labels" | "slurm";
         JobState: "starting" | "running" | "checkpointing" | "paused" | "idle" | "slowed" | "stalled" | "finished" | "failed" | "unknown";
+        KeyRotation: {
+            overlap_ends_at: components["schemas"]["Time"];
+            tokens: number;
+        };
         Kind: "xid" | "sxid" | "fallen_off_bus" | "driver" | "ecc" | "aer" | "mlx5" | "nvme" | "storage" | "lockup" | "oom" | "mce" | "amdgpu" | "thermal" | "pcie" | "nvlink" | "gpu_missing" | "infiniband" | "dcgm_health" | "condition" | "event" | "silent" | "clock" | "repair" | "manual";
+        LabelCardinality: {
+            name: string;
+            previous_values: number;
+            series: number;
+            values: number;
+        };
         Labels: {
             [key: string]: string;
         };
+        Language: "promql" | "logql";
         LeavingCluster: {
             id: components["schemas"]["ClusterId"];
             key: number;
@@ -3587,7 +4388,16 @@ export interface components {
             name: string;
         };
         Matchers: string[];
+        MetricCardinality: {
+            name: string;
+            previous_series: number;
+            series: number;
+        };
         Month: string;
+        NamedTimeInterval: {
+            name: string;
+            time_intervals?: components["schemas"]["TimeInterval"][];
+        };
         NewIncident: {
             action?: components["schemas"]["Action"] | null;
             cluster: components["schemas"]["ClusterId"];
@@ -3605,6 +4415,9 @@ export interface components {
         NewRepairCommand: {
             attempt?: number | null;
             kind: components["schemas"]["RepairInstruction"];
+        };
+        NewSigningKey: {
+            overlap: components["schemas"]["Period"];
         };
         NewSilence: {
             comment?: string;
@@ -3651,7 +4464,7 @@ export interface components {
             node: string;
             version: string;
         };
-        NotificationReason: "heartbeat" | "acknowledged" | "resolved" | "repeat" | "firing" | "escalated";
+        NotificationReason: "heartbeat" | "assigned" | "acknowledged" | "resolved" | "repeat" | "firing" | "escalated";
         Offboarding: {
             clusters: components["schemas"]["LeavingCluster"][];
             control_rows: {
@@ -3698,6 +4511,7 @@ export interface components {
                 incident?: number | null;
                 labels: components["schemas"]["Labels"];
                 muted_by?: string | null;
+                self_service: boolean;
                 staff_only: boolean;
                 starts_at: components["schemas"]["Time"];
                 state: components["schemas"]["AlertState"];
@@ -3737,11 +4551,22 @@ export interface components {
                 availability_target?: number | null;
                 id: components["schemas"]["CustomerId"];
                 limits: components["schemas"]["CustomerLimits"];
+                metric_relabel_configs?: components["schemas"]["RelabelConfig"][];
                 query_limits: components["schemas"]["CustomerQueryLimits"];
                 retention: components["schemas"]["Retention"];
                 severities?: {
                     [key: string]: components["schemas"]["Severity"];
                 };
+            }[];
+            next?: string | null;
+        };
+        Page_DeadLetter: {
+            items: {
+                bytes: number;
+                cause: string;
+                cluster?: components["schemas"]["ClusterId"] | null;
+                set_aside_at: components["schemas"]["Time"];
+                topic: string;
             }[];
             next?: string | null;
         };
@@ -3830,6 +4655,7 @@ export interface components {
         };
         Page_Job: {
             items: (components["schemas"]["Workload"] & {
+                allocated_gpus: number;
                 cluster: components["schemas"]["ClusterId"];
                 customer: components["schemas"]["CustomerId"];
             })[];
@@ -3941,13 +4767,17 @@ export interface components {
             items: {
                 customer?: components["schemas"]["CustomerId"] | null;
                 default: boolean;
+                email?: components["schemas"]["EmailSettings"] | null;
                 failure?: components["schemas"]["DeliveryFailure"] | null;
                 interval?: components["schemas"]["Period"] | null;
                 kind: components["schemas"]["ReceiverKind"];
                 matchers: components["schemas"]["Matchers"];
                 name: string;
                 origin: string;
+                person?: string | null;
+                self_service: boolean;
                 send_resolved: boolean;
+                templates: Record<string, unknown>;
             }[];
             next?: string | null;
         };
@@ -3978,6 +4808,7 @@ export interface components {
             items: (components["schemas"]["RuleFileInfo"] & {
                 groups: components["schemas"]["GroupReport"][];
                 skipped: string[];
+                warnings: string[];
             })[];
             next?: string | null;
         };
@@ -3992,11 +4823,13 @@ export interface components {
         Page_Silence: {
             items: {
                 comment: string;
+                customer?: components["schemas"]["CustomerId"] | null;
                 ends_at: components["schemas"]["Time"];
                 id: number;
                 matchers: components["schemas"]["Matchers"];
                 owner: string;
                 starts_at: components["schemas"]["Time"];
+                updated_at?: components["schemas"]["Time"] | null;
             }[];
             next?: string | null;
         };
@@ -4023,6 +4856,7 @@ export interface components {
                 created_at: components["schemas"]["Time"];
                 expires_at?: components["schemas"]["Time"] | null;
                 id: string;
+                last_used_at?: components["schemas"]["Time"] | null;
                 name: string;
                 parent?: string | null;
                 revoked_at?: components["schemas"]["Time"] | null;
@@ -4035,6 +4869,9 @@ export interface components {
                 day: string;
             })[];
             next?: string | null;
+        };
+        PagerdutyReceipt: {
+            acknowledged: number;
         };
         Pci: string;
         Period: string;
@@ -4062,6 +4899,29 @@ export interface components {
             nodes: number;
             pool: string;
             usual: string;
+        };
+        PostedAlert: {
+            annotations?: {
+                [key: string]: string;
+            } | null;
+            endsAt?: components["schemas"]["Time"] | null;
+            generatorURL?: string | null;
+            labels: components["schemas"]["Labels"];
+            startsAt?: components["schemas"]["Time"] | null;
+        };
+        PostedMatcher: {
+            isEqual?: boolean | null;
+            isRegex?: boolean;
+            name: string;
+            value: string;
+        };
+        PostedSilence: {
+            comment?: string;
+            createdBy?: string | null;
+            endsAt: components["schemas"]["Time"];
+            id?: string | null;
+            matchers: components["schemas"]["PostedMatcher"][];
+            startsAt?: components["schemas"]["Time"] | null;
         };
         Preview: {
             alerts: components["schemas"]["PreviewedAlert"][];
@@ -4095,26 +4955,38 @@ export interface components {
             bearer_token?: components["schemas"]["Secret"] | null;
             customer?: components["schemas"]["CustomerId"] | null;
             default?: boolean;
+            email?: components["schemas"]["EmailSettings"] | null;
             interval?: components["schemas"]["Period"] | null;
             kind: components["schemas"]["ReceiverKind"];
             matchers?: components["schemas"]["Matchers"];
             name: string;
+            person?: string | null;
             routing_key?: components["schemas"]["Secret"] | null;
             secret?: components["schemas"]["Secret"] | null;
+            self_service?: boolean;
             send_resolved?: boolean | null;
+            templates?: Record<string, unknown>;
             url?: components["schemas"]["Secret"] | null;
         };
-        ReceiverKind: "webhook" | "slack" | "pagerduty" | "alertmanager" | "heartbeat";
+        ReceiverGroup: {
+            members: string[];
+            name: string;
+        };
+        ReceiverKind: "webhook" | "slack" | "pagerduty" | "alertmanager" | "heartbeat" | "email" | "msteams";
         ReceiverView: {
             customer?: components["schemas"]["CustomerId"] | null;
             default: boolean;
+            email?: components["schemas"]["EmailSettings"] | null;
             failure?: components["schemas"]["DeliveryFailure"] | null;
             interval?: components["schemas"]["Period"] | null;
             kind: components["schemas"]["ReceiverKind"];
             matchers: components["schemas"]["Matchers"];
             name: string;
             origin: string;
+            person?: string | null;
+            self_service: boolean;
             send_resolved: boolean;
+            templates: Record<string, unknown>;
         };
         Refusal: {
             address?: string | null;
@@ -4129,6 +5001,16 @@ export interface components {
             signal: components["schemas"]["Signal"];
         };
         RefusalReason: "unlisted_address" | "address_changed" | "false_claim" | "ambiguous_cluster" | "token_required" | "invalid_token" | "paused" | "retired" | "overloaded" | "rate_limited" | "queue_full" | "unavailable" | "incomplete" | "too_large" | "unsupported_format" | "malformed" | "record_too_large" | "too_deep" | "too_many_series" | "too_many_labels" | "label_too_long" | "invalid_labels" | "too_old" | "too_new" | "invalid_utf8";
+        RelabelAction: "replace" | "keep" | "drop" | "keepequal" | "dropequal" | "hashmod" | "labelmap" | "labeldrop" | "labelkeep" | "lowercase" | "uppercase";
+        RelabelConfig: {
+            action?: components["schemas"]["RelabelAction"];
+            modulus?: number | null;
+            regex?: string | null;
+            replacement?: string | null;
+            separator?: string | null;
+            source_labels?: string[];
+            target_label?: string | null;
+        };
         Repair: {
             overdue: boolean;
             since: components["schemas"]["Time"];
@@ -4208,6 +5090,9 @@ export interface components {
             phase: components["schemas"]["RepairPhase"];
             text: string;
         };
+        Replay: {
+            replayed: number;
+        };
         Report: {
             clusters: {
                 [key: string]: components["schemas"]["Figures"];
@@ -4231,6 +5116,7 @@ export interface components {
         };
         ReportUsage: {
             events: number;
+            kernel_lines: number;
             log_bytes: number;
             log_records: number;
             peak_active_series: number;
@@ -4250,37 +5136,67 @@ export interface components {
         RetentionDays: number;
         Role: "viewer" | "operator" | "admin";
         Route: {
+            active_time_intervals?: string[];
             continue?: boolean;
             escalate?: components["schemas"]["Escalation"][] | null;
             group_by?: string[] | null;
             group_interval?: components["schemas"]["Period"] | null;
             group_wait?: components["schemas"]["Period"] | null;
             matchers?: components["schemas"]["Matchers"];
+            mute_time_intervals?: string[];
             receiver?: string | null;
             repeat_interval?: components["schemas"]["Period"] | null;
             routes?: components["schemas"]["Route"][];
         };
+        RouteTest: {
+            incident?: boolean;
+            labels: components["schemas"]["Labels"];
+        };
+        RouteTestResult: {
+            receivers: string[];
+            routes: string[];
+        };
         Routing: {
+            global?: components["schemas"]["RoutingGlobal"];
             inhibit_rules?: components["schemas"]["InhibitRule"][];
+            receivers?: components["schemas"]["ReceiverGroup"][];
             route: components["schemas"]["Route"];
+            template_files?: {
+                [key: string]: string;
+            };
+            time_intervals?: components["schemas"]["NamedTimeInterval"][];
+        };
+        RoutingGlobal: {
+            resolve_timeout?: components["schemas"]["Period"] | null;
         };
         RuleFileInfo: {
             customer?: components["schemas"]["CustomerId"] | null;
             name: string;
             owner: string;
             revision: number;
+            self_service?: boolean;
             updated_at: components["schemas"]["Time"];
+        };
+        RuleFiles: {
+            customer?: components["schemas"]["CustomerId"] | null;
+            files: components["schemas"]["RuleFileText"][];
+            owner?: string | null;
+        };
+        RuleFileText: {
+            name: string;
+            text: string;
         };
         RuleFileView: components["schemas"]["RuleFileInfo"] & {
             groups: components["schemas"]["GroupReport"][];
             skipped: string[];
+            warnings: string[];
         };
         RuleFileWithText: components["schemas"]["RuleFileView"] & {
             text?: string | null;
         };
         RuleKind: "alerting" | "recording";
         RuleProblem: {
-            cluster: components["schemas"]["ClusterId"];
+            cluster: string;
             error?: string | null;
             missing_metrics: string[];
             rule: string;
@@ -4289,6 +5205,7 @@ export interface components {
             expr: string;
             firing: number;
             kind: components["schemas"]["RuleKind"];
+            language: components["schemas"]["Language"];
             name: string;
             pending: number;
             troubles: components["schemas"]["RuleProblem"][];
@@ -4309,16 +5226,23 @@ export interface components {
         };
         Severity: "info" | "warning" | "critical";
         Signal: "metrics" | "logs" | "events" | "traces";
+        SignInLink: {
+            path: string;
+            url: string;
+        };
         SignInOptions: {
+            failure?: string | null;
             sso: boolean;
         };
         Silence: {
             comment: string;
+            customer?: components["schemas"]["CustomerId"] | null;
             ends_at: components["schemas"]["Time"];
             id: number;
             matchers: components["schemas"]["Matchers"];
             owner: string;
             starts_at: components["schemas"]["Time"];
+            updated_at?: components["schemas"]["Time"] | null;
         };
         SilenceMatchers: {
             matchers: components["schemas"]["Matchers"];
@@ -4393,17 +5317,30 @@ export interface components {
             through_agent?: boolean | null;
         };
         Time: string;
+        TimeInterval: {
+            days_of_month?: string[];
+            location?: string | null;
+            months?: string[];
+            times?: components["schemas"]["TimesOfDay"][];
+            weekdays?: string[];
+            years?: string[];
+        };
         TimelineEntry: {
             actor?: string | null;
             at: components["schemas"]["Time"];
             event: components["schemas"]["TimelineEvent"];
             text: string;
         };
-        TimelineEvent: "opened" | "changed" | "escalated" | "grouped" | "repair" | "acknowledged" | "assigned" | "note" | "resolved" | "reopened" | "corrected";
+        TimelineEvent: "opened" | "changed" | "escalated" | "grouped" | "repair" | "acknowledged" | "unacknowledged" | "assigned" | "note" | "resolved" | "reopened" | "corrected";
+        TimesOfDay: {
+            end_time: string;
+            start_time: string;
+        };
         Token: components["schemas"]["Grant"] & {
             created_at: components["schemas"]["Time"];
             expires_at?: components["schemas"]["Time"] | null;
             id: string;
+            last_used_at?: components["schemas"]["Time"] | null;
             name: string;
             parent?: string | null;
             revoked_at?: components["schemas"]["Time"] | null;

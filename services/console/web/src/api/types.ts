@@ -26,6 +26,7 @@ export type GpuHistory = GetResponse<"/api/gpus/{uuid}">;
 
 export type Incident = Item<"/api/incidents">;
 export type IncidentDetail = GetResponse<"/api/incidents/{id}">;
+export type Handover = GetResponse<"/api/handover">;
 export type Severity = Incident["severity"];
 export type Blame = Incident["blame"];
 export type Episode = Incident["episodes"][number];
@@ -54,6 +55,7 @@ export type Silence = Item<"/api/silences">;
 export type MaintenanceWindow = Item<"/api/maintenance-windows">;
 export type Receiver = Item<"/api/receivers">;
 export type Routing = GetResponse<"/api/routes">;
+export type Applied = JsonResponse<paths["/api/alerting-config"]["post"]>;
 export type Route = Routing["route"];
 export type InhibitRule = NonNullable<Routing["inhibit_rules"]>[number];
 
@@ -67,4 +69,5 @@ export type Report = GetResponse<"/api/customers/{id}/report">;
 export type Figures = Report["total"];
 export type Maintenance = Item<"/api/maintenance">;
 export type Usage = Item<"/api/usage">;
+export type Cardinality = GetResponse<"/api/cardinality">;
 export type Offender = GetResponse<"/api/worst">["nodes"][number];

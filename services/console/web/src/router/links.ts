@@ -21,6 +21,8 @@ export const links = {
   onboarding: (cluster: string) => path`/onboarding/${cluster}`,
   logs: ({ cluster, node, namespace, pod }: Resource, span?: TimeSpan) =>
     url("/explore/logs", { cluster, node, namespace, pod, ...spanParams(span) }),
+  myIncidents: "/incidents/mine",
+  cardinality: (customer: string) => url("/reports/cardinality", { customer }),
   maintenance: "/reports/maintenance",
   alert: (id: string) => path`/alerts/${id}`,
   deliveries: (receiver: string) => url("/alerts/deliveries", { receiver }),

@@ -1,19 +1,24 @@
 import { useMemo, useState } from "react";
 import { usePathname } from "wouter/use-browser-location";
 
-import { client } from "../api/client";
-import { hasAccess, useSession } from "../api/session";
+import { assignedTo } from "../api/incidents";
+import { POLL_MS, useGet } from "../api/query";
+import { hasAccess, shownName, useSession } from "../api/session";
 import { Link } from "../router/Link";
+import { links } from "../router/links";
+import { Badge } from "../ui/Badge";
 import { ActionButton } from "../ui/Form";
 import { Icon } from "../ui/Icon";
 import { toggleTheme, useTheme } from "../ui/theme";
 import { CommandPalette } from "./CommandPalette";
 import { NAV_ITEMS } from "./navItems";
 import { ShortcutHelp, useShortcuts } from "./shortcuts";
+import { signOut } from "./tabs";
 
-async function signOut() {
-  await client.DELETE("/api/session");
-  location.assign("/");
+function AssignedCount() {
+  const { data } = useGet("/api/incidents", assignedTo(useSession().name), { pollMs: 5 * POLL_MS });
+  if (!data?.items.length) return null;
+  return <Badge>{`${data.items.length}${data.next ? "+" : ""}`}</Badge>;
 }
 
 export function Sidebar() {
@@ -64,6 +69,7 @@ export function Sidebar() {
                 >
                   <Icon name={item.icon} />
                   {item.title}
+                  {item.path === links.myIncidents && <AssignedCount />}
                 </Link>
               ))}
           </div>
@@ -71,7 +77,7 @@ export function Sidebar() {
       </nav>
       <div className="side-foot">
         <p>
-          <strong>{session.name}</strong>
+          <strong>{shownName(session.name)}</strong>
           <span className="muted">
             {session.customer ? `${session.role} of ${session.customer}` : session.role}
           </span>

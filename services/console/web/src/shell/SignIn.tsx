@@ -1,18 +1,20 @@
 import { client } from "../api/client";
 import { useGet } from "../api/query";
+import { invalidateSession } from "../api/queryClient";
 import { useSearchParams } from "../router/searchParams";
 import { Notice } from "../ui/Badge";
 import { Field, Form, text } from "../ui/Form";
 import { url } from "../url";
 
 /** Drawn in place of any page, so that a link from a page to on-call still leads there after signing in. */
-export function SignIn() {
+export function SignIn({ resumes }: { resumes: boolean }) {
   const options = useGet("/api/signin-options");
-  const linkFailed = useSearchParams().get("signin") === "used";
+  const outcome = useSearchParams().get("signin");
   const next = location.pathname + location.search;
   const signIn = async (form: FormData) => {
     await client.POST("/api/session", { body: { token: text(form, "token") } });
-    location.reload();
+    if (resumes) await invalidateSession();
+    else location.reload();
   };
   return (
     <main className="signin">
@@ -22,13 +24,28 @@ export function SignIn() {
           <img src="/icon.svg" alt="" width={28} height={28} />
           Sign in to fleetwatch
         </h1>
-        {linkFailed && (
+        {resumes && (
+          <Notice tone="info">
+            Your session has ended. Sign in again to go on, with what you had typed.
+          </Notice>
+        )}
+        {outcome === "failed" && !options.loading && (
+          <Notice tone="critical">
+            Single sign-on failed: {options.data?.failure ?? "try again, and ask an admin if it fails again"}
+          </Notice>
+        )}
+        {outcome === "used" && (
           <Notice tone="warning">
             This sign-in link has been used or has expired. <code>fleetwatch token link</code> prints another.
           </Notice>
         )}
         {options.data?.sso && (
-          <a className="button primary" href={url("/auth/login", { next })}>
+          // Leaving this tab would lose what was typed.
+          <a
+            className="button primary"
+            href={url("/auth/login", { next })}
+            target={resumes ? "_blank" : undefined}
+          >
             Continue with single sign-on
           </a>
         )}

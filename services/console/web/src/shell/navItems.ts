@@ -1,4 +1,5 @@
 import type { Access } from "../api/session";
+import { links } from "../router/links";
 import type { IconName } from "../ui/Icon";
 
 /** An entry of the navigation, and of the list that `/` opens. */
@@ -15,6 +16,15 @@ export interface NavItem {
 export const NAV_ITEMS: NavItem[] = [
   { group: "Watch", title: "Fleet", path: "/", icon: "grid", key: "f" },
   { group: "Watch", title: "Incidents", path: "/incidents", icon: "warning", key: "i" },
+  {
+    group: "Watch",
+    title: "My incidents",
+    path: links.myIncidents,
+    icon: "person",
+    key: "y",
+    access: "staff",
+  },
+  { group: "Watch", title: "Handover", path: "/incidents/handover", icon: "swap", key: "h", access: "staff" },
   { group: "Watch", title: "Repairs", path: "/repairs", icon: "repair", key: "p", access: "staff" },
   { group: "Watch", title: "Clusters", path: "/clusters", icon: "server", key: "c" },
   { group: "Watch", title: "Jobs", path: "/jobs", icon: "layers", key: "j" },

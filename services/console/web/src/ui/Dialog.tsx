@@ -1,6 +1,6 @@
-import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { type ReactNode, useEffectEvent, useId, useLayoutEffect, useRef, useState } from "react";
 
-import { Form, type FormProps } from "./Form";
+import { Form, type FormProps, isSecondClick } from "./Form";
 import { Icon } from "./Icon";
 
 interface DialogProps {
@@ -14,14 +14,21 @@ interface DialogProps {
 export function Dialog({ title, wide, onClose, children }: DialogProps) {
   const element = useRef<HTMLDialogElement>(null);
   const id = useId();
+  const closed = useEffectEvent(onClose);
   useLayoutEffect(() => {
     const dialog = element.current;
+    const listener = () => closed();
+    dialog?.addEventListener("close", listener);
     dialog?.showModal();
     dialog?.querySelector<HTMLElement>("input, select, textarea")?.focus();
-    return () => dialog?.close();
+    return () => {
+      // It may only be hidden, while the user signs in again.
+      dialog?.removeEventListener("close", listener);
+      dialog?.close();
+    };
   }, []);
   return (
-    <dialog ref={element} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={element} className={wide ? "wide" : undefined} aria-labelledby={id}>
       <div className="card-head">
         <h2 id={id}>{title}</h2>
         <button type="button" className="quiet" aria-label="Close" onClick={onClose}>
@@ -35,8 +42,8 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
 
 /** Closes once `onSubmit` has succeeded. */
 export function FormDialog({ title, wide, onClose, onSubmit, ...form }: DialogProps & FormProps) {
-  const submit = async (data: FormData) => {
-    await onSubmit(data);
+  const submit = async (data: FormData, element: HTMLFormElement) => {
+    await onSubmit(data, element);
     onClose();
   };
   const cancel = (
@@ -51,16 +58,27 @@ export function FormDialog({ title, wide, onClose, onSubmit, ...form }: DialogPr
   );
 }
 
-type ButtonProps = { label: string; className?: string } & Omit<DialogProps & FormProps, "onClose">;
+interface ButtonProps extends Omit<DialogProps & FormProps, "onClose"> {
+  label: string;
+  className?: string;
+  /** Takes the button away. A form that is open stays, with what was typed. */
+  hidden?: boolean;
+}
 
 /** A button that opens a form, or asks for confirmation. */
-export function DialogButton({ label, className, ...dialog }: ButtonProps) {
+export function DialogButton({ label, className, hidden, ...dialog }: ButtonProps) {
   const [open, setOpen] = useState(false);
   return (
     <>
-      <button type="button" className={className} onClick={() => setOpen(true)}>
-        {label}
-      </button>
+      {!hidden && (
+        <button
+          type="button"
+          className={className}
+          onClick={(event) => setOpen(open || !isSecondClick(event))}
+        >
+          {label}
+        </button>
+      )}
       {open && <FormDialog {...dialog} onClose={() => setOpen(false)} />}
     </>
   );

@@ -1,18 +1,44 @@
-import { useMutation } from "@tanstack/react-query";
-import { cloneElement, type ComponentProps, type ReactElement, type ReactNode, useId } from "react";
+import "./form.css";
 
+import {
+  cloneElement,
+  type ComponentProps,
+  type MouseEvent,
+  type ReactElement,
+  type ReactNode,
+  useEffect,
+  useId,
+  useRef,
+  useState,
+} from "react";
+
+import { Icon } from "./Icon";
 import { ErrorMessage } from "./status";
 
-/** Runs something that may fail, and keeps its error for showing. */
+/** Runs something that may fail, one at a time, and keeps its error for showing. */
 export function useAction() {
-  const { isPending, error, mutate } = useMutation({
-    mutationFn: async (action: () => unknown) => await action(),
-  });
-  const run = (action: () => unknown) => {
-    if (!isPending) mutate(action);
+  const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
+  // State would tell of the first call only after the next render.
+  const running = useRef(false);
+  const attempt = async (action: () => unknown) => {
+    running.current = true;
+    setState({ busy: true });
+    try {
+      await action();
+      setState({ busy: false });
+    } catch (error) {
+      setState({ busy: false, error: error instanceof Error ? error : new Error(String(error)) });
+    }
+    running.current = false;
   };
-  return { busy: isPending, error, run };
+  const run = (action: () => unknown) => {
+    if (!running.current) void attempt(action);
+  };
+  return { ...state, run };
 }
+
+/** A quick server has answered the first click of a double click before the second comes. */
+export const isSecondClick = ({ detail }: MouseEvent) => detail > 1;
 
 /** A field's trimmed text. */
 export function text(form: FormData, name: string): string {
@@ -46,33 +72,105 @@ export const splitLines = (value: string): string[] =>
 
 export const lines = (form: FormData, name: string): string[] => splitLines(text(form, name));
 
+/** Words with spaces or commas between them. */
+export const words = (form: FormData, name: string): string[] =>
+  text(form, name)
+    .split(/[\s,]+/)
+    .filter(Boolean);
+
+export function controlOf(form: HTMLFormElement, name: string) {
+  const control = form.elements.namedItem(name);
+  const isControl =
+    control instanceof HTMLInputElement ||
+    control instanceof HTMLTextAreaElement ||
+    control instanceof HTMLSelectElement;
+  return isControl ? control : undefined;
+}
+
+export const labelOf = (form: HTMLFormElement, name: string): string | undefined =>
+  controlOf(form, name)?.labels?.[0]?.textContent;
+
+/** The browser takes spaces for an answer. */
+function refuseBlanks(element: HTMLFormElement, form: FormData) {
+  const blank = [...form.keys()].find((name) => controlOf(element, name)?.required && !text(form, name));
+  if (blank) throw new Error(`${blank}: it needs more than spaces`);
+}
+
+/** The server begins an error with the path of the field at fault, which is the name of its control. */
+function withLabel(error: unknown, element: HTMLFormElement): unknown {
+  const [, name = "", cause] =
+    /^([\w.]+)(?:\[\d+\])?: (.*)$/s.exec(error instanceof Error ? error.message : "") ?? [];
+  const label = labelOf(element, name);
+  if (!label || !cause) return error;
+  controlOf(element, name)?.focus();
+  return new Error(`${label}: ${cause}`);
+}
+
+export const STAFF_READ = "Only staff can read this.";
+export const CUSTOMER_READS = "The customer can read this.";
+/** For what a customer writes. */
+export const OWN_READ = "Your colleagues and our staff can read this.";
+
+export function Readers({ id, children }: { id?: string; children: string }) {
+  return (
+    <p id={id} className="readers" role="note">
+      <Icon name="eye" />
+      {children}
+    </p>
+  );
+}
+
 export interface FormProps {
   /** The button's text. */
   submit: string;
   danger?: boolean;
+  /** Who will read what is typed. Every form that stores text says so. */
+  readers?: string;
   /** If it throws or rejects, the form shows why and keeps what was typed. */
-  onSubmit: (form: FormData) => unknown;
+  onSubmit: (form: FormData, element: HTMLFormElement) => unknown;
   /** More buttons. */
   actions?: ReactNode;
   children: ReactNode;
 }
 
-export function Form({ submit, danger, onSubmit, actions, children }: FormProps) {
+export function Form({ submit, danger, readers, onSubmit, actions, children }: FormProps) {
   const { busy, error, run } = useAction();
+  const id = useId();
+  const buttons = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    // In a tall form, the error would be out of sight.
+    if (error) buttons.current?.scrollIntoView({ block: "nearest" });
+  }, [error]);
+  const send = async (element: HTMLFormElement) => {
+    const form = new FormData(element);
+    try {
+      refuseBlanks(element, form);
+      await onSubmit(form, element);
+    } catch (cause) {
+      throw withLabel(cause, element);
+    }
+  };
   return (
     <form
       className="stack"
       onSubmit={(event) => {
         event.preventDefault();
         event.stopPropagation();
-        const form = new FormData(event.currentTarget);
-        run(() => onSubmit(form));
+        run(() => send(event.currentTarget));
       }}
     >
       {children}
+      {readers && <Readers id={id}>{readers}</Readers>}
       {error && <ErrorMessage error={error} />}
-      <div className="row">
-        <button className={danger ? "danger" : "primary"} aria-disabled={busy}>
+      <div ref={buttons} className="row form-buttons">
+        <button
+          className={danger ? "danger" : "primary"}
+          aria-disabled={busy}
+          aria-describedby={readers && id}
+          onClick={(event) => {
+            if (isSecondClick(event)) event.preventDefault();
+          }}
+        >
           {submit}
         </button>
         {actions}
@@ -148,7 +246,14 @@ export function ActionButton({ action, ...button }: { action: () => unknown } & 
   const { busy, error, run } = useAction();
   return (
     <>
-      <button type="button" {...button} aria-disabled={busy} onClick={() => run(action)} />
+      <button
+        type="button"
+        {...button}
+        aria-disabled={busy}
+        onClick={(event) => {
+          if (!isSecondClick(event)) run(action);
+        }}
+      />
       {error && <ErrorMessage error={error} />}
     </>
   );

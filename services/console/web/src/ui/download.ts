@@ -1,3 +1,5 @@
+import { getFile } from "../api/client";
+
 type Cell = string | number | null | undefined;
 
 export function download(name: string, type: string, content: BlobPart) {
@@ -6,6 +8,12 @@ export function download(name: string, type: string, content: BlobPart) {
   link.download = name;
   link.click();
   URL.revokeObjectURL(link.href);
+}
+
+/** Saves what the server sends. Unlike a link, it rejects with the cause if that fails, so run it in an `ActionButton`. */
+export async function downloadFrom(address: string, name: string) {
+  const file = await getFile(address);
+  download(name, file.type, file);
 }
 
 /** A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe keeps it text. */

@@ -24,7 +24,7 @@ export function ErrorMessage({ error, stale }: { error: Error; stale?: boolean }
   return (
     <Notice tone="critical">
       {stale && <strong>Out of date: </strong>}
-      {error.message}
+      <span className="lines">{error.message}</span>
     </Notice>
   );
 }

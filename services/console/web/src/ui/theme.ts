@@ -28,7 +28,10 @@ function subscribe(listener: () => void) {
   return () => listeners.delete(listener);
 }
 
-export const useTheme = (): Theme => useSyncExternalStore(subscribe, current);
+/** What `apply` last set. The system's setting can be ahead of that, and canvases must match the page. */
+const applied = (): Theme => (document.documentElement.dataset.theme === "dark" ? "dark" : "light");
+
+export const useTheme = (): Theme => useSyncExternalStore(subscribe, applied);
 
 /** A colour of the theme, for a canvas, which cannot read CSS variables. */
 export const colour = (name: string): string =>

@@ -7,15 +7,20 @@ import { expect } from "./test";
 export const button = (within: Page | Locator, name: string) =>
   within.getByRole("button", { name, exact: true });
 
-/** Fills the open dialog's fields, by their labels, and presses its button. */
+/** As `type`, and presses the dialog's button. */
 export async function fillIn(page: Page, fields: Record<string, string>, submit: string) {
+  await type(page, fields);
+  await button(page.getByRole("dialog"), submit).click();
+}
+
+/** Fills the open dialog's fields, by their labels. */
+export async function type(page: Page, fields: Record<string, string>) {
   const dialog = page.getByRole("dialog");
   for (const [label, value] of Object.entries(fields)) {
     const field = dialog.getByLabel(label, { exact: true });
     if (await field.evaluate(({ tagName }) => tagName === "SELECT")) await field.selectOption(value);
     else await field.fill(value);
   }
-  await button(dialog, submit).click();
 }
 
 /** As `fillIn`, for a form that must be accepted. */

@@ -27,14 +27,16 @@ export const test = base.extend({
   },
 });
 
-export async function signInAs(page: Page, role: "viewer" | "operator" | "admin", customer?: string) {
-  const { token } = await api<{ token: string }>("/api/tokens", {
-    kind: "api",
-    role,
-    customer,
-    name: `test-${role}`,
-  });
+/** Gives the token that it has signed in with. */
+export async function signInAs(
+  page: Page,
+  role: "viewer" | "operator" | "admin",
+  customer?: string,
+  name = `test-${role}`,
+) {
+  const { token } = await api<{ token: string }>("/api/tokens", { kind: "api", role, customer, name });
   await signInWith(page, token);
+  return token;
 }
 
 /** Scrolls through the page, since panels load only near the screen, until nothing is loading. */
@@ -61,7 +63,7 @@ const DEVICES = [
 
 /**
  * Checks the open page on a desktop in the light theme and on a phone in the dark one: it shows no error, is no wider
- * than the screen, and axe finds nothing serious. With `SCREENSHOTS=1` it saves both in build/screenshots.
+ * than the screen, and axe finds nothing serious. With `SCREENSHOTS=1` it saves both, in both themes, in build/screenshots.
  */
 export async function checkPage(page: Page, name: string) {
   for (const { device, width, height, colorScheme } of DEVICES) {
@@ -69,7 +71,10 @@ export async function checkPage(page: Page, name: string) {
     await page.emulateMedia({ colorScheme });
     await waitForLoaded(page);
     if (process.env.SCREENSHOTS)
-      await page.screenshot({ path: `build/screenshots/${name}-${device}.png`, fullPage: true });
+      for (const theme of [colorScheme === "light" ? "dark" : "light", colorScheme] as const) {
+        await page.emulateMedia({ colorScheme: theme });
+        await page.screenshot({ path: `build/screenshots/${name}-${device}-${theme}.png`, fullPage: true });
+      }
     expect.soft(await page.getByRole("alert").allTextContents()).toEqual([]);
     await expect
       .poll(() => page.evaluate(() => document.documentElement.scrollWidth))

@@ -1,3 +1,4 @@
+import { shownName } from "../../api/session";
 import type { AuditEntry } from "../../api/types";
 import { useSearchParam } from "../../router/searchParams";
 import { Card } from "../../ui/Card";
@@ -5,8 +6,11 @@ import { KeyValueList } from "../../ui/KeyValueList";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
+import { useDebounced } from "../../ui/useDebounced";
 import { usePagedList } from "../../ui/usePagedList";
 import { AdminLayout } from "./AdminLayout";
+
+const TYPING_PAUSE_MS = 300;
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -30,15 +34,16 @@ function details(detail: unknown): Record<string, string> {
   );
 }
 
-const COLUMNS: Column<AuditEntry>[] = [
+/** An entry that a search has found by its details alone shows them. */
+const columns = (wanted: string): Column<AuditEntry>[] => [
   { title: "When", value: ({ at }) => at, cell: ({ at }) => <Time at={at} exact /> },
-  { title: "Who", wrap: true, value: ({ actor }) => actor },
+  { title: "Who", wrap: true, value: ({ actor }) => shownName(actor) },
   {
     title: "Change",
     wrap: true,
     value: ({ action, subject, detail }) => `${action} ${subject} ${JSON.stringify(details(detail))}`,
-    cell: ({ at, action, subject, detail }) => (
-      <details>
+    cell: ({ at, actor, action, subject, detail }) => (
+      <details open={!`${actor} ${action} ${subject}`.toLowerCase().includes(wanted.toLowerCase())}>
         <summary>
           <code>{action}</code> {subject}
         </summary>
@@ -49,15 +54,14 @@ const COLUMNS: Column<AuditEntry>[] = [
 ];
 
 export default function AuditPage() {
-  const [entries, more] = usePagedList("/api/audit");
   const [wanted, setWanted] = useSearchParam("contains");
-  const matches = ({ actor, action, subject }: AuditEntry) =>
-    `${actor} ${action} ${subject}`.toLowerCase().includes(wanted.trim().toLowerCase());
+  const contains = useDebounced(wanted.trim(), TYPING_PAUSE_MS);
+  const [entries, more] = usePagedList("/api/audit", { contains });
   const filter = (
     <input
       type="search"
-      aria-label="Who or what"
-      placeholder="Who or what"
+      aria-label="Search"
+      placeholder="Name, setting or address"
       value={wanted}
       onChange={({ target }) => setWanted(target.value)}
     />
@@ -69,13 +73,13 @@ export default function AuditPage() {
           {({ items }) => (
             <Table
               label="Audit log"
-              rows={items.filter(matches)}
-              columns={COLUMNS}
+              rows={items}
+              columns={columns(contains)}
               rowKey={({ id }) => id}
               limit={25}
               csv="audit"
               stacked
-              empty="No loaded entry matches."
+              empty="No entry matches."
             />
           )}
         </QueryBoundary>

@@ -1,15 +1,17 @@
 import { useState } from "react";
 
 import { client } from "../../api/client";
-import { SIGNALS } from "../../api/clusters";
-import { ApiError } from "../../api/errors";
+import { readCustomer, SIGNALS } from "../../api/clusters";
+import { hasStatus } from "../../api/errors";
 import { useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Customer } from "../../api/types";
 import { humanize, number } from "../../format";
+import { Link } from "../../router/Link";
+import { links } from "../../router/links";
 import { Card } from "../../ui/Card";
-import { DialogButton } from "../../ui/Dialog";
-import { Checkbox, Field, Options, text } from "../../ui/Form";
+import { type Edit, EditButton, type Values } from "../../ui/edit";
+import { Checkbox, CUSTOMER_READS, Field, Options, text } from "../../ui/Form";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { AdminLayout } from "./AdminLayout";
@@ -30,10 +32,15 @@ const QUERY_LIMITS: [keyof Customer["query_limits"], string][] = [
   ["max_bytes", "Bytes a query"],
   ["concurrency", "Queries at once"],
 ];
+const LARGEST: Partial<Record<string, number>> = { timeout_seconds: 65_535, concurrency: 65_535 };
 const RETENTIONS = [7, 30, 90, 400].map((days) => [String(days), `${days} days`] as const);
 
 const COLUMNS: Column<Customer>[] = [
-  { title: "Customer", value: ({ id }) => id },
+  {
+    title: "Customer",
+    value: ({ id }) => id,
+    cell: ({ id }) => <Link to={links.cardinality(id)}>{id}</Link>,
+  },
   ...LIMITS.slice(0, 5).map(([name, title], index): Column<Customer> => ({
     title,
     numeric: true,
@@ -61,7 +68,7 @@ const COLUMNS: Column<Customer>[] = [
 
 export default function LimitsPage() {
   const customers = useGet("/api/customers");
-  const edit = { title: "Action", cell: (customer: Customer) => <EditLimits customer={customer} /> };
+  const edit = { title: "Action", cell: (customer: Customer) => <EditLimits id={customer.id} /> };
   const columns = useHasAccess("admin") ? [...COLUMNS, edit] : COLUMNS;
   return (
     <AdminLayout title="Limits">
@@ -86,60 +93,83 @@ export default function LimitsPage() {
   );
 }
 
-function EditLimits({
-  customer: { id, limits, query_limits, retention, availability_target },
-}: {
-  customer: Customer;
-}) {
-  const [asksToConfirm, setAsksToConfirm] = useState(false);
-  const save = async (form: FormData) => {
-    const read = (names: readonly string[]) =>
-      Object.fromEntries(names.map((name) => [name, text(form, name) ? Number(text(form, name)) : null]));
-    const saving = client.PATCH("/api/customers/{id}", {
-      params: { path: { id }, query: { confirm: form.has("confirm") } },
-      body: {
-        limits: read(LIMITS.map(([name]) => name)),
-        query_limits: read(QUERY_LIMITS.map(([name]) => name)),
-        retention: read(SIGNALS),
-        ...read(["availability_target"]),
-      },
-    });
-    try {
-      await saving;
-      setAsksToConfirm(false);
-    } catch (error) {
-      setAsksToConfirm(error instanceof ApiError && error.status === 409);
-      throw error;
-    }
+const valuesOf = ({ limits, query_limits, retention, availability_target }: Customer): Values => ({
+  ...Object.fromEntries([
+    ...LIMITS.map(([name]) => [`limits.${name}`, String(limits[name] ?? "")] as const),
+    ...QUERY_LIMITS.map(([name]) => [`query_limits.${name}`, String(query_limits[name] ?? "")] as const),
+    ...SIGNALS.map((signal) => [`retention.${signal}`, String(retention[signal])] as const),
+  ]),
+  availability_target: String(availability_target ?? ""),
+});
+
+function EditLimits({ id }: { id: string }) {
+  const save = async ({ form, current, headers, patch }: Edit<Customer>) => {
+    const numbers = Object.keys(valuesOf(current)).map(
+      (name) => [name, text(form, name) ? Number(text(form, name)) : null] as const,
+    );
+    const params = { path: { id }, query: { confirm: form.has("confirm") } };
+    await client
+      .PATCH("/api/customers/{id}", { params, headers, body: patch(Object.fromEntries(numbers)) })
+      .catch((error: unknown) => {
+        throw hasStatus(error, 409)
+          ? new Error(error.message.replace(/confirm it to go on.*/, "tick the box to go on"))
+          : error;
+      });
   };
-  const fields = <Name extends string>(
-    titles: [Name, string][],
-    values: Partial<Record<Name, number | null>>,
-  ) => (
+  return (
+    <EditButton
+      label="Edit"
+      title={`Limits of ${id}`}
+      wide
+      readers={CUSTOMER_READS}
+      read={() => readCustomer(id)}
+      values={valuesOf}
+      save={save}
+      fields={(values, customer) => <LimitFields values={values} stored={customer} />}
+    />
+  );
+}
+
+function LimitFields({ values, stored }: { values: Values; stored: Customer }) {
+  const [days, setDays] = useState(values);
+  const shortens = SIGNALS.some((signal) => Number(days[`retention.${signal}`]) < stored.retention[signal]);
+  const fields = (group: string, titles: [string, string][]) => (
     <div className="fields">
       {titles.map(([name, title]) => (
         <Field key={name} label={title}>
-          <input name={name} type="number" min={1} placeholder="Default" defaultValue={values[name] ?? ""} />
+          <input
+            name={`${group}.${name}`}
+            type="number"
+            min={1}
+            max={LARGEST[name] ?? Number.MAX_SAFE_INTEGER}
+            placeholder="Default"
+            defaultValue={values[`${group}.${name}`]}
+          />
         </Field>
       ))}
     </div>
   );
   return (
-    <DialogButton label="Edit" title={`Limits of ${id}`} wide submit="Save" onSubmit={save}>
+    <>
       <p className="muted">An empty field goes back to the default, which for most rates is no limit.</p>
-      {fields(LIMITS, limits)}
+      {fields("limits", LIMITS)}
       <h3>Each query</h3>
-      {fields(QUERY_LIMITS, query_limits)}
+      {fields("query_limits", QUERY_LIMITS)}
       <h3>Retention</h3>
       <div className="fields">
         {SIGNALS.map((signal) => (
           <Field key={signal} label={humanize(signal)}>
-            <select name={signal} defaultValue={retention[signal]}>
+            <select
+              name={`retention.${signal}`}
+              value={days[`retention.${signal}`]}
+              onChange={({ target }) => setDays({ ...days, [target.name]: target.value })}
+            >
               <Options of={RETENTIONS} />
             </select>
           </Field>
         ))}
       </div>
+      {shortens && <Checkbox name="confirm" label="Delete the stored records that are older" />}
       <h3>Reports</h3>
       <Field
         label="Availability target"
@@ -150,10 +180,9 @@ function EditLimits({
           type="number"
           step="any"
           placeholder="None"
-          defaultValue={availability_target ?? ""}
+          defaultValue={values.availability_target}
         />
       </Field>
-      {asksToConfirm && <Checkbox name="confirm" label="Delete the stored records that are older" />}
-    </DialogButton>
+    </>
   );
 }

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { client, dataOf } from "../../api/client";
 import { useClusterIds, useCustomerIds } from "../../api/clusters";
 import { useGet } from "../../api/query";
+import { shownName } from "../../api/session";
 import type { Token } from "../../api/types";
 import { humanize, toMs } from "../../format";
 import { useSearchParam } from "../../router/searchParams";
@@ -52,7 +53,7 @@ function RevokeButton({ token }: { token: Token }) {
   return (
     <DialogButton
       label="Revoke"
-      title={`Revoke ${token.name}`}
+      title={`Revoke ${shownName(token.name)}`}
       submit="Revoke"
       danger
       onSubmit={() => client.DELETE("/api/tokens/{id}", { params: { path: { id: token.id } } })}
@@ -69,7 +70,7 @@ const COLUMNS: Column<Token>[] = [
     value: ({ name }) => name,
     cell: (token) => (
       <>
-        {token.name}
+        {shownName(token.name)}
         <p className="muted">{grant(token)}</p>
       </>
     ),
@@ -81,6 +82,12 @@ const COLUMNS: Column<Token>[] = [
     minor: true,
     value: (token) => token.created_at,
     cell: (token) => <Time at={token.created_at} />,
+  },
+  {
+    title: "Last used",
+    value: (token) => token.last_used_at,
+    cell: ({ last_used_at }) =>
+      last_used_at ? <Time at={last_used_at} /> : <span className="muted">Not seen</span>,
   },
   {
     title: "Expires",
@@ -112,6 +119,7 @@ export default function TokensPage() {
       className="primary"
       title="Issue a token"
       submit="Issue"
+      readers="Staff and the token's holder can read its name."
       onSubmit={issue}
     >
       <TokenFields />
@@ -158,8 +166,14 @@ function TokenFields() {
           <Options of={GRANTS} />
         </select>
       </Field>
-      {role === "viewer" && (
-        <Field label="Customer">
+      {(role === "viewer" || role === "operator") && (
+        <Field
+          label="Customer"
+          hint={
+            role === "operator" &&
+            "A customer's operator changes only that customer's own rules, receivers and silences."
+          }
+        >
           <select name="customer">
             <Options of={[["", "All customers (staff)"], ...customers]} />
           </select>

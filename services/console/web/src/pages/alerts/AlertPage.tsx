@@ -23,6 +23,8 @@ import { DeliveryTable } from "./DeliveryTable";
 import { MuteCause } from "./MuteCause";
 import { NewSilence } from "./NewSilence";
 import { FailureCauses, NotDelivered } from "./NotDelivered";
+import { RuleLink } from "./RuleLink";
+import { UnacknowledgeButton } from "./UnacknowledgeButton";
 
 const LOG_MARGIN_MS = 10 * 60_000;
 
@@ -42,7 +44,7 @@ const HISTORY: Column<AlertHistoryEntry>[] = [
 ];
 
 export default function AlertPage({ params: { id } }: PageProps<"id">) {
-  const [isStaff, isOperator] = [useHasAccess("staff"), useHasAccess("operator")];
+  const [isStaff, isOperator] = [useHasAccess("staff"), useHasAccess("any-operator")];
   const params = { path: { id } };
   const loaded = useGet("/api/alerts/{id}", params, { pollMs: POLL_MS });
   const [history, more] = usePagedList("/api/alert-history", { alert: id }, { pollMs: POLL_MS });
@@ -52,9 +54,14 @@ export default function AlertPage({ params: { id } }: PageProps<"id">) {
     { enabled: isStaff, pollMs: POLL_MS },
   );
   const alert = loaded.data;
+  // A customer's acknowledgement must not stop the pages of our on-call.
+  const mayAcknowledge = isStaff || alert?.self_service;
   const actions = alert && isOperator && (
     <>
-      {alert.state === "firing" && (
+      {mayAcknowledge && alert.state === "acknowledged" && (
+        <UnacknowledgeButton send={() => client.POST("/api/alerts/{id}/unacknowledge", { params })} />
+      )}
+      {mayAcknowledge && alert.state === "firing" && (
         <ActionButton
           className="primary"
           action={() => client.POST("/api/alerts/{id}/acknowledge", { params })}
@@ -171,12 +178,12 @@ function AlertDetails({ alert }: { alert: Alert }) {
             ["Logs", <Link to={links.logs({ cluster, node }, around)}>Around its start</Link>],
           ]}
         />
-        {rules.map(({ file, expr }, index) => (
+        {rules.map((rule, index) => (
           <p key={index}>
-            <Link to={links.ruleFile(file)}>{file}</Link> has a rule of this name:{" "}
-            <Link to={links.metrics(expr)}>
-              <code>{expr}</code>
-            </Link>
+            <Link to={links.ruleFile(rule.file)}>{rule.file}</Link> has a rule of this name:{" "}
+            <RuleLink rule={rule}>
+              <code>{rule.expr}</code>
+            </RuleLink>
           </p>
         ))}
       </div>

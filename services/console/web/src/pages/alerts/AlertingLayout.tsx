@@ -7,11 +7,11 @@ import { Tabs } from "../../ui/Tabs";
 const FOR_ALL: [string, string][] = [
   ["Alerts", "/alerts"],
   ["Rules", "/alerts/rules"],
+  ["Silences", "/alerts/silences"],
+  ["Receivers", "/alerts/receivers"],
 ];
 const FOR_STAFF: [string, string][] = [
-  ["Silences", "/alerts/silences"],
   ["Routes", "/alerts/routes"],
-  ["Receivers", "/alerts/receivers"],
   ["Deliveries", "/alerts/deliveries"],
 ];
 

@@ -1,6 +1,7 @@
 import { client } from "../../api/client";
+import { useHasAccess } from "../../api/session";
 import { DialogButton } from "../../ui/Dialog";
-import { Field, instant, lines, text } from "../../ui/Form";
+import { Field, instant, lines, OWN_READ, STAFF_READ, text } from "../../ui/Form";
 import { MatchersField } from "./MatchersField";
 
 function create(form: FormData) {
@@ -14,8 +15,16 @@ function create(form: FormData) {
 }
 
 export function NewSilence({ label, matchers }: { label: string; matchers?: string[] }) {
+  const isStaff = useHasAccess("staff");
   return (
-    <DialogButton label={label} title="Silence alerts" submit="Silence" onSubmit={create}>
+    <DialogButton
+      label={label}
+      title="Silence alerts"
+      submit="Silence"
+      readers={isStaff ? STAFF_READ : OWN_READ}
+      onSubmit={create}
+    >
+      {!isStaff && <p className="muted">It mutes only your own receivers. Our on-call is still paged.</p>}
       <MatchersField matchers={matchers} mutes />
       <Field label="Duration" hint="Such as 30m, 4h or 2d. What still fires at its end pages then.">
         <input name="duration" required defaultValue="4h" />

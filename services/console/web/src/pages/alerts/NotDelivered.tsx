@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 
+import { useHasAccess } from "../../api/session";
 import type { DeliveryFailure } from "../../api/types";
 import { humanize } from "../../format";
 import { Link } from "../../router/Link";
@@ -17,11 +18,12 @@ export function NotDelivered({ children }: { children: ReactNode }) {
 
 /** Whom pages do not reach, why, and since when. */
 export function FailureCause({ failure: { receiver, cause, since } }: { failure: DeliveryFailure }) {
+  const isStaff = useHasAccess("staff");
   return (
     <p>
       {receiver ? (
         <>
-          To <Link to={links.deliveries(receiver)}>{receiver}</Link>: {cause}
+          To {isStaff ? <Link to={links.deliveries(receiver)}>{receiver}</Link> : receiver}: {cause}
         </>
       ) : (
         humanize(cause)

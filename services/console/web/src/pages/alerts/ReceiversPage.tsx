@@ -1,7 +1,6 @@
 import { useState } from "react";
 
-import { client, dataOf } from "../../api/client";
-import { useCustomerIds } from "../../api/clusters";
+import { client, dataOf, tagged } from "../../api/client";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Receiver } from "../../api/types";
@@ -10,92 +9,122 @@ import { links } from "../../router/links";
 import { Badge, Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Checkbox, choice, Field, lines, Options, text } from "../../ui/Form";
+import { type Editor, nested, useEditor } from "../../ui/edit";
+import { ActionButton, choice, OWN_READ, STAFF_READ, text } from "../../ui/Form";
 import { Chips } from "../../ui/KeyValueList";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { SecretDialog } from "../../ui/SecretDialog";
 import { type Column, Table } from "../../ui/Table";
 import { AlertingLayout } from "./AlertingLayout";
-import { MatchersField } from "./MatchersField";
 import { FailureCauses, NotDelivered } from "./NotDelivered";
+import { KINDS, NewReceiverFields, readReceiver, ReceiverFields, receiverValues } from "./ReceiverFields";
 
-const KINDS = new Map<Receiver["kind"], string>([
-  ["webhook", "Webhook"],
-  ["slack", "Slack"],
-  ["pagerduty", "PagerDuty"],
-  ["alertmanager", "Alertmanager"],
-  ["heartbeat", "Heartbeat"],
-]);
-
-const COLUMNS: Column<Receiver>[] = [
+const columns = (isStaff: boolean): Column<Receiver>[] => [
   {
     title: "Receiver",
     wrap: true,
     value: ({ name }) => name,
-    cell: (receiver) => (
+    cell: ({ name, failure, customer, person, self_service, default: isDefault }) => (
       <span className="row">
-        <Link to={links.deliveries(receiver.name)}>{receiver.name}</Link>
-        {receiver.failure && <Badge tone="critical">Not delivered</Badge>}
-        {receiver.default && <Badge>Default</Badge>}
-        {receiver.customer && <Badge>Only {receiver.customer}</Badge>}
+        {isStaff ? <Link to={links.deliveries(name)}>{name}</Link> : name}
+        {failure && <Badge tone="critical">Not delivered</Badge>}
+        {isDefault && <Badge>Default</Badge>}
+        {isStaff && customer && (
+          <Badge>
+            {self_service ? "Managed by" : "Only"} {customer}
+          </Badge>
+        )}
+        {person && <span className="muted">for {person}</span>}
       </span>
     ),
   },
   { title: "Kind", value: ({ kind }) => KINDS.get(kind) },
-  { title: "Host", minor: true, value: ({ origin }) => origin },
-  { title: "Gets a copy of", minor: true, wrap: true, cell: ({ matchers }) => <Chips items={matchers} /> },
+  {
+    title: "Sends to",
+    minor: true,
+    wrap: true,
+    value: ({ origin, email }) => email?.to.join(", ") ?? origin,
+  },
+  {
+    title: "Gets a copy of",
+    minor: true,
+    wrap: true,
+    cell: ({ matchers, self_service }) => (
+      <Chips items={matchers} none={self_service ? "Every alert" : undefined} />
+    ),
+  },
 ];
 
-function readReceiver(form: FormData, name: string, kind: Receiver["kind"]) {
-  const optional = ["url", "customer", "secret", "routing_key", "bearer_token", "interval"];
-  return {
-    name,
-    kind,
-    default: form.has("default"),
-    send_resolved: form.has("send_resolved"),
-    matchers: lines(form, "matchers"),
-    ...Object.fromEntries(optional.map((field) => [field, text(form, field) || null])),
-  };
-}
+const readers = (isOwn: boolean) =>
+  `${isOwn ? OWN_READ : STAFF_READ} Nobody is shown its keys again, or more of its URL than the host.`;
+
+const editor = ({ name, self_service }: Receiver): Editor<Receiver> => ({
+  title: `Edit ${name}`,
+  readers: readers(self_service),
+  read: () => tagged(client.GET("/api/receivers/{name}", { params: { path: { name } } })),
+  values: receiverValues,
+  save: ({ form, current, headers, patch }) =>
+    client.PATCH("/api/receivers/{name}", {
+      params: { path: { name } },
+      headers,
+      body: patch(readReceiver(form, current.kind)),
+    }),
+  fields: (values, { kind }) => <ReceiverFields kind={kind} values={values} isOwn={self_service} />,
+});
+
+const remover = (receiver: Receiver): Editor<Receiver> => ({
+  ...editor(receiver),
+  title: `Delete ${receiver.name}`,
+  submit: "Delete",
+  danger: true,
+  readers: undefined,
+  save: ({ current: { name }, headers }) =>
+    client.DELETE("/api/receivers/{name}", { params: { path: { name } }, headers }),
+  fields: () => <p>Pages that are still queued for it will fail.</p>,
+});
 
 export default function ReceiversPage() {
-  const isAdmin = useHasAccess("admin");
+  const isStaff = useHasAccess("staff");
+  const mayChange = useHasAccess(isStaff ? "admin" : "any-operator");
   const receivers = useGet("/api/receivers", {}, { pollMs: POLL_MS });
   const failures = receivers.data?.items.flatMap(({ failure }) => failure ?? []) ?? [];
   const [key, setKey] = useState<string>();
-  const create = async (form: FormData) =>
-    setKey(
-      (
-        await dataOf(
-          client.POST("/api/receivers", {
-            body: readReceiver(form, text(form, "name"), choice(form, "kind", [...KINDS])),
-          }),
-        )
-      ).signing_key ?? undefined,
-    );
+  const { open, dialog } = useEditor();
+  const create = async (form: FormData) => {
+    const kind = choice(form, "kind", [...KINDS]);
+    const body = { name: text(form, "name"), kind, ...nested(readReceiver(form, kind)) };
+    setKey((await dataOf(client.POST("/api/receivers", { body }))).signing_key ?? undefined);
+  };
   const add = (
     <DialogButton
       label="Add receiver"
       className="primary"
       title="Add a receiver"
       submit="Save"
+      readers={readers(!isStaff)}
       onSubmit={create}
     >
-      <ReceiverFields />
+      <NewReceiverFields />
     </DialogButton>
   );
-  const columns = isAdmin
-    ? [...COLUMNS, { title: "Actions", cell: (old: Receiver) => <ReceiverActions old={old} /> }]
-    : COLUMNS;
+  const actions: Column<Receiver> = {
+    title: "Actions",
+    cell: (receiver) => (
+      <div className="row">
+        <ActionButton action={() => open(editor(receiver))}>Edit</ActionButton>
+        <ActionButton action={() => open(remover(receiver))}>Delete</ActionButton>
+      </div>
+    ),
+  };
   return (
-    <AlertingLayout title="Receivers" actions={isAdmin && add}>
+    <AlertingLayout title="Receivers" actions={mayChange && add}>
       {failures.length > 0 && (
         <NotDelivered>
           <strong>Not delivered: these requests fail, and are still being tried.</strong>
           <FailureCauses failures={failures} />
         </NotDelivered>
       )}
-      {receivers.data?.items.every((receiver) => !receiver.default) && (
+      {isStaff && receivers.data?.items.every((receiver) => !receiver.default) && (
         <Notice tone="warning">
           No receiver is a default one, so an alert that no route sends anywhere pages nobody.
         </Notice>
@@ -106,105 +135,15 @@ export default function ReceiversPage() {
             <Table
               label="Receivers"
               rows={items}
-              columns={columns}
+              columns={[...columns(isStaff), ...(mayChange ? [actions] : [])]}
               rowKey={({ name }) => name}
               empty="There is no receiver yet."
             />
           )}
         </QueryBoundary>
       </Card>
+      {dialog}
       {key && <SecretDialog title="Signing key" secret={key} onClose={() => setKey(undefined)} />}
     </AlertingLayout>
-  );
-}
-
-function ReceiverActions({ old }: { old: Receiver }) {
-  const params = { path: { name: old.name } };
-  return (
-    <div className="row">
-      <DialogButton
-        label="Edit"
-        title={`Edit ${old.name}`}
-        submit="Save"
-        onSubmit={(form) =>
-          client.PUT("/api/receivers/{name}", { params, body: readReceiver(form, old.name, old.kind) })
-        }
-      >
-        <ReceiverFields old={old} />
-      </DialogButton>
-      <DialogButton
-        label="Delete"
-        title={`Delete ${old.name}`}
-        submit="Delete"
-        danger
-        onSubmit={() => client.DELETE("/api/receivers/{name}", { params })}
-      >
-        <p>Pages that are still queued for it will fail.</p>
-      </DialogButton>
-    </div>
-  );
-}
-
-function ReceiverFields({ old }: { old?: Receiver }) {
-  const [kind, setKind] = useState<string>(old?.kind ?? "webhook");
-  const customers = useCustomerIds();
-  const [customer, setCustomer] = useState(old?.customer ?? "");
-  const secret = (name: string, label: string, hint?: string) => (
-    <Field label={label} hint={old ? "Left empty, it stays as it is." : hint}>
-      <input name={name} autoComplete="off" spellCheck={false} />
-    </Field>
-  );
-  return (
-    <>
-      {!old && (
-        <>
-          <Field label="Name">
-            <input name="name" required placeholder="on-call" />
-          </Field>
-          <Field label="Kind">
-            <select name="kind" value={kind} onChange={({ target }) => setKind(target.value)}>
-              <Options of={[...KINDS]} />
-            </select>
-          </Field>
-        </>
-      )}
-      {secret(
-        "url",
-        "URL",
-        kind === "pagerduty" ? "Left empty, it is PagerDuty's own." : "Only its host is shown again.",
-      )}
-      {kind === "pagerduty" && secret("routing_key", "Integration key")}
-      {kind === "webhook" && secret("secret", "Signing key", "Left empty, one is made.")}
-      {!["slack", "pagerduty"].includes(kind) && secret("bearer_token", "Bearer token", "Optional.")}
-      {kind === "heartbeat" ? (
-        <Field label="Interval">
-          <input name="interval" defaultValue={old?.interval ?? "1m"} />
-        </Field>
-      ) : (
-        <>
-          <Checkbox
-            name="default"
-            label="Default: it gets what no route sends elsewhere"
-            defaultChecked={old?.default}
-          />
-          <Checkbox
-            name="send_resolved"
-            label="Tell it of resolutions"
-            defaultChecked={old?.send_resolved ?? true}
-          />
-          <MatchersField
-            matchers={old?.matchers}
-            hint="It gets a copy of what matches, whatever the routes say."
-          />
-          <Field label="Customer">
-            <select name="customer" value={customer} onChange={({ target }) => setCustomer(target.value)}>
-              <Options
-                of={[["", "Any customer's alerts"], ...new Set([customer, ...customers].filter(Boolean))]}
-              />
-            </select>
-          </Field>
-        </>
-      )}
-    </>
   );
 }

@@ -1,16 +1,12 @@
-import { stringify } from "yaml";
-
-import { client, get, yamlBody } from "../../api/client";
 import { useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
-import type { InhibitRule, Route, Routing } from "../../api/types";
+import type { InhibitRule, Route } from "../../api/types";
 import { Card } from "../../ui/Card";
-import { conflictError, differ, EditButton } from "../../ui/EditButton";
-import { Field, text } from "../../ui/Form";
 import { Chips } from "../../ui/KeyValueList";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { AlertingLayout } from "./AlertingLayout";
+import { EditRoutesButton } from "./EditRoutesButton";
 
 interface RouteRow extends Route {
   /** Its index at each level below the root. */
@@ -23,7 +19,14 @@ function flattenRoutes(
   above: Route = {},
   position: number[] = [],
 ): RouteRow[] {
-  const route = { ...above, matchers: [], continue: false, ...own };
+  const route = {
+    ...above,
+    matchers: [],
+    continue: false,
+    mute_time_intervals: [],
+    active_time_intervals: [],
+    ...own,
+  };
   return [
     { ...route, position },
     ...routes.flatMap((child, index) => flattenRoutes(child, route, [...position, index])),
@@ -35,6 +38,8 @@ function describeRoute(route: Route): string {
     ...(route.escalate ?? []).map(({ after, receiver }) => `after ${after}, ${receiver}`),
     route.group_by && `grouped by ${route.group_by.join(", ") || "nothing"}`,
     route.repeat_interval && `repeated every ${route.repeat_interval}`,
+    route.mute_time_intervals?.length && `muted during ${route.mute_time_intervals.join(", ")}`,
+    route.active_time_intervals?.length && `only during ${route.active_time_intervals.join(", ")}`,
     route.continue && "later routes are tried too",
   ]
     .filter(Boolean)
@@ -78,46 +83,11 @@ const INHIBITIONS: Column<InhibitRule>[] = [
   { title: "If they share", cell: (rule) => <Chips items={rule.equal ?? []} /> },
 ];
 
-const HINT = (
-  <>
-    Alertmanager's <code>route</code> and <code>inhibit_rules</code>, with <code>matchers</code> lists. A
-    route may also have <code>{"escalate: [{after: 15m, receiver: second-line}]"}</code>.
-  </>
-);
-
-function save(form: FormData, opened: Routing, current: Routing) {
-  if (differ(opened, current)) throw conflictError("the routes");
-  return client.PUT("/api/routes", yamlBody(text(form, "yaml")));
-}
-
 export default function RoutesPage() {
   const isOperator = useHasAccess("operator");
   const routing = useGet("/api/routes");
-  const edit = routing.data && isOperator && (
-    <EditButton
-      label="Edit routes"
-      className="primary"
-      title="Edit the routes"
-      wide
-      read={() => get("/api/routes")}
-      onSave={save}
-    >
-      {(opened) => (
-        <Field label="YAML" hint={HINT}>
-          <textarea
-            name="yaml"
-            className="mono"
-            rows={20}
-            spellCheck={false}
-            wrap="off"
-            defaultValue={stringify(opened)}
-          />
-        </Field>
-      )}
-    </EditButton>
-  );
   return (
-    <AlertingLayout title="Routes" actions={edit}>
+    <AlertingLayout title="Routes" actions={isOperator && <EditRoutesButton />}>
       <QueryBoundary query={routing}>
         {({ route, inhibit_rules = [] }) => (
           <>

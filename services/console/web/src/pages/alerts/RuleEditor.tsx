@@ -1,21 +1,28 @@
 import { useState } from "react";
 
-import { client, dataOf, get, yamlBody } from "../../api/client";
+import { client, dataOf, IF_NEW, ifMatch, type Tagged, tagged, yamlBody } from "../../api/client";
 import { useCustomerIds } from "../../api/clusters";
-import { formatLabels } from "../../api/prometheus";
-import { useHasAccess } from "../../api/session";
+import { isConflict } from "../../api/errors";
+import { useHasAccess, useSession } from "../../api/session";
 import type { RuleFileWithText, RulePreview } from "../../api/types";
-import { humanize, plural } from "../../format";
 import { links } from "../../router/links";
 import { navigate } from "../../router/navigation";
 import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
-import { Field, Filter, Options, useAction } from "../../ui/Form";
+import { Diff, diffLines } from "../../ui/Diff";
+import {
+  CUSTOMER_READS,
+  Field,
+  Filter,
+  isSecondClick,
+  Options,
+  OWN_READ,
+  Readers,
+  useAction,
+} from "../../ui/Form";
 import { ErrorMessage, Loading } from "../../ui/status";
-import { type Column, Table } from "../../ui/Table";
-import { Time } from "../../ui/Time";
-import { summaryOf } from "./badges";
-import { RuleProblems } from "./RuleProblems";
+import { useDraft } from "../../ui/useDraft";
+import { RulePreviewResult } from "./RulePreviewResult";
 
 const EXAMPLE = `groups:
   - name: gpus
@@ -35,18 +42,54 @@ const HOURS = [
   ["168", "over the last week"],
 ] as const;
 
-/** Edits `file`, or without one writes a new file. */
-export function RuleEditor({ file }: { file?: RuleFileWithText }) {
-  const isOperator = useHasAccess("operator");
-  const customers = useCustomerIds();
-  const [name, setName] = useState(file?.name ?? "");
-  const [customer, setCustomer] = useState(file?.customer ?? "");
-  const [draft, setDraft] = useState<{ yaml: string; revision?: number }>();
+const FLEET_READERS =
+  "Only staff can read this, except for a rule with the label audience: customer. The customer whose series fired sees that rule, and its alert with the annotations.";
+
+/** A file's text, and the revision that it began from. Without an `etag`, the file is a new one. */
+interface Draft {
+  name: string;
+  customer: string;
+  yaml: string;
+  base: string;
+  etag?: string;
+}
+
+const draftOf = ({ value: { name, customer, text }, etag }: Tagged<RuleFileWithText>): Draft => ({
+  name,
+  customer: customer ?? "",
+  yaml: text ?? "",
+  base: text ?? "",
+  etag,
+});
+
+interface Props {
+  /** Left out, it writes a new file. */
+  name?: string;
+  /** Left out where the file of that name has been deleted. */
+  file?: Tagged<RuleFileWithText>;
+}
+
+export function RuleEditor({ name, file }: Props) {
+  const session = useSession();
+  const isOperator = useHasAccess("any-operator");
+  const [draft, setDraft] = useDraft<Draft>(`rule file ${name ?? ""}`);
+  // What was saved here stands in for the page's copy until that has been read again.
+  const [saved, setSaved] = useState<{ replaces?: string; draft: Draft }>();
+  const [savedEtag, setSavedEtag] = useState<string>();
+  if (saved && saved.replaces !== file?.etag) setSaved(undefined);
   const [hours, setHours] = useState("24");
   const [preview, setPreview] = useState<{ of: string; result: RulePreview }>();
   const { busy, error, run } = useAction();
-  const yaml = draft?.yaml ?? file?.text ?? EXAMPLE;
+
+  const blank: Draft = { name: "", customer: session.customer ?? "", yaml: EXAMPLE, base: EXAMPLE };
+  const stored = saved?.draft ?? (file && draftOf(file));
+  if (name && !stored && !draft) return null;
+  const shown = draft ?? stored ?? blank;
+  const { yaml, customer } = shown;
   const inputs = JSON.stringify([yaml, customer, hours]);
+  const isBehind = shown.etag !== stored?.etag;
+  const edit = (change: Partial<Draft>) =>
+    setDraft(stored && change.yaml === stored.yaml ? undefined : { ...shown, ...change });
 
   const runPreview = async () => {
     setPreview(undefined);
@@ -57,35 +100,52 @@ export function RuleEditor({ file }: { file?: RuleFileWithText }) {
       result: await dataOf(client.POST("/api/rule-previews", { params, ...yamlBody(yaml) })),
     });
   };
-  const save = async () => {
-    const id = name.trim();
+  const save = async (over: string | undefined) => {
+    const id = shown.name.trim();
     if (!id) throw new Error("give the file a name");
-    if (!file && (await get("/api/rules")).items.some((other) => other.name === id))
-      throw new Error(`the rule file ${id} exists already: edit that one, or choose another name`);
+    if (stored && !draft) return;
     const params = { path: { name: id }, query: { customer } };
-    const saved = await dataOf(client.PUT("/api/rules/{name}", { params, ...yamlBody(yaml) }));
-    setDraft({ yaml, revision: saved.revision });
-    if (!file) navigate(links.ruleFile(id));
+    const call = client.PUT("/api/rules/{name}", {
+      params,
+      ...yamlBody(yaml, over ? ifMatch(over) : IF_NEW),
+    });
+    const { value, etag } = await tagged(call).catch((cause: unknown) => {
+      if (!isConflict(cause)) throw cause;
+      throw new Error(
+        name
+          ? "Nothing was saved: somebody else has changed this file since you began."
+          : `the rule file ${id} exists already: edit that one, or choose another name`,
+      );
+    });
+    setSaved({ replaces: file?.etag, draft: { ...shown, base: yaml, etag } });
+    setSavedEtag(etag);
+    // What was typed while it was being saved goes on from the new revision.
+    setDraft((latest) =>
+      name && latest && latest.yaml !== yaml ? { ...latest, base: yaml, etag } : undefined,
+    );
+    if (!name) navigate(links.ruleFile(value.name));
   };
   return (
     <>
-      <Card title={file ? "Edit and preview" : "Write and preview"}>
+      <Card title={name ? "Edit and preview" : "Write and preview"}>
         <div className="stack">
-          {!file && (
+          {!name && (
             <div className="columns">
               <Field label="Name">
-                <input value={name} placeholder="gpu-heat" onChange={({ target }) => setName(target.value)} />
+                <input
+                  value={shown.name}
+                  placeholder="gpu-heat"
+                  onChange={({ target }) => edit({ name: target.value })}
+                />
               </Field>
-              <Field label="For">
-                <select value={customer} onChange={({ target }) => setCustomer(target.value)}>
-                  <Options of={[["", "The whole fleet"], ...customers]} />
-                </select>
-              </Field>
+              {!session.customer && (
+                <AudienceField value={customer} onChange={(chosen) => edit({ customer: chosen })} />
+              )}
             </div>
           )}
           <Field
             label="YAML"
-            hint="A Prometheus rule file, or PrometheusRule resources. A preview pages nobody."
+            hint="A Prometheus or Loki rule file, or PrometheusRule resources. A preview pages nobody."
           >
             <textarea
               className="mono"
@@ -93,25 +153,43 @@ export function RuleEditor({ file }: { file?: RuleFileWithText }) {
               wrap="off"
               spellCheck={false}
               value={yaml}
-              onChange={({ target }) => setDraft({ yaml: target.value, revision: (draft ?? file)?.revision })}
+              onChange={({ target }) => edit({ yaml: target.value })}
             />
           </Field>
-          {!customer && (
-            <p className="muted">
-              A fleet rule's alerts are for staff only, unless the rule has the label{" "}
-              <code>audience: customer</code>. Then the customer whose series fired sees the alert, with its
-              annotations.
-            </p>
-          )}
-          {file && file.revision > (draft?.revision ?? Infinity) && (
-            <Notice tone="warning">
-              Somebody has saved a newer revision since you began. Saving replaces it.
+          <Readers>
+            {session.customer
+              ? `${OWN_READ} Its alerts go only to your own receivers.`
+              : customer
+                ? CUSTOMER_READS
+                : FLEET_READERS}
+          </Readers>
+          {name && isBehind && !busy && (
+            <Notice tone="warning" label="What they changed">
+              <div className="stack">
+                <strong>
+                  Somebody has {stored ? "saved a newer revision" : "deleted this file"} since you began.
+                </strong>
+                {stored && <Diff label="Their change" lines={diffLines(shown.base, stored.yaml)} />}
+                {isOperator && (
+                  <div className="row">
+                    <button className="danger" onClick={() => run(() => save(stored?.etag))}>
+                      {stored ? "Replace theirs with mine" : "Create it again"}
+                    </button>
+                  </div>
+                )}
+              </div>
             </Notice>
           )}
           {error && <ErrorMessage error={error} />}
           <div className="row">
             {isOperator && (
-              <button className="primary" aria-disabled={busy} onClick={() => run(save)}>
+              <button
+                className="primary"
+                aria-disabled={busy}
+                onClick={(event) => {
+                  if (!isSecondClick(event)) run(() => save(shown.etag));
+                }}
+              >
                 Save
               </button>
             )}
@@ -119,82 +197,28 @@ export function RuleEditor({ file }: { file?: RuleFileWithText }) {
               Preview
             </button>
             <Filter label="Period of the preview" options={HOURS} value={hours} onChange={setHours} />
+            {draft && <button onClick={() => setDraft(undefined)}>Discard draft</button>}
             <span className="muted" role="status">
-              {file && draft && (draft.yaml === file.text ? "Saved" : "Not saved")}
+              {draft
+                ? "Not saved. The draft is kept in this browser"
+                : savedEtag && savedEtag === stored?.etag && "Saved"}
             </span>
           </div>
         </div>
       </Card>
       {busy && <Loading />}
-      {preview?.of === inputs && <PreviewResult preview={preview.result} />}
+      {preview?.of === inputs && <RulePreviewResult preview={preview.result} />}
     </>
   );
 }
 
-const PAGES: Column<RulePreview["pages"][number]>[] = [
-  { title: "When", value: ({ at }) => at, cell: ({ at }) => <Time at={at} exact /> },
-  { title: "Page", wrap: true, value: ({ title }) => title },
-  { title: "Why", minor: true, value: ({ reason }) => humanize(reason) },
-  { title: "Receiver", minor: true, value: ({ receiver }) => receiver },
-  { title: "Alerts", minor: true, numeric: true, value: ({ alerts }) => alerts },
-];
-
-const ALERTS: Column<RulePreview["alerts"][number]>[] = [
-  {
-    title: "From",
-    value: ({ starts_at }) => starts_at,
-    cell: ({ starts_at }) => <Time at={starts_at} exact />,
-  },
-  {
-    title: "Alert",
-    wrap: true,
-    value: summaryOf,
-    cell: (alert) => (
-      <div className="stack tight">
-        {summaryOf(alert)}
-        <code className="muted minor">{formatLabels(alert.labels)}</code>
-      </div>
-    ),
-  },
-  {
-    title: "Until",
-    minor: true,
-    cell: ({ ends_at }) => (ends_at ? <Time at={ends_at} exact /> : "Still firing"),
-  },
-];
-
-function PreviewResult({ preview: { pages, alerts, troubles } }: { preview: RulePreview }) {
+function AudienceField({ value, onChange }: { value: string; onChange: (customer: string) => void }) {
+  const customers = useCustomerIds();
   return (
-    <>
-      {troubles.length > 0 && (
-        <Card title="Troubles">
-          <div className="stack tight">
-            <RuleProblems troubles={troubles} named />
-          </div>
-        </Card>
-      )}
-      <Card title={`It would have sent ${plural(pages.length, "page")}`} flush>
-        <Table
-          label="Previewed pages"
-          rows={pages}
-          columns={PAGES}
-          rowKey={(page) => pages.indexOf(page)}
-          limit={10}
-          empty="Nobody would have been paged."
-        />
-      </Card>
-      {alerts.length > 0 && (
-        <Card title={`${plural(alerts.length, "alert")} would have fired`} flush>
-          <Table
-            label="Previewed alerts"
-            rows={alerts}
-            columns={ALERTS}
-            rowKey={(alert) => alerts.indexOf(alert)}
-            limit={10}
-            empty=""
-          />
-        </Card>
-      )}
-    </>
+    <Field label="For">
+      <select value={value} onChange={({ target }) => onChange(target.value)}>
+        <Options of={[["", "The whole fleet"], ...customers]} />
+      </select>
+    </Field>
   );
 }

@@ -18,7 +18,11 @@ const COLUMNS: Column<RuleFile>[] = [
     cell: ({ name }) => <Link to={links.ruleFile(name)}>{name}</Link>,
   },
   { title: "For", minor: true, value: ({ customer }) => customer ?? "The whole fleet" },
-  { title: "Owner", minor: true, value: ({ owner }) => owner },
+  {
+    title: "Owner",
+    minor: true,
+    value: ({ owner, self_service }) => (self_service ? `${owner} (self-service)` : owner),
+  },
   { title: "Rules", numeric: true, value: (file) => rulesOf(file).length },
   {
     title: "Firing",
@@ -40,7 +44,7 @@ const COLUMNS: Column<RuleFile>[] = [
 
 export default function RulesPage() {
   const files = useGet("/api/rules", {}, { pollMs: 5 * POLL_MS });
-  const add = useHasAccess("operator") && (
+  const add = useHasAccess("any-operator") && (
     <Link className="button primary" to="/alerts/new-rules">
       Add rule file
     </Link>

@@ -5,7 +5,7 @@ import { humanize } from "../../format";
 import { links } from "../../router/links";
 import { navigate } from "../../router/navigation";
 import { DialogButton } from "../../ui/Dialog";
-import { choice, Field, Options, text } from "../../ui/Form";
+import { choice, CUSTOMER_READS, Field, Options, text } from "../../ui/Form";
 
 const SEVERITIES = [
   ["warning", "Warning"],
@@ -25,8 +25,14 @@ export function OpenIncidentButton({ node: { cluster, name: node } }: { node: No
     navigate(links.incident((await dataOf(client.POST("/api/incidents", { body }))).id));
   };
   return (
-    <DialogButton label="Open incident" title={`Open an incident on ${node}`} submit="Open" onSubmit={open}>
-      <Field label="Summary" hint="The customer sees it.">
+    <DialogButton
+      label="Open incident"
+      title={`Open an incident on ${node}`}
+      submit="Open"
+      readers={CUSTOMER_READS}
+      onSubmit={open}
+    >
+      <Field label="Summary">
         <input name="summary" required maxLength={500} />
       </Field>
       <Field label="Severity">

@@ -1,52 +1,59 @@
 import { useState } from "react";
 
 import { client } from "../../api/client";
+import { readIncident } from "../../api/incidents";
 import type { Blame, Incident } from "../../api/types";
 import { humanize, inputTime } from "../../format";
-import { DialogButton } from "../../ui/Dialog";
+import { type Edit, EditButton, ticked, type Values } from "../../ui/edit";
 import { Checkbox, choice, Field, instant, Options, text } from "../../ui/Form";
 
 const BLAMES = (
   ["hardware", "software", "application", "configuration", "informational", "unknown"] satisfies Blame[]
 ).map((blame) => [blame, humanize(blame)] as const);
 
+/** As the control gives it back, which is without seconds that are zero. */
+const timeText = (at?: string | null) => (at ? inputTime(at).replace(/:00$/, "") : "");
+
+export const correctionOf = ({ correction }: Incident): Values => ({
+  began: timeText(correction?.began_at),
+  ended: timeText(correction?.ended_at),
+  cause: correction?.blame ?? "",
+  void: ticked(correction?.void),
+  reason: correction?.reason ?? "",
+});
+
+const save = ({ form, current: { id }, headers }: Edit<Incident>) =>
+  client.PUT("/api/incidents/{id}/correction", {
+    params: { path: { id } },
+    headers,
+    body: {
+      began_at: instant(form, "began"),
+      ended_at: instant(form, "ended"),
+      blame: text(form, "cause") ? choice(form, "cause", BLAMES) : null,
+      void: form.has("void"),
+      reason: text(form, "reason"),
+    },
+  });
+
 export function CorrectButton({ incident }: { incident: Incident }) {
-  const save = (form: FormData) =>
-    client.PUT("/api/incidents/{id}/correction", {
-      params: { path: { id: incident.id } },
-      body: {
-        began_at: instant(form, "began"),
-        ended_at: instant(form, "ended"),
-        blame: text(form, "cause") ? choice(form, "cause", BLAMES) : null,
-        void: form.has("void"),
-        reason: text(form, "reason"),
-      },
-    });
   return (
-    <DialogButton
+    <EditButton<Incident>
       label={incident.correction ? "Edit correction" : "Correct"}
       title="Correct this incident"
-      submit="Save"
-      onSubmit={save}
-    >
-      <CorrectionFields incident={incident} />
-    </DialogButton>
+      readers="The customer can read this, here and in their report."
+      read={() => readIncident(incident.id)}
+      values={correctionOf}
+      save={save}
+      fields={(values, { blame }) => <CorrectionFields values={values} detected={blame} />}
+    />
   );
 }
 
-function CorrectionFields({ incident: { correction, blame } }: { incident: Incident }) {
-  // The page polls, and somebody else's correction must not change a form that is open.
-  const [opened] = useState(correction);
-  const [isVoid, setVoid] = useState(opened?.void ?? false);
+function CorrectionFields({ values, detected }: { values: Values; detected: Blame }) {
+  const [isVoid, setVoid] = useState(Boolean(values.void));
   // A disabled field keeps its text, and is not sent.
-  const time = (name: string, at?: string | null) => (
-    <input
-      name={name}
-      type="datetime-local"
-      step={1}
-      disabled={isVoid}
-      defaultValue={at ? inputTime(at) : ""}
-    />
+  const time = (name: string) => (
+    <input name={name} type="datetime-local" step={1} disabled={isVoid} defaultValue={values[name]} />
   );
   return (
     <>
@@ -55,14 +62,14 @@ function CorrectionFields({ incident: { correction, blame } }: { incident: Incid
         zone.
       </p>
       <Field label="Began" hint="Left empty, as detected.">
-        {time("began", opened?.began_at)}
+        {time("began")}
       </Field>
       <Field label="Ended" hint="Left empty, as detected.">
-        {time("ended", opened?.ended_at)}
+        {time("ended")}
       </Field>
       <Field label="Cause">
-        <select name="cause" disabled={isVoid} defaultValue={opened?.blame ?? ""}>
-          <Options of={[["", `As detected: ${blame}`], ...BLAMES]} />
+        <select name="cause" disabled={isVoid} defaultValue={values.cause}>
+          <Options of={[["", `As detected: ${detected}`], ...BLAMES]} />
         </select>
       </Field>
       <Checkbox
@@ -71,8 +78,8 @@ function CorrectionFields({ incident: { correction, blame } }: { incident: Incid
         checked={isVoid}
         onChange={({ target }) => setVoid(target.checked)}
       />
-      <Field label="Reason" hint="The customer reads it, here and in their report.">
-        <textarea name="reason" rows={3} required defaultValue={opened?.reason} />
+      <Field label="Reason">
+        <textarea name="reason" rows={3} required defaultValue={values.reason} />
       </Field>
     </>
   );

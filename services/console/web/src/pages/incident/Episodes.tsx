@@ -1,14 +1,15 @@
 import { client } from "../../api/client";
+import { readIncident } from "../../api/incidents";
 import { useHasAccess } from "../../api/session";
 import type { Episode, Incident } from "../../api/types";
 import { describeCorrection } from "../../fleet/corrections";
 import { dateTime, duration, plural, toMs } from "../../format";
 import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
-import { DialogButton } from "../../ui/Dialog";
+import { EditButton } from "../../ui/edit";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { CorrectButton } from "./CorrectButton";
+import { CorrectButton, correctionOf } from "./CorrectButton";
 
 const COLUMNS: Column<Episode>[] = [
   { title: "Began", value: ({ began_at }) => dateTime(began_at) },
@@ -30,18 +31,23 @@ export function Episodes({ incident }: { incident: Incident }) {
     <>
       <CorrectButton incident={incident} />
       {correction && (
-        <DialogButton
+        <EditButton
           label="Withdraw correction"
           title="Withdraw the correction"
           submit="Withdraw"
           danger
-          onSubmit={() => client.DELETE("/api/incidents/{id}/correction", { params: { path: { id } } })}
-        >
-          <p>
-            Reports go by the detected times and cause again.
-            {correction.void && " This does not reopen the incident."}
-          </p>
-        </DialogButton>
+          read={() => readIncident(id)}
+          values={correctionOf}
+          save={({ headers }) =>
+            client.DELETE("/api/incidents/{id}/correction", { params: { path: { id } }, headers })
+          }
+          fields={(values) => (
+            <p>
+              Reports go by the detected times and cause again.
+              {values.void && " This does not reopen the incident."}
+            </p>
+          )}
+        />
       )}
     </>
   );

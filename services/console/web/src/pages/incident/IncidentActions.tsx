@@ -1,26 +1,27 @@
 import { useEffect, useRef } from "react";
 
 import { client } from "../../api/client";
-import { useHasAccess, useSession } from "../../api/session";
+import { useHasAccess } from "../../api/session";
 import type { Incident } from "../../api/types";
-import { ago } from "../../format";
-import { Notice } from "../../ui/Badge";
 import { DialogButton } from "../../ui/Dialog";
-import { ActionButton, Field, text } from "../../ui/Form";
+import { downloadFrom } from "../../ui/download";
+import { ActionButton, Field, STAFF_READ, text } from "../../ui/Form";
 import { path } from "../../url";
 import { SilencePreview } from "../alerts/SilencePreview";
+import { UnacknowledgeButton } from "../alerts/UnacknowledgeButton";
+import { AssignButton } from "./AssignButton";
+import { ResolveButton } from "./ResolveButton";
 import { silenceScope } from "./silenceScope";
 
 const DURATIONS = { "1h": "1 hour", "4h": "4 hours", "24h": "1 day", "168h": "1 week" };
 
 export function IncidentActions({ incident }: { incident: Incident }) {
-  const { name } = useSession();
   const mayAct = useHasAccess("operator");
   const { id, state } = incident;
   const acted = useRef(false);
   const assign = useRef<HTMLDivElement>(null);
   const params = { path: { id } };
-  const act = (call: Promise<unknown>) => {
+  const act = <T,>(call: Promise<T>) => {
     acted.current = true;
     return call;
   };
@@ -31,9 +32,9 @@ export function IncidentActions({ incident }: { incident: Incident }) {
     acted.current = false;
   }, [state]);
   const evidence = (
-    <a className="button" href={path`/api/incidents/${id}/export`} download>
+    <ActionButton action={() => downloadFrom(path`/api/incidents/${id}/export`, `incident-${id}.json`)}>
       Export RMA evidence
-    </a>
+    </ActionButton>
   );
   if (!mayAct) return evidence;
 
@@ -52,26 +53,19 @@ export function IncidentActions({ incident }: { incident: Incident }) {
           Acknowledge
         </ActionButton>
       )}
+      {state === "acknowledged" && (
+        <UnacknowledgeButton send={() => act(client.POST("/api/incidents/{id}/unacknowledge", { params }))} />
+      )}
       <div ref={assign}>
-        <DialogButton
-          label="Assign"
-          title="Assign this incident"
-          submit="Assign"
-          onSubmit={(form) =>
-            act(
-              client.POST("/api/incidents/{id}/assign", {
-                params,
-                body: { assignee: text(form, "assignee") || null },
-              }),
-            )
-          }
-        >
-          <Field label="Assignee" hint="Leave it empty to assign it to nobody.">
-            <input name="assignee" defaultValue={incident.assignee ?? name} />
-          </Field>
-        </DialogButton>
+        <AssignButton id={id} />
       </div>
-      <DialogButton label="Silence" title={`Silence ${silenced}`} submit="Silence" onSubmit={silence}>
+      <DialogButton
+        label="Silence"
+        title={`Silence ${silenced}`}
+        submit="Silence"
+        readers={STAFF_READ}
+        onSubmit={silence}
+      >
         <SilencePreview matchers={matchers} />
         <Field label="For" hint="Nothing that matches pages until then. Incidents are still recorded.">
           <select name="duration" defaultValue="4h">
@@ -86,46 +80,13 @@ export function IncidentActions({ incident }: { incident: Incident }) {
           <input name="comment" defaultValue={`Incident #${id}`} />
         </Field>
       </DialogButton>
-      {state === "resolved" ? (
-        !incident.suspended && (
-          <ActionButton action={() => act(client.POST("/api/incidents/{id}/reopen", { params }))}>
-            Reopen
-          </ActionButton>
-        )
-      ) : (
-        <DialogButton
-          label="Resolve"
-          title="Resolve this incident"
-          submit="Resolve"
-          onSubmit={(form) =>
-            act(
-              client.POST("/api/incidents/{id}/resolve", {
-                params,
-                body: { note: text(form, "note") || null },
-              }),
-            )
-          }
-        >
-          {!incident.test && incident.kind !== "manual" && <NoRecoveryWarning incident={incident} />}
-          <Field label="What was done" hint="It opens again if the fault comes back.">
-            <textarea name="note" rows={3} />
-          </Field>
-        </DialogButton>
+      {state === "resolved" && !incident.suspended && (
+        <ActionButton action={() => act(client.POST("/api/incidents/{id}/reopen", { params }))}>
+          Reopen
+        </ActionButton>
       )}
+      <ResolveButton incident={incident} act={act} />
       {evidence}
     </>
-  );
-}
-
-/** An incident resolves itself on proof of recovery, so one that is still here has none, or awaits its repair's end. */
-function NoRecoveryWarning({ incident: { repair, last_seen_at } }: { incident: Incident }) {
-  return (
-    <Notice tone="warning">
-      {repair && repair.state !== "restored"
-        ? "The node is not back in service yet."
-        : "Nothing shows yet that the fault is over."}{" "}
-      The fault was last seen {ago(last_seen_at)}. The incident resolves itself once the data shows a
-      recovery.
-    </Notice>
   );
 }

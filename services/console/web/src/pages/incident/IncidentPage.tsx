@@ -1,7 +1,7 @@
 import { headline } from "../../api/incidents";
 import { useStalledJobs } from "../../api/jobs";
 import { POLL_MS, useGet } from "../../api/query";
-import { useHasAccess } from "../../api/session";
+import { shownName, useHasAccess } from "../../api/session";
 import type { Incident, IncidentDetail } from "../../api/types";
 import { PanelGrid } from "../../dashboard/Dashboard";
 import { SeverityBadge, StateBadge } from "../../fleet/badges";
@@ -15,7 +15,7 @@ import { onNodes } from "../../panels/selectors";
 import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import type { PageProps } from "../../router/Routes";
-import { useTimeRange } from "../../router/timeRange";
+import { type TimeRange, useTimeRange } from "../../router/timeRange";
 import { Badge } from "../../ui/Badge";
 import { Card, DescriptionList } from "../../ui/Card";
 import { labelChips } from "../../ui/KeyValueList";
@@ -79,7 +79,7 @@ function IncidentView({ incident, error }: { incident: IncidentDetail; error?: E
             </div>
             <div className="stack aside">
               <IncidentDetails incident={incident} />
-              {cluster && <AffectedJobs id={id} cluster={cluster} />}
+              {cluster && <AffectedJobs id={id} cluster={cluster} range={range} />}
               {gpu && <GpuHistoryCard uuid={gpu} except={id} />}
             </div>
             {cluster && node && (
@@ -184,7 +184,10 @@ function IncidentDetails({ incident }: { incident: Incident }) {
           ],
           ["First seen", <Time at={incident.first_seen_at} />],
           ["Last seen", <Time at={incident.last_seen_at} />],
-          ["Acknowledged by", incident.acknowledged_by],
+          [
+            "Acknowledged by",
+            incident.state !== "open" && incident.acknowledged_by && shownName(incident.acknowledged_by),
+          ],
           ["Assignee", incident.assignee],
           ["Repair", repair && `${humanize(repair.state)}${repair.overdue ? ", overdue" : ""}`],
           ["Reopened", incident.reopened > 0 && plural(incident.reopened, "time")],
@@ -201,9 +204,9 @@ function IncidentDetails({ incident }: { incident: Incident }) {
   );
 }
 
-function AffectedJobs({ id, cluster }: { id: number; cluster: string }) {
+function AffectedJobs({ id, cluster, range }: { id: number; cluster: string; range: TimeRange }) {
   const jobs = useGet("/api/incidents/{id}/jobs", { path: { id } }, { pollMs: 5 * POLL_MS });
-  const stalled = useStalledJobs(cluster);
+  const stalled = useStalledJobs(cluster, range);
   return (
     <Card title="Affected jobs" flush>
       <QueryBoundary query={jobs}>

@@ -1,4 +1,4 @@
-import { ApiError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { IncidentDetail } from "../../api/types";
@@ -13,7 +13,7 @@ function useAlert(id: string | undefined, enabled: boolean) {
   const options = { enabled: enabled && id !== undefined, pollMs: POLL_MS };
   const { data, error } = useGet("/api/alerts/{id}", { path: { id: id ?? "" } }, options);
   // An incident that has never paged by itself has no alert.
-  const isAbsent = error instanceof ApiError && error.status === 404;
+  const isAbsent = hasStatus(error, 404);
   return isAbsent ? {} : { alert: data, error };
 }
 

@@ -1,5 +1,3 @@
-import { useState } from "react";
-
 import { client } from "../../api/client";
 import type { TimeSpan } from "../../api/prometheus";
 import { POLL_MS, useGet } from "../../api/query";
@@ -12,8 +10,10 @@ import { links } from "../../router/links";
 import { rangeParams } from "../../router/timeRange";
 import type { Tone } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
-import { Field, Form, text } from "../../ui/Form";
+import { Field, Form, STAFF_READ, text } from "../../ui/Form";
 import { ErrorMessage } from "../../ui/status";
+import { useDraft } from "../../ui/useDraft";
+import { historyEntry } from "./historyEntry";
 import { usePages } from "./usePages";
 
 /** The incident's own history tells of the alert's other changes, and deliveries tell of its pages. */
@@ -21,11 +21,6 @@ const ALERT_EVENTS: Partial<Record<AlertHistoryEntry["event"], Tone>> = {
   not_delivered: "critical",
   muted: "info",
   unmuted: "info",
-};
-
-const OWN_EVENTS: Partial<Record<IncidentDetail["timeline"][number]["event"], Tone>> = {
-  repair: "repair",
-  corrected: "info",
 };
 
 /** Evidence, the node's Kubernetes events, pages, a repair's steps and people's actions, oldest first. */
@@ -64,12 +59,7 @@ export function useTimeline(
       text: `${reason} ${object_name}: ${message}`,
       raw: true,
     }));
-  const history = incident.timeline.map(({ at, actor, event, text }) => ({
-    time: toMs(at),
-    source: humanize(event),
-    tone: OWN_EVENTS[event],
-    text: [actor, text].filter(Boolean).join(": "),
-  }));
+  const history = incident.timeline.map(historyEntry);
   const entries = [...evidence, ...nodeEvents, ...history, ...pages.entries, ...alertEvents].sort(
     (a, b) => a.time - b.time,
   );
@@ -83,13 +73,13 @@ interface Props extends ReturnType<typeof useTimeline> {
 
 export function Timeline({ incident, entries, error, span }: Props) {
   const mayAct = useHasAccess("operator");
-  const [notes, setNotes] = useState(0);
+  const [draft = "", setDraft] = useDraft<string>(`note on incident ${incident.id}`);
   const addNote = async (form: FormData) => {
     await client.POST("/api/incidents/{id}/notes", {
       params: { path: { id: incident.id } },
       body: { text: text(form, "text") },
     });
-    setNotes(notes + 1);
+    setDraft((latest) => (latest === draft ? undefined : latest));
   };
   return (
     <Card
@@ -100,9 +90,16 @@ export function Timeline({ incident, entries, error, span }: Props) {
         {error && <ErrorMessage error={error} />}
         <TimelineList entries={entries} />
         {mayAct && (
-          <Form key={notes} submit="Add note" onSubmit={addNote}>
+          <Form submit="Add note" readers={STAFF_READ} onSubmit={addNote}>
             <Field label="Note">
-              <textarea name="text" rows={2} required placeholder="For whoever takes over" />
+              <textarea
+                name="text"
+                rows={2}
+                required
+                placeholder="For whoever takes over"
+                value={draft}
+                onChange={({ target }) => setDraft(target.value || undefined)}
+              />
             </Field>
           </Form>
         )}

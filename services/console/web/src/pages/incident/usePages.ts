@@ -10,6 +10,7 @@ const PAGES: Partial<Record<Delivery["reason"], string>> = {
   firing: "",
   repeat: ", as a reminder",
   escalated: ", as an escalation",
+  assigned: ", to tell the assignee",
 };
 
 const lastTriedMs = ({ attempts, queued_at }: Delivery) => toMs(attempts.at(-1)?.at ?? queued_at);

@@ -1,4 +1,5 @@
-import { client, get } from "../../api/client";
+import { client } from "../../api/client";
+import { readCluster } from "../../api/clusters";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import { ClusterBadges } from "../../fleet/badges";
@@ -7,7 +8,8 @@ import { Link } from "../../router/Link";
 import { links } from "../../router/links";
 import type { PageProps } from "../../router/Routes";
 import { Card, DescriptionList } from "../../ui/Card";
-import { EditButton } from "../../ui/EditButton";
+import { EditButton } from "../../ui/edit";
+import { CUSTOMER_READS } from "../../ui/Form";
 import { Chips, labelChips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
@@ -15,25 +17,26 @@ import { Coverage } from "./Coverage";
 import { HardwareSummary } from "./HardwareSummary";
 import { IngestStatus } from "./IngestStatus";
 import { Install } from "./Install";
-import { readChanges, SettingsFields } from "./SettingsFields";
+import { readSettings, SettingsFields, settingsOf } from "./SettingsFields";
 import { TestFault } from "./TestFault";
 
 export default function ClusterSetupPage({ params: { cluster: id } }: PageProps<"cluster">) {
   const params = { path: { id } };
-  const settings = useGet("/api/clusters/{id}", params);
+  const settings = useGet("/api/clusters/{id}", params, { pollMs: POLL_MS });
   const status = useGet("/api/clusters/{id}/status", params, { pollMs: POLL_MS });
   const isAdmin = useHasAccess("admin");
   const edit = (
     <EditButton
       label="Edit"
       title={`Settings of ${id}`}
-      read={() => get("/api/clusters/{id}", params)}
-      onSave={(form, opened, current) =>
-        client.PATCH("/api/clusters/{id}", { params, body: readChanges(form, opened, current) })
+      readers={CUSTOMER_READS}
+      read={() => readCluster(id)}
+      values={settingsOf}
+      save={({ form, headers, patch }) =>
+        client.PATCH("/api/clusters/{id}", { params, headers, body: patch(readSettings(form)) })
       }
-    >
-      {(opened) => <SettingsFields cluster={opened} />}
-    </EditButton>
+      fields={(values, cluster) => <SettingsFields values={values} cluster={cluster} />}
+    />
   );
   return (
     <Page

@@ -6,7 +6,8 @@ import { Badge } from "../../ui/Badge";
 import { Card, Stat } from "../../ui/Card";
 import { ActionButton } from "../../ui/Form";
 import { Time } from "../../ui/Time";
-import { allowAddress, isUnlisted, RefusalTable } from "./RefusalTable";
+import { allowAddress, allows } from "./allowlist";
+import { isUnlisted, RefusalTable } from "./RefusalTable";
 import { Sources } from "./Sources";
 
 const QUIET_MS = 5 * 60_000;
@@ -17,8 +18,7 @@ export function IngestStatus({ cluster, status }: { cluster: Cluster; status: Cl
   const action = (refusal: Refusal) => {
     const { address } = refusal;
     if (!address || !isUnlisted(refusal, cluster.id)) return null;
-    if (cluster.allow?.some((range) => range.split("/")[0] === address))
-      return <Badge tone="good">Allowed now</Badge>;
+    if (allows(cluster, address)) return <Badge tone="good">Allowed now</Badge>;
     return (
       isAdmin && (
         <ActionButton aria-label={`Allow ${address}`} action={() => allowAddress(cluster.id, address)}>
@@ -27,11 +27,14 @@ export function IngestStatus({ cluster, status }: { cluster: Cluster; status: Cl
       )
     );
   };
-  const warning = isAdmin && status.refusals.some((refusal) => isUnlisted(refusal, cluster.id)) && (
-    <span className="muted">
-      Anybody can claim a cluster's name. Allow only the customer's own addresses.
-    </span>
-  );
+  const warning = isAdmin &&
+    status.refusals.some(
+      (refusal) => isUnlisted(refusal, cluster.id) && refusal.address && !allows(cluster, refusal.address),
+    ) && (
+      <span className="muted">
+        Anybody can claim a cluster's name. Allow only the customer's own addresses.
+      </span>
+    );
   return (
     <Card title="3. Confirm arrival" actions={warning} flush>
       <div className="stats card-body">

@@ -10,13 +10,14 @@ import { navigate } from "../../router/navigation";
 import { Badge } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Field, Options, text } from "../../ui/Form";
+import { CUSTOMER_READS, Field, Options, text } from "../../ui/Form";
 import { Chips } from "../../ui/KeyValueList";
 import { Page } from "../../ui/Page";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { type Column, Table } from "../../ui/Table";
 import { Time } from "../../ui/Time";
-import { allowAddress, isUnlisted, RefusalTable } from "./RefusalTable";
+import { allowAddress, allows } from "./allowlist";
+import { isUnlisted, RefusalTable } from "./RefusalTable";
 import { readSettings, SettingsFields } from "./SettingsFields";
 
 const COLUMNS: Column<Cluster>[] = [
@@ -48,7 +49,10 @@ export default function OnboardingPage() {
   const ids = clusters.data?.items.map(({ id }) => id) ?? [];
   const allowButton = (refusal: Refusal) => {
     const { address } = refusal;
-    if (!isAdmin || !address || !isUnlisted(refusal) || ids.length === 0) return null;
+    if (!address || !isUnlisted(refusal)) return null;
+    const owner = clusters.data?.items.find((cluster) => allows(cluster, address));
+    if (owner) return <Badge tone="good">Allowed now, for {owner.id}</Badge>;
+    if (!isAdmin || ids.length === 0) return null;
     const submit = async (form: FormData) => {
       await allowAddress(text(form, "cluster"), address);
       navigate(links.onboarding(text(form, "cluster")));
@@ -128,6 +132,7 @@ function AddCluster() {
       className="primary"
       title="Add a cluster"
       submit="Add cluster"
+      readers={CUSTOMER_READS}
       onSubmit={add}
     >
       <Field

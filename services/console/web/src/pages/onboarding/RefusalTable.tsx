@@ -1,6 +1,5 @@
 import type { ReactNode } from "react";
 
-import { client, get } from "../../api/client";
 import type { Refusal } from "../../api/types";
 import { humanize } from "../../format";
 import { Table } from "../../ui/Table";
@@ -8,13 +7,6 @@ import { Time } from "../../ui/Time";
 
 export const isUnlisted = ({ reason, claim }: Refusal, cluster?: string): boolean =>
   ["unlisted_address", "address_changed"].includes(reason) || (reason === "false_claim" && claim === cluster);
-
-export async function allowAddress(cluster: string, address: string) {
-  // The patch replaces the list, so start from the newest one.
-  const params = { path: { id: cluster } };
-  const { allow = [] } = await get("/api/clusters/{id}", params);
-  await client.PATCH("/api/clusters/{id}", { params, body: { allow: [...allow, address] } });
-}
 
 /** The server's advice, with its commands set as code. */
 export const TextWithCode = ({ text }: { text: string }) =>

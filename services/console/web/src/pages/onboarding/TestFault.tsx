@@ -1,6 +1,7 @@
 import { useState } from "react";
 
-import { client, dataOf } from "../../api/client";
+import { client, dataOf, ifMatch } from "../../api/client";
+import { readCluster } from "../../api/clusters";
 import { POLL_MS, useGet } from "../../api/query";
 import { useHasAccess } from "../../api/session";
 import type { Cluster } from "../../api/types";
@@ -32,6 +33,12 @@ export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
     const body = { through_agent: throughAgent };
     setIncident(String((await dataOf(client.POST("/api/clusters/{id}/test-fault", { params, body }))).id));
   };
+  const goLive = async () => {
+    const { value: cluster, etag } = await readCluster(id);
+    if (cluster.state !== "observing")
+      throw new Error(`somebody else has made it ${cluster.state ?? "live"}`);
+    await client.PATCH("/api/clusters/{id}", { params, headers: ifMatch(etag), body: { state: "live" } });
+  };
   return (
     <Card title="6. Rehearse">
       <div className="stack">
@@ -54,13 +61,7 @@ export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
         )}
         <div className="row">
           {isOperator && <ActionButton action={test}>Send test fault</ActionButton>}
-          {isAdmin && state === "observing" && (
-            <ActionButton
-              action={() => client.PATCH("/api/clusters/{id}", { params, body: { state: "live" } })}
-            >
-              Go live
-            </ActionButton>
-          )}
+          {isAdmin && state === "observing" && <ActionButton action={goLive}>Go live</ActionButton>}
           {incident && <Link to={links.incident(incident)}>Incident #{incident}</Link>}
         </div>
         <div className="stack tight" role="status">

@@ -3,7 +3,7 @@ import { useHasAccess } from "../../api/session";
 import type { NodeDetail } from "../../api/types";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Field, text } from "../../ui/Form";
+import { Field, STAFF_READ, text } from "../../ui/Form";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { commandName, CommandState } from "./CommandTable";
 import { ProposeButton } from "./ProposeButton";
@@ -22,7 +22,7 @@ export function NodeRepairs({ node: { cluster, name } }: { node: NodeDetail }) {
   const actions = (
     <>
       {controller && <ProposeButton controller={controller} node={name} />}
-      {mayAct && repairs.data && !isMarked && <MarkButton cluster={cluster} node={name} />}
+      {mayAct && <MarkButton cluster={cluster} node={name} hidden={!repairs.data || isMarked} />}
     </>
   );
   return (
@@ -46,19 +46,26 @@ export function NodeRepairs({ node: { cluster, name } }: { node: NodeDetail }) {
   );
 }
 
-function MarkButton({ cluster, node }: { cluster: string; node: string }) {
+function MarkButton({ cluster, node, hidden }: { cluster: string; node: string; hidden: boolean }) {
   const mark = (form: FormData) =>
     client.POST("/api/clusters/{id}/repairs", {
       params: { path: { id: cluster } },
       body: { node, ticket: text(form, "ticket") },
     });
   return (
-    <DialogButton label="Mark as in repair" title={`Mark ${node} as in repair`} submit="Mark" onSubmit={mark}>
+    <DialogButton
+      label="Mark as in repair"
+      title={`Mark ${node} as in repair`}
+      submit="Mark"
+      hidden={hidden}
+      readers={STAFF_READ}
+      onSubmit={mark}
+    >
       <p>
         It counts as cordoned until you end the repair. Nothing changes in the cluster, so cordon it there
         too.
       </p>
-      <Field label="Ticket" hint="Its number or address. Only staff see it.">
+      <Field label="Ticket" hint="Its number or address.">
         <input name="ticket" required maxLength={200} />
       </Field>
     </DialogButton>

@@ -6,7 +6,7 @@ import type { Maintenance } from "../../api/types";
 import { Link } from "../../router/Link";
 import { Card } from "../../ui/Card";
 import { DialogButton } from "../../ui/Dialog";
-import { Field, instant, Options, text } from "../../ui/Form";
+import { CUSTOMER_READS, Field, instant, Options, text, words } from "../../ui/Form";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { MaintenanceTable } from "./MaintenanceTable";
 import { ReportsLayout } from "./ReportsLayout";
@@ -43,9 +43,7 @@ const announce = (form: FormData) =>
   client.POST("/api/maintenance", {
     body: {
       cluster: text(form, "cluster"),
-      nodes: text(form, "nodes")
-        .split(/[\s,]+/)
-        .filter(Boolean),
+      nodes: words(form, "nodes"),
       starts_at: instant(form, "start"),
       ends_at: instant(form, "end") ?? "",
       reason: text(form, "reason"),
@@ -55,7 +53,13 @@ const announce = (form: FormData) =>
 function AnnounceButton() {
   const clusters = useClusterIds();
   return (
-    <DialogButton label="Announce" title="Announce maintenance" submit="Announce" onSubmit={announce}>
+    <DialogButton
+      label="Announce"
+      title="Announce maintenance"
+      submit="Announce"
+      readers={CUSTOMER_READS}
+      onSubmit={announce}
+    >
       <Field label="Cluster">
         <select name="cluster" required>
           <Options of={[["", "Choose one"], ...clusters]} />
@@ -70,7 +74,7 @@ function AnnounceButton() {
       <Field label="End" hint="Faults still page in the meantime.">
         <input name="end" type="datetime-local" required />
       </Field>
-      <Field label="Reason" hint="The customer reads it.">
+      <Field label="Reason">
         <textarea name="reason" rows={2} required />
       </Field>
     </DialogButton>

@@ -6,7 +6,8 @@ import { toMs } from "../../format";
 import { useSearchParam } from "../../router/searchParams";
 import { Notice } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
-import { Filter } from "../../ui/Form";
+import { downloadFrom } from "../../ui/download";
+import { ActionButton, Filter } from "../../ui/Form";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { EmptyState } from "../../ui/status";
 import { Table } from "../../ui/Table";
@@ -19,24 +20,42 @@ import { ReportSummary } from "./ReportSummary";
 
 const DAY_MS = 86_400_000;
 
+const useReport = (customer: string | undefined, period: Period) =>
+  useGet(
+    "/api/customers/{id}/report",
+    { path: { id: customer ?? "" }, query: period },
+    { enabled: Boolean(customer) },
+  );
+
 export default function ReportPage() {
   const customers = useGet("/api/customers");
   const ids = customers.data?.items.map(({ id }) => id) ?? [];
   const [chosen, setCustomer] = useSearchParam("customer");
   const period = usePeriod();
   const customer = chosen || ids[0];
+  const report = useReport(customer, period);
   const exported = (id: string, format: string) =>
     url(path`/api/customers/${id}/report`, { ...period, format });
   const actions = customer && (
     <>
       <Filter label="Customer" options={ids} value={customer} onChange={setCustomer} />
       <PeriodPicker period={period} />
-      <a className="button" href={exported(customer, "html")} target="_blank" rel="noreferrer">
-        Printable page
-      </a>
-      <a className="button" href={exported(customer, "csv")} download>
+      {/* A new tab cannot say why it failed, so the link is offered only for a report that can be read. */}
+      {report.data && !report.error && (
+        <a className="button" href={exported(customer, "html")} target="_blank" rel="noreferrer">
+          Printable page
+        </a>
+      )}
+      <ActionButton
+        action={() =>
+          downloadFrom(
+            exported(customer, "csv"),
+            `${["report", customer, ...Object.values(period)].filter(Boolean).join("-")}.csv`,
+          )
+        }
+      >
         Export CSV
-      </a>
+      </ActionButton>
     </>
   );
   return (
@@ -62,7 +81,7 @@ function counted({ from, to, until }: Report): string {
 }
 
 function CustomerReport({ customer, period }: { customer: string; period: Period }) {
-  const query = useGet("/api/customers/{id}/report", { path: { id: customer }, query: period });
+  const query = useReport(customer, period);
   return (
     <QueryBoundary query={query}>
       {(report) => (

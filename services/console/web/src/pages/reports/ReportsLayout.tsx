@@ -10,6 +10,7 @@ const TABS = {
   Report: "/reports",
   "Announced maintenance": links.maintenance,
   Usage: "/reports/usage",
+  Cardinality: "/reports/cardinality",
   "Worst nodes": "/reports/worst",
 };
 

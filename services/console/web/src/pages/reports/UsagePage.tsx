@@ -14,6 +14,7 @@ const COUNTS = {
   peak_active_series: "Peak series",
   log_bytes: "Log bytes",
   log_records: "Log lines",
+  kernel_lines: "Kernel lines",
   events: "Events",
   spans: "Spans",
   queries: "Queries",
@@ -65,7 +66,7 @@ export default function UsagePage() {
   return (
     <ReportsLayout title="Usage" actions={filters}>
       <Card title={customer ? "By day, in UTC" : "By customer"} flush>
-        <QueryBoundary query={usage.loading ? { ...usage, data: undefined, error: undefined } : usage}>
+        <QueryBoundary query={usage.superseded ? { loading: true } : usage}>
           {({ items }) => (
             <Table
               label="Usage"
