@@ -1,17 +1,13 @@
 //! Follows docs/migrating.md, with the real programs on the other side.
 
-use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use harness::{
-    ApiClient, Process, Server, Webhook, eventually, free_port, output_of, tools, until,
-};
+use harness::{ApiClient, Process, Server, Webhook, eventually, free_port, tools, until};
 use model::time::{DAY_MS, MINUTE_MS, format, now_ms};
 use serde_json::{Value, json};
 use simulator::{LogLine, Shipper};
 
-use crate::commands::in_repository;
+use crate::guide::Guide;
 use crate::prometheus::peers::{VictoriaMetrics, write_snapshot};
 use crate::prometheus::{Endpoint, Prometheus};
 
@@ -53,46 +49,6 @@ fn rule(name: &str, expr: &str, severity: &str) -> String {
     json!({"groups": [{"name": name, "interval": "1s", "rules": [{"alert": name, "expr": expr, "labels": {"severity": severity}}]}]}).to_string()
 }
 
-struct Guide {
-    text: String,
-    folder: tempfile::TempDir,
-    variables: Vec<(&'static str, String)>,
-    /// The sections that have been followed.
-    followed: usize,
-}
-
-impl Guide {
-    /// Follows the next section. Gives what its commands printed, and its YAML with the variables filled in.
-    fn follow(&mut self, title: &str) -> (String, String) {
-        self.followed += 1;
-        let section = self.text.split("\n## ").nth(self.followed).unwrap();
-        assert!(section.lines().next().unwrap().contains(title), "{section}");
-        let blocks = |language| {
-            String::from_iter(section.split("```").filter_map(|block| block.strip_prefix(language)))
-        };
-        let yaml = self
-            .variables
-            .iter()
-            .fold(blocks("yaml\n"), |yaml, (name, value)| yaml.replace(&format!("${name}"), value));
-        (self.shell(&blocks("sh\n")), yaml)
-    }
-
-    fn shell(&self, script: &str) -> String {
-        let mut bash = Command::new("bash");
-        bash.args(["-euo", "pipefail", "-c", script])
-            .current_dir(&self.folder)
-            .envs(self.variables.iter().cloned());
-        tokio::task::block_in_place(|| output_of(&mut bash))
-    }
-
-    fn write(&self, name: &str, text: &str) -> String {
-        let path = self.folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, text).unwrap();
-        path.display().to_string()
-    }
-}
-
 fn paged(hook: &Webhook, name: &str) -> bool {
     hook.pages().iter().any(|alert| alert["labels"]["alertname"] == name)
 }
@@ -102,13 +58,7 @@ async fn a_team_moves_by_the_guide_and_switches_the_old_programs_off() {
     let (server, hook, victoria) =
         (Server::start().await, Webhook::start().await, VictoriaMetrics::start().await);
     let (old_ms, alertmanager) = (now_ms() - 10 * DAY_MS, format!("127.0.0.1:{}", free_port()));
-    let folder_of = |program: &Path| program.parent().unwrap().display().to_string();
-    let programs = [
-        folder_of(Path::new(server.command().get_program())),
-        folder_of(&tools::program("amtool")),
-    ];
     let variables = vec![
-        ("PATH", format!("{}:{}", programs.join(":"), std::env::var("PATH").unwrap())),
         ("FLEETWATCH_URL", server.api.url.clone()),
         ("FLEETWATCH_SCHEME", "http".into()),
         ("FLEETWATCH_HOST", server.api.url.replace("http://", "")),
@@ -119,8 +69,7 @@ async fn a_team_moves_by_the_guide_and_switches_the_old_programs_off() {
         ("ALERTMANAGER_URL", format!("http://{alertmanager}")),
         ("SINCE", format((old_ms - DAY_MS) / 1000 * 1000)),
     ];
-    let text = fs::read_to_string(in_repository("docs/migrating.md")).unwrap();
-    let mut guide = Guide { text, folder: tempfile::tempdir().unwrap(), variables, followed: 0 };
+    let mut guide = Guide::open("docs/migrating.md", variables);
 
     // What the team has.
     let history = json!({"metric": {"__name__": "from_victoria"}, "values": [0.1, 7], "timestamps": [old_ms, old_ms + 1]});
@@ -149,15 +98,17 @@ async fn a_team_moves_by_the_guide_and_switches_the_old_programs_off() {
     old.ready_at(&format!("http://{alertmanager}/-/ready")).await;
     guide.shell("amtool --alertmanager.url $ALERTMANAGER_URL silence add alertname=Silenced 'node!~\"a.+\"' -a ada -c 'known noise'");
 
-    assert!(guide.follow("Register").0.contains("create cluster acme-1"));
-    let remote_write = guide.follow("live data").1.replace(
+    assert!(guide.follow("Register").contains("create cluster acme-1"));
+    guide.follow("live data");
+    let remote_write = guide.yaml().replace(
         "    write_relabel",
         "    queue_config: {batch_send_deadline: 1s}\n    write_relabel",
     );
-    assert!(guide.follow("history").0.contains("METRIC"));
-    assert!(guide.follow("alertmanager.yml").0.trim_end().ends_with("on-call\non-call"));
-    assert!(guide.follow("silences").0.contains("known noise"));
-    let (applied, alerting) = guide.follow("rules");
+    assert!(guide.follow("history").contains("METRIC"));
+    assert!(guide.follow("alertmanager.yml").trim_end().ends_with("on-call\non-call"));
+    assert!(guide.follow("silences").contains("known noise"));
+    let applied = guide.follow("rules");
+    let alerting = guide.yaml();
     assert!(applied.contains("create rule file loki"), "{applied}");
 
     let kept = guide.write("kept.yaml", &rule("FromPrometheus", "vector(1)", "page"));
@@ -249,7 +200,7 @@ async fn a_team_moves_by_the_guide_and_switches_the_old_programs_off() {
     let count = Endpoint::ours(&server.api).number(r#"sum(count_over_time(from_victoria[20d])) + sum(count_over_time(from_prometheus[20d]))"#).await;
     assert_eq!(count, Some(3.0));
     guide.follow("way back");
-    assert_eq!(guide.text.matches("\n## ").count(), guide.followed);
+    assert!(guide.is_finished());
     assert!(guide.shell("cat logs.jsonl").contains("NCCL WARN timeout"));
     let again = VictoriaMetrics::start().await;
     again.import(&guide.shell("cat samples.jsonl"), 3).await;
