@@ -177,6 +177,7 @@ fn only_a_real_apply_creates_an_installation_and_a_retired_cluster_stays_so() {
                 .unwrap(),
         )
     };
+    assert!(run("cluster apply one.yaml --token a").contains("no server"));
     assert!(run("cluster apply one.yaml --dry-run").contains("holds no installation"));
     assert!(
         run("cluster apply bad.yaml").contains("twice")

@@ -118,13 +118,18 @@ async fn whole_files_apply_again_and_again_and_route_as_amtool_says() {
     );
     assert!(said.contains("not listed, and left alone: receiver both.msteamsv2"), "{said}");
 
-    let bad = "global: {smtp_tls_config: {}, slack_api_url: 'https://h/hush'}\n\
-        route: {reciever: a, group_wait: soon, routes: [{matchers: ['a=~('], mute_time_intervals: [never]}]}\n\
+    let renamed = server.write_file("renamed.yml", "route: {routes: [{match: {cluster: prod-1}}]}");
+    assert!(server.cli(&["route", "apply", &renamed, "--json"]).contains("match exported_cluster"));
+
+    let bad = "global: {smtp_tls_config: {ca_file: a}, slack_api_url: 'https://h/hush'}\n\
+        route: {receiver: zz, reciever: a, group_wait: soon, routes: [{matchers: ['a=~('], mute_time_intervals: [never]}]}\n\
         receivers:\n- {name: a, opsgenie_configs: [{api_key: hush}], slack_configs: [{text: '{{ template \"gone\" . }}'}]}\n\
-        - {name: b, email_configs: [{to: x@example.com}], webhook_configs: [{url_file: absent}]}";
+        - {name: b, email_configs: [{to: x@example.com}], webhook_configs: [{url_file: absent}, {url: 'http://h/{{ .Status }}'}]}";
     let error = server.cli_error(&["route", "apply", &server.write_file("bad.yml", bad)]);
     for cause in [
-        "9 things",
+        "11 things",
+        "zz",
+        "cannot be a template",
         "smtp_tls_config",
         "reciever",
         "soon",

@@ -71,6 +71,7 @@ async fn a_customers_receivers_reach_only_allowed_addresses_and_its_silences_onl
     let alert =
         eventually("its alert", async || customer.items("/api/alerts?cluster=acme").await.pop())
             .await;
+    assert_eq!(alert["muted_by"], "silence 1");
     let acknowledge = format!("/api/alerts/{}/acknowledge", alert["id"].as_str().unwrap());
     assert_eq!(customer.call(Method::POST, &acknowledge, None).await.status, 403);
     assert_eq!(

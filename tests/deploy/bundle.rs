@@ -182,9 +182,7 @@ fn the_chart_has_the_bundles_defaults_and_takes_every_documented_setting() {
     .concat();
     let only_outside_pods =
         ["TOKEN", "CUSTOMER", "KUBE_CONTEXT", "STATE_DIR", "REMEDIATION_TOKEN_FILE"];
-    let docs = ["agent", "agent-checks", "remediation"]
-        .map(|page| read(&format!("docs/{page}.md")))
-        .concat();
+    let docs = read("docs/reference/variables.md");
     let cells = docs.lines().filter_map(|line| line.strip_prefix("| `")?.split(" | ").next());
     let is_variable = |word: &&str| {
         word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')

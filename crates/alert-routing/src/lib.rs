@@ -39,7 +39,7 @@ pub use policy::RoutingPolicy;
 pub use receiver::{EmailSettings, Receiver, ReceiverKind, ReceiverView, Secret};
 pub use route::{ReceiverGroup, Route, Routing};
 pub use time_interval::NamedTimeInterval;
-pub use tracked::{ACKNOWLEDGED_BY, Event, EventKind, TrackedAlert, fingerprint};
+pub use tracked::{ACKNOWLEDGED_BY, Event, EventKind, GENERATOR_URL, TrackedAlert, fingerprint};
 
 const MAX_NAME_BYTES: usize = 128;
 

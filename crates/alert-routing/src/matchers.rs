@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use model::{Labels, MatchOp, Matcher};
+use model::{CLUSTER_LABEL, CUSTOMER_LABEL, Labels, MatchOp, Matcher};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -43,6 +43,24 @@ impl Matchers {
     pub(crate) fn required(&self) -> impl Iterator<Item = (&str, &str)> {
         let exact = self.iter().filter(|m| m.op() == MatchOp::Equal && !m.value().is_empty());
         exact.map(|matcher| (matcher.name(), matcher.value()))
+    }
+
+    /// A warning for each cluster or customer that they name and that does not exist.
+    pub fn unknown_names(&self, exists: impl Fn(&str, &str) -> bool) -> Vec<String> {
+        let places =
+            self.iter().filter(|matcher| [CLUSTER_LABEL, CUSTOMER_LABEL].contains(&matcher.name()));
+        let named = places.flat_map(|matcher| {
+            let is_exact = matcher.op() == MatchOp::NotEqual;
+            let values = matcher.literals().unwrap_or_default().iter().map(String::as_str);
+            values.chain(is_exact.then_some(matcher.value())).map(|value| (matcher.name(), value))
+        });
+        let unknown = named.filter(|(label, value)| !value.is_empty() && !exists(label, value));
+        let warn = |(label, value)| {
+            format!(
+                "{self} names the {label} {value:?}, which is not registered: if your senders set that label, match exported_{label}"
+            )
+        };
+        unknown.map(warn).collect()
     }
 
     pub(crate) fn mention(&self, label: &str) -> bool {

@@ -78,11 +78,18 @@ impl<'p> Mutes<'p> {
                 InhibitSources::new(rule, alerts.clone().filter(|alert| !alert.self_service))
             })
             .collect();
+        // A rule across clusters has no cluster whose state would mute it.
+        let mut states = fleet.clusters().map(|cluster| cluster.spec.state).peekable();
+        let is_all_held =
+            states.peek().is_some() && states.all(|state| state != ClusterState::Live);
         let reason = |alert: &Alert| {
             let cluster = alert.labels.get(CLUSTER_LABEL).and_then(|id| fleet.cluster(id));
             let state = cluster.map(|cluster| cluster.spec.state);
             if let Some(state) = state.filter(|state| *state != ClusterState::Live) {
                 return Some(format!("the cluster is {state}"));
+            }
+            if cluster.is_none() && alert.key.starts_with("rule/") && is_all_held {
+                return Some("no cluster is live".to_owned());
             }
             if alert.self_service {
                 return self.of_customer(alert).map(str::to_owned);

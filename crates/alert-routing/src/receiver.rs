@@ -197,6 +197,13 @@ impl Receiver {
                 "a pagerduty receiver needs a routing_key: the service's integration key".into()
             );
         }
+        if [&self.url, &self.routing_key]
+            .into_iter()
+            .flatten()
+            .any(|text| text.0.contains("{{") || text.0.contains("%7B%7B"))
+        {
+            return Err("a url or a routing_key cannot be a template: add a route and a receiver for each value".into());
+        }
         match &self.email {
             Some(email) => email.check()?,
             None if kind == Email => {

@@ -193,7 +193,7 @@ impl Routing {
             .collect()
     }
 
-    pub(crate) fn matchers(&self) -> impl Iterator<Item = &Matchers> {
+    pub fn matchers(&self) -> impl Iterator<Item = &Matchers> {
         self.all_routes().into_iter().map(|route| &route.matchers)
     }
 

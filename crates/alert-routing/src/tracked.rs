@@ -13,6 +13,9 @@ use crate::{DeliveryFailure, Group};
 /// On an acknowledged alert, the annotation that says who took it.
 pub const ACKNOWLEDGED_BY: &str = "acknowledged_by";
 
+/// On an alert that was posted, the annotation that keeps its sender's link.
+pub const GENERATOR_URL: &str = "generator_url";
+
 /// The public id of the alert with this key. It outlasts a change of labels.
 pub fn fingerprint(key: &str) -> String {
     format!("{:016x}", xxh3_64(key.as_bytes()))

@@ -3,7 +3,7 @@
 use alert_routing::{Config, ListedReceiver, Receiver, Routing};
 use db::apply::{Applied, ApplyOptions, Change};
 use db::{Db, Error, Precondition, Result, Tx};
-use model::{Fleet, Labels};
+use model::{CLUSTER_LABEL, Fleet, Labels};
 
 use crate::routing_table::{load, load_receivers};
 use crate::{maintenance_windows, receivers};
@@ -17,6 +17,7 @@ pub async fn apply(
     db: &Db,
     actor: &str,
     (config, base): (Config, &Routing),
+    fleet: &Fleet,
     precondition: &Precondition,
     options: ApplyOptions,
 ) -> Result<Applied> {
@@ -33,6 +34,8 @@ pub async fn apply(
     if let Some(listed) = config.receivers {
         apply_receivers(&mut tx, actor, listed, &new, options.prune, &mut applied).await?;
     }
+    let of_windows =
+        Vec::from_iter(config.windows.iter().flatten().map(|window| window.matchers.clone()));
     if let Some(listed) = config.windows {
         maintenance_windows::apply(&mut tx, actor, listed, options.prune, &mut applied).await?;
     }
@@ -45,10 +48,20 @@ pub async fn apply(
         tx.audit(actor, "routes.update", "routes", &new).await?;
         applied.changes.push(change);
     }
+    let exists = |label: &str, id: &str| match label {
+        CLUSTER_LABEL => fleet.cluster(id).is_some(),
+        _ => fleet.customers().any(|customer| customer.id.as_str() == id),
+    };
+    let of_rules =
+        new.inhibit_rules.iter().flat_map(|rule| [&rule.source_matchers, &rule.target_matchers]);
+    let of_receivers =
+        known.iter().filter(|known| !known.self_service).map(|known| &known.matchers);
+    let all = new.matchers().chain(of_rules).chain(of_receivers).chain(&of_windows);
+    applied.warnings.extend(all.flat_map(|matchers| matchers.unknown_names(exists)));
     let receivers = known.into_iter().map(|receiver| (receiver.name.clone(), receiver)).collect();
     let policy = alert_routing::RoutingPolicy { receivers, routing: new, ..Default::default() };
     let labels = Labels::new([("alertname", "Incident"), ("severity", "critical")]);
-    if policy.receivers_of(labels, true, &Fleet::default(), None).is_empty() {
+    if policy.receivers_of(labels, true, fleet, None).is_empty() {
         applied.warnings.push(
             "with these routes, a GPU fault pages nobody unless a route or a receiver names its other labels: \
              add a route for alertname=\"Incident\""
@@ -90,7 +103,14 @@ async fn apply_receivers(
     let is_named =
         |name: &String| routing.receivers.iter().any(|group| group.members.contains(name));
     for old in stored.iter().filter(|old| !old.self_service && !is_named(&old.name)) {
-        if prune && !routing.receivers().any(|used| used == old.name) {
+        let is_unused = prune && !routing.receivers().any(|used| used == old.name);
+        if is_unused
+            && old.routing_key.is_some()
+            && receivers::has_open_alerts(tx, &old.name).await?
+        {
+            let name = &old.name;
+            applied.warnings.push(format!("receiver {name} is kept until it has resolved what is open in PagerDuty: apply again then"));
+        } else if is_unused {
             receivers::remove(tx, actor, old).await?;
             applied.changes.extend(Change::of_fields("receiver", &old.name, Some(&()), None)?);
         } else {
@@ -102,7 +122,7 @@ async fn apply_receivers(
 
 /// Says that a secret changes, and not how.
 fn describe(old: Option<&Receiver>, new: &Receiver) -> Result<Option<Change>> {
-    let (before, mut after) = (old.map(Receiver::view), new.view());
+    let (before, after) = (old.map(Receiver::view), new.view());
     let Some(old) = old else {
         return Change::of_fields("receiver", &new.name, None, Some(&after));
     };
@@ -115,7 +135,6 @@ fn describe(old: Option<&Receiver>, new: &Receiver) -> Result<Option<Change>> {
     let secrets = Vec::from_iter(
         secrets.iter().filter(|(_, differs)| *differs).map(|(name, _)| format!("{name}: changed")),
     );
-    after.failure = None;
     let mut change = Change::of_fields("receiver", &new.name, before.as_ref(), Some(&after))?;
     if !secrets.is_empty() {
         let (action, kind, name) = ("update".into(), "receiver".into(), new.name.clone());

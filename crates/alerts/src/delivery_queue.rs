@@ -14,6 +14,8 @@ use crate::deliveries::{
     Attempt, Delivery, DeliveryState, DeliveryWithBody, get, is_firing, update,
 };
 
+/// The router reads the queue of every failing receiver each second. Older requests are given up.
+const MAX_QUEUED_FOR_CUSTOMER: i64 = 100;
 const MAX_ATTEMPTS_SHOWN: usize = 20;
 
 pub struct NewDelivery<'a> {
@@ -66,6 +68,15 @@ pub async fn enqueue_notification(
             routing_key: None,
         };
         enqueue(tx, delivery, now_ms).await?;
+    }
+    if receiver.self_service {
+        let sql = "UPDATE deliveries SET state = 'failed' WHERE state = 'pending' AND receiver = $1 AND id <= \
+                   (SELECT id FROM deliveries WHERE state = 'pending' AND receiver = $1 ORDER BY id DESC LIMIT 1 OFFSET $2)";
+        sqlx::query(sql)
+            .bind(&receiver.name)
+            .bind(MAX_QUEUED_FOR_CUSTOMER)
+            .execute(&mut **tx)
+            .await?;
     }
     Ok(())
 }

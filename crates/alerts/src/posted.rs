@@ -42,7 +42,7 @@ impl PostedAlert {
         annotations.extend(
             self.generator_url
                 .filter(|url| !url.is_empty())
-                .map(|url| ("generator_url".into(), url)),
+                .map(|url| (alert_routing::GENERATOR_URL.into(), url)),
         );
         let bytes = self.labels.encoded().len()
             + annotations.iter().map(|(name, text)| name.len() + text.len()).sum::<usize>();
@@ -110,11 +110,15 @@ pub async fn post(
     }
     let (mut refusals, mut posted) = (Vec::new(), posted.into_iter().enumerate().peekable());
     while posted.peek().is_some() {
+        if !sender.is_empty() {
+            wait_for_router(db).await?;
+        }
         let mut tx = db.begin().await?;
         tx.next_id(COUNTER).await?;
         let count =
             sqlx::query_scalar("SELECT COUNT(*) FROM posted_alerts WHERE sender = $1").bind(sender);
-        let mut room = limit - count.fetch_one(&mut *tx).await.map(|count: i64| count)?;
+        let count: i64 = count.fetch_one(&mut *tx).await?;
+        let mut room = limit - count;
         for (at, one) in posted.by_ref().take(ALERTS_PER_TX) {
             let refusal = match one.read(clusters, timeout_ms, now_ms) {
                 Ok((alert, ends_ms)) => {
@@ -134,6 +138,17 @@ pub async fn post(
         ))),
         None => Ok(()),
     }
+}
+
+/// Pages queue behind whatever is in the outbox, so a customer adds to it only once it is empty.
+async fn wait_for_router(db: &Db) -> Result<()> {
+    for _ in 0..50 {
+        if outbox::is_empty(db).await? {
+            return Ok(());
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    Err(Error::Conflict("alerts are arriving faster than they are routed: post these again".into()))
 }
 
 /// False if it is new and there is no room.

@@ -231,6 +231,12 @@ async fn abandon_queue(tx: &mut Tx, receiver: &str) -> Result<()> {
     Ok(())
 }
 
+pub(crate) async fn has_open_alerts(tx: &mut Tx, receiver: &str) -> Result<bool> {
+    let open = sqlx::query_scalar("SELECT document FROM alerts WHERE closed_ms IS NULL");
+    let open = parse_all::<TrackedAlert>(open.fetch_all(&mut **tx).await?)?;
+    Ok(open.iter().any(|tracked| tracked.group_at(receiver).is_some()))
+}
+
 /// The open alerts that it has been sent, by their group's key. The router is fenced, so that they can be changed.
 async fn alerts_at(tx: &mut Tx, receiver: &str) -> Result<BTreeMap<String, Vec<TrackedAlert>>> {
     state::fence_router(tx).await?;

@@ -4,6 +4,9 @@ use alert_routing::{AllowedAddresses, Matchers, Receiver, ReceiverKind};
 use db::{Error, Result};
 use model::{CustomerId, Scope};
 
+/// Of the regular expressions in one list of matchers.
+pub const MAX_COMPILED_BYTES: usize = 256 << 10;
+
 /// All customers share one namespace, so a customer's own names begin with its id: `acme.pager`.
 pub fn qualify(scope: &Scope, name: &str) -> String {
     match scope.customer() {
@@ -32,7 +35,6 @@ pub(crate) fn check_limit(
 /// The router compiles every customer's matchers whenever anything about routing changes.
 pub(crate) fn check_matchers(matchers: &Matchers) -> std::result::Result<(), String> {
     const MAX_TEXT_BYTES: usize = 2 << 10;
-    const MAX_COMPILED_BYTES: usize = 256 << 10;
     if matchers.to_string().len() > MAX_TEXT_BYTES {
         return Err(format!("a customer's matchers may be {MAX_TEXT_BYTES} bytes long"));
     }

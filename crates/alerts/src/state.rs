@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use alert_routing::{
-    ACKNOWLEDGED_BY, Changes, DeliveryFailure, EventKind, Matchers, TrackedAlert, fingerprint,
+    ACKNOWLEDGED_BY, Changes, DeliveryFailure, EventKind, Matchers, Silence, TrackedAlert,
+    fingerprint,
 };
 use db::{Db, Error, Result, Tx, parse_all, plain_text};
 use model::time::Time;
@@ -26,7 +27,7 @@ pub struct AlertView {
     pub starts_at: Time,
     pub ends_at: Option<Time>,
     pub incident: Option<i64>,
-    /// The silence, window, alert or route that keeps it from paging. Only staff see it.
+    /// The silence, window, alert or route that keeps it from paging. A customer sees only its own silences.
     pub muted_by: Option<String>,
     /// Its pages that have not arrived, and are still being tried. Only staff see them.
     pub undelivered: Vec<DeliveryFailure>,
@@ -58,6 +59,27 @@ impl AlertView {
         }
         view
     }
+}
+
+/// Makes views. A customer sees which of its own silences keeps an alert from its receivers.
+async fn viewer<'a>(
+    db: &Db,
+    scope: &'a Scope,
+) -> Result<impl Fn(TrackedAlert) -> AlertView + use<'a>> {
+    let (now_ms, mut own) = (model::time::now_ms(), Vec::new());
+    if !scope.is_staff() {
+        own = crate::silences::list(db, scope, now_ms, &PageRequest::default()).await?.items;
+    }
+    Ok(move |tracked: TrackedAlert| {
+        let mutes = |silence: &&Silence| {
+            silence.is_active(now_ms)
+                && !tracked.is_resolved()
+                && alert_routing::would_mute(&silence.matchers)(&tracked.alert)
+        };
+        let silenced = own.iter().find(mutes).map(|silence| format!("silence {}", silence.id));
+        let view = AlertView::new(tracked, scope);
+        AlertView { muted_by: view.muted_by.or(silenced), ..view }
+    })
 }
 
 /// What a silence would mute if it were saved now.
@@ -137,14 +159,14 @@ pub struct RoutedAlert {
 /// All that are unresolved.
 pub async fn list_routed(db: &Db, scope: &Scope, fleet: &Fleet) -> Result<Vec<RoutedAlert>> {
     let policy = crate::load_policy(db, i64::MAX).await?;
-    let groups_of = policy.groups(fleet);
+    let (groups_of, view) = (policy.groups(fleet), viewer(db, scope).await?);
     let routed = unresolved(db, scope).await?.into_iter().map(|tracked| {
         let groups = groups_of(&tracked).into_iter();
         let shown =
             groups.filter(|(name, _)| scope.is_staff() || policy.receivers[*name].self_service);
         let receivers = shown
             .map(|(name, group)| (policy.routing.name_in_routes(name).to_owned(), group.labels));
-        RoutedAlert { receivers: receivers.collect(), view: AlertView::new(tracked, scope) }
+        RoutedAlert { receivers: receivers.collect(), view: view(tracked) }
     });
     Ok(routed.collect())
 }
@@ -185,12 +207,12 @@ pub async fn list(
         .bind(request.rows_to_fetch())
         .bind(i64::from(filter.undelivered && scope.is_staff()));
     let found: Vec<TrackedAlert> = parse_all(query.fetch_all(db.pool()).await?)?;
-    let views = found.into_iter().map(|tracked| AlertView::new(tracked, scope)).collect();
+    let views = found.into_iter().map(viewer(db, scope).await?).collect();
     Ok(request.page(views, |view: &AlertView| format!("{}.{}", view.starts_at.0, view.id)))
 }
 
 pub async fn get(db: &Db, scope: &Scope, id: &str) -> Result<AlertView> {
-    Ok(AlertView::new(load(db, scope, id).await?, scope))
+    Ok(viewer(db, scope).await?(load(db, scope, id).await?))
 }
 
 pub(crate) async fn load(db: &Db, scope: &Scope, id: &str) -> Result<TrackedAlert> {

@@ -24,6 +24,14 @@ pub async fn replace_receiver(db: &Db, new: Receiver) -> Result<SavedReceiver> {
 
 pub async fn apply_config(db: &Db, text: &str) -> Result<db::apply::Applied> {
     let base = crate::config::routing(db).await?;
-    let config = Config::parse(text, &base).map_err(db::Error::Invalid)?;
-    crate::config::apply(db, "ada", (config, &base), &Precondition::None, Default::default()).await
+    let config = Config::parse(text, &base, &|_| true).map_err(db::Error::Invalid)?;
+    crate::config::apply(
+        db,
+        "ada",
+        (config, &base),
+        &Default::default(),
+        &Precondition::None,
+        Default::default(),
+    )
+    .await
 }

@@ -5,8 +5,8 @@
 
 use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, PipeNode, Pos, SmolStr};
 
-use super::alertmanager::{self, CALL, METHODS, REMOVE};
-use super::functions::{self, BOUNDED, FORMAT_TIME, OR_EMPTY, SHOW};
+use super::alertmanager::{self, CALL, ESCAPE, METHODS, METHODS_WITH_ARGUMENT};
+use super::functions::{self, BOUNDED, OR_EMPTY, SHOW};
 
 const GO_FUNCTIONS: [&str; 19] = [
     "and", "call", "eq", "ge", "gt", "html", "index", "js", "le", "len", "lt", "ne", "not", "or",
@@ -37,6 +37,50 @@ pub(super) struct TemplateChecker {
     pub contextual: bool,
     /// The templates that it calls.
     pub called: Vec<String>,
+}
+
+/// How much of what an action prints is the template's own markup.
+enum Markup {
+    None,
+    /// The format of `printf "<%s|link>" .URL`.
+    Format,
+    All,
+}
+
+impl Markup {
+    fn of(pipe: &PipeNode) -> Self {
+        match (pipe.commands.len(), pipe.commands.last().map(|command| &command.args[..])) {
+            (_, Some([Expr::Identifier(_, name), ..]))
+                if ["safeHtml", "safeUrl"].contains(&name.as_str()) =>
+            {
+                Self::All
+            }
+            (1, Some([Expr::String(..)])) => Self::All,
+            (1, Some([Expr::Identifier(_, name), Expr::String(_, format), ..]))
+                if name == "printf" && format.contains('<') =>
+            {
+                Self::Format
+            }
+            _ => Self::None,
+        }
+    }
+
+    fn escape(self, pipe: &mut PipeNode) {
+        let escape = call(pipe.pos, ESCAPE);
+        match self {
+            Self::None => pipe.commands.push(escape),
+            Self::Format => {
+                for argument in &mut pipe.commands[0].args[2..] {
+                    let command = CommandNode {
+                        args: vec![escape.args[0].clone(), argument.clone()],
+                        ..escape
+                    };
+                    *argument = Expr::Pipe(escape.pos, pipe_of(escape.pos, vec![command]));
+                }
+            }
+            Self::All => {}
+        }
+    }
 }
 
 fn pipe_of(pos: Pos, commands: Vec<CommandNode>) -> PipeNode {
@@ -82,9 +126,12 @@ impl TemplateChecker {
         for node in &mut list.nodes {
             match node {
                 Node::Action(action) => {
+                    let markup =
+                        (self.dialect == Dialect::Alertmanager).then(|| Markup::of(&action.pipe));
                     self.pipe(&mut action.pipe)?;
                     if action.pipe.decl.is_empty() {
                         action.pipe.commands.push(call(action.pos, SHOW));
+                        markup.into_iter().for_each(|markup| markup.escape(&mut action.pipe));
                     }
                 }
                 Node::If(branch) | Node::With(branch) | Node::Range(branch) => {
@@ -131,16 +178,24 @@ impl TemplateChecker {
             }
             let method = command.args.first_mut().and_then(fields).and_then(|fields| {
                 fields.pop_if(|last| {
-                    last == "Format" || last == "Remove" && self.dialect == Dialect::Alertmanager
+                    last == "Format"
+                        || METHODS_WITH_ARGUMENT.contains(&last.as_str())
+                            && self.dialect == Dialect::Alertmanager
                 })
             });
+            let has_arguments = command.args.len() > 1;
             if method.is_some() {
                 command.args[0] = receiver(command.args[0].clone());
+            } else if self.dialect == Dialect::Alertmanager
+                && let Some(name) =
+                    command.args.first_mut().and_then(fields).and_then(|fields| fields.last())
+                && has_arguments
+            {
+                return Err(format!("the method {name} is not supported"));
             }
             command.args.iter_mut().try_for_each(|expr| self.expr(expr))?;
             if let Some(method) = method {
-                let function = if method == "Format" { FORMAT_TIME } else { REMOVE };
-                command.args.insert(0, Expr::Identifier(pos, function.into()));
+                command.args.insert(0, Expr::Identifier(pos, format!("({method})").into()));
             }
             let calls = matches!(command.args.first(), Some(Expr::Identifier(..)));
             pipe.commands.push(command);

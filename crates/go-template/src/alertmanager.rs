@@ -8,9 +8,24 @@ use crate::functions::{Function, at, text_at};
 use crate::{MAX_BYTES, budget, failure, text, times, too_long};
 
 /// Each turns into a call of the function of its name in brackets, with its receiver first.
-pub(crate) const METHODS: [&str; 8] =
-    ["Firing", "Local", "Names", "Resolved", "SortedPairs", "UTC", "Unix", "Values"];
-pub(crate) const REMOVE: &str = "(Remove)";
+pub(crate) const METHODS: [&str; 11] = [
+    "Firing",
+    "Hours",
+    "Local",
+    "Minutes",
+    "Names",
+    "Resolved",
+    "Seconds",
+    "SortedPairs",
+    "UTC",
+    "Unix",
+    "Values",
+];
+/// The same for those that take an argument.
+pub(crate) const METHODS_WITH_ARGUMENT: [&str; 6] =
+    ["Add", "After", "Before", "Remove", "Round", "Sub"];
+/// Makes text safe for the message's markup. Each rendering brings its own.
+pub(crate) const ESCAPE: &str = "(escape)";
 /// Templates may call each other, so each call is paid for.
 pub(crate) const CALL: &str = "(call)";
 const CALL_BYTES: usize = 256;
@@ -26,7 +41,18 @@ pub(crate) const FUNCTIONS: &[(&str, Function)] = &[
             |(name, value)| Value::from_entries([("Name".into(), name), ("Value".into(), value)]);
         Ok(list(pairs(at(args, 0)?)?.into_iter().map(pair)))
     }),
-    (REMOVE, |args| {
+    ("(Add)", |args| times::add(text_at(args, 0)?, duration_at(args, 1)?).map(text)),
+    ("(Sub)", |args| times::duration(time_at(args, 0)? - time_at(args, 1)?).map(text)),
+    ("(After)", |args| Ok(Value::Bool(time_at(args, 0)? > time_at(args, 1)?))),
+    ("(Before)", |args| Ok(Value::Bool(time_at(args, 0)? < time_at(args, 1)?))),
+    ("(Round)", |args| {
+        let unit = duration_at(args, 1)?.max(1e-9);
+        times::duration((duration_at(args, 0)? / unit).round() * unit).map(text)
+    }),
+    ("(Seconds)", |args| duration_at(args, 0).map(Value::Float)),
+    ("(Minutes)", |args| Ok(Value::Float(duration_at(args, 0)? / 60.0))),
+    ("(Hours)", |args| Ok(Value::Float(duration_at(args, 0)? / 3600.0))),
+    ("(Remove)", |args| {
         let (names, all) = (list_at(args, 1)?, pairs(at(args, 0)?)?);
         budget::spend(names.len() * all.len())?;
         let kept = all.into_iter().filter(|(name, _)| !names.contains(name));
@@ -59,6 +85,19 @@ pub(crate) const FUNCTIONS: &[(&str, Function)] = &[
     ("safeUrl", |args| text_at(args, 0).map(text)),
     ("toJson", |args| Ok(text(to_json(at(args, 0)?)?.to_string()))),
 ];
+
+/// In seconds since 1970.
+pub(crate) fn time_at(args: &[Value], index: usize) -> Result<f64> {
+    Ok(times::parse(text_at(args, index)?)?.0.timestamp().as_millisecond() as f64 / 1e3)
+}
+
+/// In seconds. As in Go, a number is nanoseconds.
+fn duration_at(args: &[Value], index: usize) -> Result<f64> {
+    let value = at(args, index)?;
+    let nanoseconds =
+        value.as_float().or_else(|| Some(model::duration::parse_go_ns(value.as_str()?)? as f64));
+    nanoseconds.map(|ns| ns / 1e9).ok_or_else(|| failure("expected a duration"))
+}
 
 fn list(items: impl Iterator<Item = Value>) -> Value {
     Value::List(items.collect())

@@ -10,7 +10,6 @@ use super::{MAX_BYTES, budget, failure, numbers, printf, text, times, too_long};
 
 // No template can spell these names.
 pub(super) const BOUNDED: &str = "(bounded)";
-pub(super) const FORMAT_TIME: &str = "(Format)";
 pub(super) const OR_EMPTY: &str = "(or empty)";
 pub(super) const SHOW: &str = "(show)";
 
@@ -22,7 +21,7 @@ const FUNCTIONS: &[(&str, Function)] = &[
         value => budget::spend(1 + value.as_str().map_or(0, str::len)).map(|()| value.clone()),
     }),
     ("printf", printf::printf),
-    (FORMAT_TIME, |args| times::format(text_at(args, 0)?, text_at(args, 1)?).map(text)),
+    ("(Format)", |args| times::format(text_at(args, 0)?, text_at(args, 1)?).map(text)),
     (OR_EMPTY, |args| at(args, 0).map(or_empty)),
     (SHOW, |args| match at(args, 0)? {
         Value::Float(value) => Ok(text(numbers::shortest(*value))),
@@ -128,6 +127,9 @@ pub(super) fn text_at(args: &[Value], index: usize) -> Result<&str> {
 fn number_at(args: &[Value], index: usize) -> Result<f64> {
     let value = at(args, index)?;
     let number = value.as_float().or_else(|| value.as_str()?.parse().ok());
+    // In a template a duration is the text that Go would print for it.
+    let number =
+        number.or_else(|| Some(model::duration::parse_go_ns(value.as_str()?)? as f64 / 1e9));
     number.ok_or_else(|| failure(format!("cannot convert {:?} to a number", value.to_string())))
 }
 

@@ -6,9 +6,7 @@ use gotmpl::Value;
 use gotmpl::parse::ListNode;
 
 use crate::adapt::{self, Dialect};
-use crate::{
-    LimitedWriter, MAIN, alertmanager, assemble, budget, functions, parse_trees, text, times,
-};
+use crate::{LimitedWriter, MAIN, alertmanager, assemble, budget, parse_trees, text, times};
 
 /// An email's HTML is the longest.
 const MAX_OUTPUT_BYTES: usize = 128 << 10;
@@ -27,9 +25,7 @@ impl NotificationTemplates {
             template = template.func(name, function);
         }
         let template = template.func("now", move |_| Ok(time(now_ms))).func("since", move |args| {
-            let then_ms =
-                times::parse(functions::text_at(args, 0)?)?.0.timestamp().as_millisecond();
-            Ok(Value::Float((now_ms - then_ms) as f64 / 1e3))
+            times::duration(now_ms as f64 / 1e3 - alertmanager::time_at(args, 0)?).map(text)
         });
         Self { template, defined: BTreeSet::new(), called: BTreeSet::new() }
     }
@@ -56,16 +52,29 @@ impl NotificationTemplates {
         self.called.difference(&self.defined)
     }
 
-    /// Text past the limit is cut off. `data` is read as JSON, and [`printed_time`] makes its times.
-    pub fn render(&self, source: &str, data: &TemplateData) -> Result<String, String> {
+    /// What an action prints passes through `escape`, unless it ends in `safeHtml` or `safeUrl`. Text past the limit is cut off.
+    pub fn render(
+        &self,
+        source: &str,
+        data: &TemplateData,
+        escape: fn(&str) -> String,
+    ) -> Result<String, String> {
         if !source.contains("{{") {
             return Ok(source.to_owned());
         }
         let mut own = self.clone();
         own.define(source)?;
+        let template = own.template.func(alertmanager::ESCAPE, move |args| {
+            Ok(match crate::functions::at(args, 0)? {
+                value @ (Value::String(_) | Value::List(_) | Value::Map(_)) => {
+                    text(escape(&value.to_string()))
+                }
+                other => other.clone(),
+            })
+        });
         budget::reset();
         let mut output = LimitedWriter(String::new(), MAX_OUTPUT_BYTES);
-        match own.template.execute_template_fmt(&mut output, MAIN, &data.0) {
+        match template.execute_template_fmt(&mut output, MAIN, &data.0) {
             Ok(()) | Err(gotmpl::TemplateError::Write) => Ok(output.0),
             Err(error) => Err(error.to_string()),
         }
@@ -75,19 +84,16 @@ impl NotificationTemplates {
 pub struct TemplateData(Value);
 
 impl TemplateData {
-    /// Every text passes through `escape`.
-    pub fn new(json: &serde_json::Value, escape: fn(&str) -> String) -> Self {
-        use serde_json::Value::{Array, Object, String};
+    /// [`printed_time`] makes its times.
+    pub fn new(json: &serde_json::Value) -> Self {
+        use serde_json::Value as Json;
         Self(match json {
-            String(own) => text(escape(own)),
-            Array(items) => {
-                Value::List(items.iter().map(|item| Self::new(item, escape).0).collect())
-            }
-            Object(fields) => {
-                let field = |(name, value): (&std::string::String, _)| {
-                    (escape(name).into(), Self::new(value, escape).0)
-                };
-                Value::Map(std::sync::Arc::new(fields.iter().map(field).collect()))
+            Json::String(own) => text(own),
+            Json::Array(items) => Value::List(items.iter().map(|item| Self::new(item).0).collect()),
+            Json::Object(fields) => {
+                let fields =
+                    fields.iter().map(|(name, value)| (name.as_str().into(), Self::new(value).0));
+                Value::Map(std::sync::Arc::new(fields.collect()))
             }
             other => other.as_i64().map_or(Value::Nil, Value::Int),
         })

@@ -38,6 +38,14 @@ pub(super) fn parse(printed: &str) -> Result<(ZonedDateTime, &str)> {
     parsed.ok_or_else(|| failure("expected a time, such as the result of toTime"))
 }
 
+pub(super) fn add(printed: &str, seconds: f64) -> Result<String> {
+    let (time, zone) = parse(printed)?;
+    let later = time
+        .checked_add(jiff::SignedDuration::from_nanos(nanoseconds(seconds)?))
+        .map_err(failure)?;
+    Ok(format!("{} {zone}", later.strftime(PRINTED)))
+}
+
 pub(super) fn in_zone(printed: &str, zone: &str) -> Result<String> {
     let time = parse(printed)?.0.in_tz(zone).map_err(failure)?;
     Ok(format!("{} {}", time.strftime(PRINTED), time.strftime("%Z")))

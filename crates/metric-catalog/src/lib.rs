@@ -206,6 +206,10 @@ pub fn names(measurements: impl IntoIterator<Item = Measurement>) -> Vec<&'stati
     each.flatten().map(String::as_str).collect()
 }
 
+pub fn all_names() -> impl Iterator<Item = &'static str> {
+    CATALOG.names.values().flatten().map(String::as_str)
+}
+
 #[cfg(test)]
 mod tests {
     use strum::EnumCount;

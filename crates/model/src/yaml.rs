@@ -48,5 +48,10 @@ pub fn breach(error: &Error) -> Option<String> {
 
 /// Quotes no lines, which may hold secrets.
 pub fn describe(error: &Error) -> String {
-    breach(error).unwrap_or_else(|| error.without_snippet().to_string())
+    breach(error).unwrap_or_else(|| {
+        error
+            .without_snippet()
+            .to_string()
+            .replace(", set DuplicateKeyPolicy in Options if acceptable", "")
+    })
 }

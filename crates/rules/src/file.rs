@@ -1,4 +1,4 @@
-//! Checks and compiles a rule file. Any fault refuses it whole, with the line and the cause.
+//! Checks and compiles a rule file. Any fault refuses it whole, with the line and the cause of each rule that is wrong.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -17,6 +17,7 @@ use crate::yaml::{self, RawGroup, RawRule, Text, TextMap};
 use crate::{GroupOutline, Language, Limits, Outline, PlaceMatcher, RuleKind, RuleOutline};
 
 const DEFAULT_INTERVAL_MS: i64 = 30 * SECOND_MS;
+const MAX_PROBLEMS_LISTED: usize = 50;
 /// Each rule has a copy of its group's labels.
 const MAX_INHERITED_BYTES: usize = 32 << 20;
 /// A group's setting. It is written as a label, since promtool refuses fields that it does not know.
@@ -69,6 +70,8 @@ struct Compiler {
     templates: Templates,
     language: Option<Language>,
     expanded_bytes: usize,
+    /// Of single rules, which are all listed.
+    problems: Vec<String>,
 }
 
 impl RuleFile {
@@ -114,8 +117,14 @@ impl RuleFile {
         });
         let language = Readings::common_language(readings.iter().flatten()).or(in_doubt);
         let templates = Templates::default();
-        let mut compiler =
-            Compiler { self_service, limits, templates, language, expanded_bytes: 0 };
+        let mut compiler = Compiler {
+            self_service,
+            limits,
+            templates,
+            language,
+            expanded_bytes: 0,
+            problems: Vec::new(),
+        };
 
         let (mut groups, mut taken) = (Vec::new(), GroupNames::default());
         let mut readings = readings.into_iter();
@@ -133,6 +142,12 @@ impl RuleFile {
                 group.name = taken.unique(&group.name, &resource);
                 groups.push(group);
             }
+        }
+        if !compiler.problems.is_empty() {
+            let more = compiler.problems.len().checked_sub(MAX_PROBLEMS_LISTED + 1);
+            compiler.problems.truncate(MAX_PROBLEMS_LISTED);
+            compiler.problems.extend(more.map(|more| format!("and {} more", more + 1)));
+            return Err(InvalidRules(compiler.problems.join("\n")));
         }
         follow_recorded_logs(&mut groups);
         Ok(Self { groups, self_service, skipped: found.skipped })
@@ -239,7 +254,13 @@ impl Group {
         compiler.expanded_bytes += raw.name.value.len();
         for (raw_rule, readings) in raw.rules.unwrap_or_default().into_iter().zip(readings) {
             let (expression, templates) = (readings.choose(language), &mut compiler.templates);
-            let mut rule = Rule::new(&raw_rule, expression, raw.labels.as_ref(), templates)?;
+            let mut rule = match Rule::new(&raw_rule, expression, raw.labels.as_ref(), templates) {
+                Ok(rule) => rule,
+                Err(InvalidRules(problem)) => {
+                    compiler.problems.push(problem);
+                    continue;
+                }
+            };
             if global {
                 rule.check_global().map_err(|cause| InvalidRules::at(&raw_rule, cause))?;
             }
@@ -268,6 +289,10 @@ impl Group {
 }
 
 fn refuse_foreign_fields(raw: &RawGroup) -> Result<(), InvalidRules> {
+    if let Some(language) = raw.r#type.as_ref().filter(|language| language.value != "prometheus") {
+        let cause = "only `type: prometheus` is supported: keep this group in vmalert, and have it post its alerts here";
+        return Err(InvalidRules::at(language, cause));
+    }
     if let Some(field) = &raw.source_tenants {
         let cause = format!(
             "`source_tenants` is not supported: give the group the label `{SCOPE_LABEL}: global`, and select by `customer`"

@@ -52,6 +52,13 @@ pub(crate) struct RawGroup {
     /// Only Thanos reads it.
     #[serde(rename = "partial_response_strategy")]
     _thanos: Option<IgnoredAny>,
+    /// vmalert's.
+    pub r#type: Option<Text>,
+    /// These only tune vmalert itself.
+    #[serde(rename = "concurrency")]
+    _concurrency: Option<IgnoredAny>,
+    #[serde(rename = "debug")]
+    _debug: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +72,11 @@ pub(crate) struct RawRule {
     pub keep_firing_for: Option<Text>,
     pub labels: Option<TextMap>,
     pub annotations: Option<TextMap>,
+    /// These only tune vmalert itself.
+    #[serde(rename = "debug")]
+    _debug: Option<IgnoredAny>,
+    #[serde(rename = "update_entries_limit")]
+    _update_entries_limit: Option<IgnoredAny>,
 }
 
 #[derive(Default)]

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use db::apply::Applied;
 use db::{Error, Result};
-use model::{Cluster, ClusterId, ClusterSpec, ClusterState, Customer, CustomerId, Signal};
+use model::{
+    Cluster, ClusterId, ClusterSpec, ClusterState, Customer, CustomerId, Labels, METRIC_NAME,
+    Signal,
+};
 use serde::Deserialize;
 
 use crate::Tenants;
@@ -58,6 +61,19 @@ impl FleetFile {
     }
 }
 
+/// A warning if its relabelling rules would drop metrics that they are not applied to.
+fn exempt_from_dropping(customer: &Customer) -> Option<String> {
+    let rules = &customer.metric_relabel_configs;
+    let name = metric_catalog::all_names().find(|&name| {
+        let labels = Labels::new([(METRIC_NAME, name)]);
+        faults::select::is_health_series(&labels) && matches!(rules.apply(&labels), Ok(None))
+    })?;
+    Some(format!(
+        "customer {}: metric_relabel_configs do not drop the series that triage reads, such as {name}",
+        customer.id
+    ))
+}
+
 impl Tenants {
     /// Creates or replaces all that the file lists, or nothing. What it does not list is left alone.
     pub async fn apply_fleet(
@@ -75,6 +91,7 @@ impl Tenants {
             .map(|cluster| format!("cluster {}", cluster.id()));
         let mut applied = Applied { unlisted: unlisted.collect(), ..Applied::default() };
         for customer in file.customers {
+            applied.warnings.extend(exempt_from_dropping(&customer));
             change.put_customer(customer)?;
         }
         for mut spec in file.clusters {
@@ -89,6 +106,14 @@ impl Tenants {
                 } else {
                     format!("cluster {id} was retired, and the file makes it {}", spec.state)
                 });
+            }
+            if let Some(was @ (ClusterState::Paused | ClusterState::Observing)) = was
+                && file.without_state.contains(&spec.id)
+            {
+                applied.warnings.push(format!(
+                    "cluster {} was {was}, and the file gives it no state, which makes it live",
+                    spec.id
+                ));
             }
             change.put_cluster(spec)?;
         }

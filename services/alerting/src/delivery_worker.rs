@@ -133,6 +133,10 @@ impl DeliveryWorker {
 
         let result = match (&outcome.error, retries) {
             (None, _) => "delivered",
+            // Our own alerts watch the other failures, and a customer must not be able to raise them.
+            (Some(_), _) if receiver.is_some_and(|receiver| receiver.self_service) => {
+                "customer_error"
+            }
             (Some(error), _) => {
                 tracing::warn!(
                     receiver = delivery.receiver,

@@ -8,6 +8,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use model::re2::{QUERY_BUDGET_BYTES, within_budget};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -36,14 +37,16 @@ fn invalid(rejection: JsonRejection) -> ApiError {
 /// Reads a body as JSON whatever its content type, as `curl -d` sends it.
 pub(crate) struct Json<T>(pub T);
 
-impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
+impl<S: Send + Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for Json<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
         let body = Bytes::from_request(request, state)
             .await
             .map_err(|e| unreadable(e.status(), e.body_text()))?;
-        axum::Json::from_bytes(&body).map(|json| Self(json.0)).map_err(invalid)
+        // Reading matchers compiles their regular expressions.
+        let read = move || axum::Json::from_bytes(&body).map(|json| Self(json.0)).map_err(invalid);
+        query::compute(|_| Ok(within_budget(QUERY_BUDGET_BYTES, read))).await?
     }
 }
 

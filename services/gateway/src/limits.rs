@@ -1,4 +1,4 @@
-//! The limits that docs/ingest.md states. Each is well above what stock shippers send.
+//! The limits that docs/limits.md states. Each is well above what stock shippers send.
 
 use std::time::Duration;
 

@@ -79,6 +79,17 @@ impl Defaults {
     }
 }
 
+fn refuse_own_trust(reader: &mut Reader, parent: &mut Section, name: &str) {
+    let Some(mut tls) = parent.section(reader, name) else { return };
+    if tls.flag(reader, "insecure_skip_verify") == Some(true) {
+        reader.problems.push(format!(
+            "{} is not supported: {USE_SYSTEM_TRUST}",
+            tls.path_of("insecure_skip_verify")
+        ));
+    }
+    tls.refuse(reader, |_| true, USE_SYSTEM_TRUST);
+}
+
 impl Credentials {
     fn read(reader: &mut Reader, parent: &mut Section) -> Option<Self> {
         let mut http = parent.section(reader, "http_config")?;
@@ -105,7 +116,7 @@ impl Credentials {
         if http.flag(reader, "follow_redirects") == Some(true) {
             reader.warnings.push(format!("{}: redirects are never followed", http.path));
         }
-        http.refuse(reader, |name| name == "tls_config", USE_SYSTEM_TRUST);
+        refuse_own_trust(reader, &mut http, "tls_config");
         http.refuse(
             reader,
             |name| name.contains("proxy"),
@@ -125,7 +136,7 @@ impl Smtp {
     /// What the section lacks stays as it is.
     fn read(self, reader: &mut Reader, section: &mut Section, prefix: &str) -> Self {
         let field = |name: &str| format!("{prefix}{name}");
-        section.refuse(reader, |name| name == field("tls_config"), USE_SYSTEM_TRUST);
+        refuse_own_trust(reader, section, &field("tls_config"));
         section.refuse(
             reader,
             |name| name.starts_with(&field("auth_secret")),

@@ -69,12 +69,22 @@ struct ReceiverSection {
 }
 
 impl Config {
-    /// `text` is YAML or JSON, or [`ConfigFiles`] as JSON. `stored` fills in the sections that it lacks.
-    pub fn parse(text: &str, stored: &Routing) -> Result<Self, String> {
-        let (config, problems) = match serde_json::from_str::<ConfigFiles>(text) {
+    /// `text` is YAML or JSON, or [`ConfigFiles`] as JSON. `stored` fills in the sections that it lacks, and
+    /// `is_stored` tells whether a receiver exists already.
+    pub fn parse(
+        text: &str,
+        stored: &Routing,
+        is_stored: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, String> {
+        let (config, mut problems) = match serde_json::from_str::<ConfigFiles>(text) {
             Ok(ConfigFiles { config, files }) => Self::read(&config, &files, stored),
             Err(_) => Self::read(text, &BTreeMap::new(), stored),
         }?;
+        let is_listed = |name: &str| {
+            config.receivers.iter().flatten().any(|listed| listed.receiver.name == name)
+        };
+        let missing = config.routing.check(|name| is_stored(name) || is_listed(name)).err();
+        problems.extend(missing.iter().flat_map(|lines| lines.lines().map(str::to_owned)));
         match &problems[..] {
             [] => Ok(config),
             [only] => Err(only.clone()),
@@ -96,6 +106,11 @@ impl Config {
         let read = || {
             let file: File = serde_saphyr::from_str_with_options(text, yaml::options())
                 .map_err(|error| yaml::describe(&error))?;
+            if file.rest.contains_key("apiVersion") {
+                return Err("this is a Kubernetes object: give the file that it holds, as with \
+                    `kubectl get secret NAME -o jsonpath='{.data.alertmanager\\.yaml}' | base64 -d`"
+                    .into());
+            }
             let mut reader = Reader::new(files);
             let config = file.read(&mut reader, stored.clone());
             Ok((
@@ -118,7 +133,7 @@ impl Config {
 impl Routing {
     /// The routes of a file that stands by itself.
     pub fn parse(text: &str) -> Result<Self, String> {
-        Ok(Config::parse(text, &Self::default())?.routing)
+        Ok(Config::parse(text, &Self::default(), &|_| true)?.routing)
     }
 }
 
@@ -152,10 +167,7 @@ impl File {
             routing.global.resolve_timeout =
                 reader.period("global.resolve_timeout", resolve_timeout);
         }
-        if has_route && self.receivers.is_some()
-            || self.templates.is_some()
-            || self.template_files.is_some()
-        {
+        if self.templates.is_some() || self.template_files.is_some() {
             routing.template_files = self.template_files.unwrap_or_default();
             for pattern in self.templates.into_iter().flatten() {
                 match reader.file(&pattern) {

@@ -91,7 +91,7 @@ impl Section {
         };
         let text = reader.file(&path).map(|text| text.trim().to_owned()).ok_or_else(missing);
         // A stand-in, so that the field is not also reported as missing.
-        reader.ok(&self.path_of(&field), text).or(Some(path))
+        reader.ok(&self.path_of(&field), text).or(Some("https://unread.invalid".into()))
     }
 
     pub fn flag(&mut self, reader: &mut Reader, name: &str) -> Option<bool> {

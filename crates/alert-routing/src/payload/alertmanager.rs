@@ -7,7 +7,7 @@ use model::{Alert, AlertState};
 use serde_json::{Value, json};
 
 use super::link;
-use crate::{Notification, NotificationReason, Routing, fingerprint};
+use crate::{GENERATOR_URL, Notification, NotificationReason, Routing, fingerprint};
 
 /// Alertmanager forgets an alert that is not sent again.
 pub const FORWARD_INTERVAL_MS: i64 = 5 * MINUTE_MS;
@@ -21,22 +21,22 @@ pub fn webhook(notification: &Notification, routing: &Routing, site: &str) -> Va
         json!({
             "status": status(alert.state),
             "labels": alert.labels,
-            "annotations": alert.annotations,
+            "annotations": annotations(alert),
             "startsAt": alert.starts_at,
             "endsAt": end(alert).map_or(NO_END.to_owned(), String::from),
-            "generatorURL": link(alert, site),
+            "generatorURL": generator_url(alert, site),
             "fingerprint": fingerprint(&alert.key),
         })
     });
-    let (mut labels, mut annotations) = (BTreeMap::new(), BTreeMap::new());
+    let (mut labels, mut common) = (BTreeMap::new(), BTreeMap::new());
     if let Some(first) = all.first() {
         labels.extend(
             first.labels.iter().filter(|(name, value)| {
                 all.iter().all(|alert| alert.labels.get(name) == Some(value))
             }),
         );
-        annotations.extend(first.annotations.iter().filter(|(name, value)| {
-            all.iter().all(|alert| alert.annotations.get(*name) == Some(value))
+        common.extend(annotations(first).into_iter().filter(|(name, value)| {
+            all.iter().all(|alert| alert.annotations.get(*name) == Some(*value))
         }));
     }
     let reason = match (notification.reason, notification.state()) {
@@ -56,7 +56,7 @@ pub fn webhook(notification: &Notification, routing: &Routing, site: &str) -> Va
         "notification_reason": reason,
         "groupLabels": notification.group.labels,
         "commonLabels": labels,
-        "commonAnnotations": annotations,
+        "commonAnnotations": common,
         "externalURL": site,
         "alerts": alerts.collect::<Vec<_>>(),
     })
@@ -66,11 +66,11 @@ pub fn forward(notification: &Notification, site: &str, now_ms: i64) -> Vec<Valu
     let postable = |alert: &Alert| {
         json!({
             "labels": alert.labels,
-            "annotations": alert.annotations,
+            "annotations": annotations(alert),
             // A cluster's clock may be ahead, and an end before the start is refused.
             "startsAt": alert.starts_at.min(end(alert).unwrap_or(Time(now_ms))),
             "endsAt": end(alert),
-            "generatorURL": link(alert, site),
+            "generatorURL": generator_url(alert, site),
         })
     };
     notification
@@ -86,6 +86,14 @@ pub fn set_expiry(body: &mut Value, now_ms: i64) {
     {
         alert["endsAt"] = json!(Time(now_ms + 4 * FORWARD_INTERVAL_MS));
     }
+}
+
+fn annotations(alert: &Alert) -> BTreeMap<&String, &String> {
+    alert.annotations.iter().filter(|(name, _)| *name != GENERATOR_URL).collect()
+}
+
+fn generator_url(alert: &Alert, site: &str) -> String {
+    alert.annotations.get(GENERATOR_URL).cloned().unwrap_or_else(|| link(alert, site))
 }
 
 fn status(state: AlertState) -> &'static str {

@@ -157,16 +157,18 @@ impl Fields {
         for source in std::iter::once(&built_in()).chain(routing.template_files.values()) {
             fields.failure = fields.failure.or(library.define(source).err());
         }
-        let data = data(notification, routing, site);
-        let [plain, escaped] = [str::to_owned, escape_for(receiver.kind)]
-            .map(|escape| TemplateData::new(&data, escape));
+        let data = TemplateData::new(&data(notification, routing, site));
         for (field, source) in &sources {
             let mut render = |name: &str, source: &str| {
                 let is_markup = match receiver.kind {
                     ReceiverKind::Email => name == "html",
                     _ => !name.ends_with("url") && !name.ends_with("link"),
                 };
-                library.render(source, if is_markup { &escaped } else { &plain })
+                library.render(
+                    source,
+                    &data,
+                    if is_markup { escape_for(receiver.kind) } else { str::to_owned },
+                )
             };
             match map_texts(field, source, &mut render) {
                 Ok(value) if value.as_str().is_some_and(|text| text.trim().is_empty()) => {}

@@ -163,6 +163,23 @@ fn a_template_keeps_customers_text_text_and_its_failure_loses_no_page() {
         slack(r#"{{ template "slack.default.title" . }}"#)["text"],
         "Firing: [acme/a] a is hot"
     );
+    for (template, expected) in [
+        (
+            r#"{{ eq .CommonLabels.pod "<!channel>" }} {{ len .CommonLabels.pod }} {{ .CommonLabels.pod | safeHtml }}"#,
+            "true 10 <!channel>",
+        ),
+        (
+            r#"{{ printf "<%s|%s>" .ExternalURL .CommonLabels.pod }}"#,
+            "<https://watch.invalid|&lt;!channel&gt;>",
+        ),
+        (
+            r#"{{ range .Alerts }}{{ (.StartsAt.Add 28800e9).Format "15:04" }} {{ now.Sub .StartsAt }}{{ end }}"#,
+            "08:00 59s",
+        ),
+        ("{{ range .Alerts }}{{ .StartsAt | since | humanizeDuration }}{{ end }}", "59s"),
+    ] {
+        assert_eq!(slack(template)["text"], expected, "{}", slack(template));
+    }
     let endless =
         r#"{{ define "a" }}{{ template "a" }}{{ template "a" }}{{ end }}{{ template "a" }}"#;
     for broken in ["{{ index .Alerts 5 }}", endless] {

@@ -142,3 +142,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn vmalerts_harmless_fields_pass_and_every_bad_rule_is_listed() {
+    let file = |rules| {
+        format!("groups:\n- name: g\n  type: prometheus\n  concurrency: 2\n  rules:\n{rules}")
+    };
+    crate::RuleFile::parse(&file("  - {alert: A, expr: up, debug: true}")).unwrap();
+    let error = crate::RuleFile::parse(&file(
+        "  - {alert: A, expr: rate(up)}\n  - {alert: B, expr: up default 1}",
+    ))
+    .err()
+    .unwrap();
+    assert_eq!(
+        Vec::from_iter(error.to_string().lines().map(|line| line[..9].to_owned())),
+        ["line 6: A", "line 7: B"]
+    );
+}

@@ -93,6 +93,14 @@ impl FileRun {
         })
     }
 
+    /// Our own alerts watch staff's count, and a customer must not be able to raise them.
+    fn count_missed(&self, rounds: u64) {
+        match self.manager() {
+            None => counter!("fleetwatch_rule_rounds_missed_total").increment(rounds),
+            Some(_) => counter!("fleetwatch_customer_rule_rounds_missed_total").increment(rounds),
+        }
+    }
+
     /// Only a deleted file, or one without groups, ends before `end`.
     pub async fn run(mut self, end: &CancellationToken) -> Result<(), Error> {
         self.follow_fleet().await?;
@@ -111,13 +119,13 @@ impl FileRun {
             let paused_until_ms =
                 self.manager().map_or(0, |id| self.ruler.self_service.paused_until_ms(id));
             if paused_until_ms > now_ms() {
-                counter!("fleetwatch_rule_rounds_missed_total").increment(1);
+                self.count_missed(1);
                 self.due_ms[group] = paused_until_ms;
                 continue;
             }
             let interval_ms = self.file.groups[group].interval_ms;
             let missed = (now_ms() - due_ms).max(0) / interval_ms;
-            counter!("fleetwatch_rule_rounds_missed_total").increment(missed as u64);
+            self.count_missed(missed as u64);
             let clock_ms = due_ms + missed * interval_ms;
             self.due_ms[group] = clock_ms + interval_ms;
             let Some(round) =
@@ -347,6 +355,7 @@ impl FileRun {
     /// After an error this is ahead of the database, and must be dropped.
     async fn save(&mut self, group: usize, round: Round) -> Result<(), Error> {
         self.name_nodes().await?;
+        let is_staffs = self.manager().is_none();
         let group = &self.file.groups[group].name;
         let saved = self.saved.entry(group.clone()).or_default();
         let mut tx = self.ruler.tenants.db().begin_under(&self.lease, now_ms()).await?;
@@ -370,7 +379,9 @@ impl FileRun {
                 .into_iter()
                 .flat_map(|states| states.values())
                 .filter(|state| state.error.is_some());
-            counter!("fleetwatch_rule_failures_total").increment(failures.count() as u64);
+            if is_staffs {
+                counter!("fleetwatch_rule_failures_total").increment(failures.count() as u64);
+            }
             for alert in take(&mut evaluator.output.alerts) {
                 outbox::push(&mut tx, &alert).await?;
             }

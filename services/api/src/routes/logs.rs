@@ -1,7 +1,7 @@
 //! Log lines and Kubernetes events as plain lists, newest first.
 
-use logql::{LEVEL_LABEL, LineFilter};
-use model::{CLUSTER_LABEL, CUSTOMER_LABEL, ClusterId, Labels, Page, PageRequest};
+use logql::LineFilter;
+use model::{ClusterId, Page, PageRequest};
 use query::LineSearch;
 use serde::{Deserialize, Serialize};
 use telemetry_store::{EventFilter, LogSelection};
@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::Routes;
+use super::export::LogItem;
 use crate::error::{ApiError, Result};
 use crate::extract::{Json, Query};
 use crate::params::Params;
@@ -37,20 +38,6 @@ struct Search {
     /// Text that a line, or an event's message or reason, must hold. Letter case counts.
     #[serde(default)]
     contains: String,
-}
-
-#[derive(Serialize, ToSchema)]
-struct LogItem {
-    #[schema(format = DateTime)]
-    time: String,
-    customer: String,
-    cluster: String,
-    body: String,
-    /// Null when the sender gave none.
-    level: Option<String>,
-    /// Those of its stream.
-    labels: Labels,
-    attributes: Labels,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -111,19 +98,7 @@ async fn list_logs(
         LineSearch { after: cursor(&page)?, ..LineSearch::newest(selection, page.limit() + 1) };
     let Page { items, next } =
         page.page(ctx.querier.log_lines(&clusters, search).await?, |(key, _)| *key);
-    let items = items.into_iter().map(|(key, line)| {
-        let label = |name| line.stream.get(name).unwrap_or_default().to_owned();
-        let attributes = line.metadata.iter().chain(line.parsed.iter());
-        LogItem {
-            time: format_ns(key.time_ns),
-            customer: label(CUSTOMER_LABEL),
-            cluster: label(CLUSTER_LABEL),
-            level: line.metadata.get(LEVEL_LABEL).map(str::to_owned),
-            attributes: Labels::new(attributes.filter(|(name, _)| *name != LEVEL_LABEL)),
-            labels: line.stream,
-            body: line.text,
-        }
-    });
+    let items = items.into_iter().map(|(key, line)| LogItem::of(key, line));
     Ok(Json(Page { items: items.collect(), next }))
 }
 

@@ -70,6 +70,7 @@ pub struct Call<'a> {
 }
 
 pub struct Answer {
+    pub status: StatusCode,
     pub body: Bytes,
     pub etag: Option<HeaderValue>,
 }
@@ -201,7 +202,7 @@ impl Call<'_> {
         let _spinner = output::progress("waiting for the answer", "{spinner} {msg} {elapsed}");
         let (parts, body) = self.start().await?.into_parts();
         let body = body.collect().await.context("the answer was cut short")?.to_bytes();
-        Ok(Answer { body, etag: parts.headers.get(header::ETAG).cloned() })
+        Ok(Answer { status: parts.status, body, etag: parts.headers.get(header::ETAG).cloned() })
     }
 
     pub async fn read<T: DeserializeOwned>(self) -> Result<T> {

@@ -91,10 +91,16 @@ impl FromArgMatches for Target {
 
 impl Target {
     fn server(&self) -> Result<Option<&str>> {
+        let [of_server, of_stores] = self.sources;
         let Some(server) = self.flags.server.as_deref().filter(|url| !url.is_empty()) else {
+            // As when a secret is missing in CI. The command must not succeed on stores that nobody named.
+            let means_server = of_server.is_some() || self.flags.token.is_some();
+            ensure!(
+                !means_server || of_stores > Some(ValueSource::DefaultValue),
+                "there is a token or an empty URL, and no server: set FLEETWATCH_URL, or give --data-dir"
+            );
             return Ok(None);
         };
-        let [of_server, of_stores] = self.sources;
         ensure!(
             of_server != of_stores,
             "both a server (--server, FLEETWATCH_URL) and stores (--data-dir, --database-url or their variables) are named: drop one"

@@ -3,6 +3,7 @@
 use std::io::stdout;
 
 use anyhow::Result;
+use axum::http::StatusCode;
 use model::Cardinality;
 use model::time::Time;
 use model::{ClusterId, CustomerId};
@@ -51,6 +52,11 @@ pub struct Selection {
 }
 
 #[derive(Deserialize)]
+struct Labelled {
+    data: Vec<String>,
+}
+
+#[derive(Deserialize)]
 struct Deletion {
     data: Deleted,
 }
@@ -81,19 +87,27 @@ impl Series {
                         .query(&selection)
                         .query(json!({"dry_run": dry_run}))
                 };
+                let clusters: Labelled = api
+                    .get("/prometheus/api/v1/label/cluster/values")
+                    .query(&selection)
+                    .read()
+                    .await?;
+                let describe = |Deletion { data }| {
+                    format!("samples of {} series in {}", data.series, clusters.data.join(", "))
+                };
                 if !dry_run && !yes {
-                    let Deletion { data } = delete(true).read().await?;
                     output::confirm(&format!(
-                        "this would delete samples of {} series",
-                        data.series
+                        "this would delete {}",
+                        describe(delete(true).read().await?)
                     ))?;
                 }
-                let done = if dry_run { "dry run: would delete" } else { "deleted" };
-                delete(dry_run)
-                    .show(|Deletion { data }| {
-                        output::line(format!("{done} samples of {} series", data.series))
-                    })
-                    .await
+                let answer = delete(dry_run).send().await?;
+                let done = match answer.status {
+                    _ if dry_run => "dry run: would delete",
+                    StatusCode::ACCEPTED => "still deleting",
+                    _ => "deleted",
+                };
+                api.show(&answer, |deletion| output::line(format!("{done} {}", describe(deletion))))
             }
         }
     }
@@ -128,7 +142,7 @@ pub struct LogExport {
     query: Option<String>,
     #[arg(long)]
     cluster: Option<ClusterId>,
-    /// [default: an hour before the end]
+    /// [default: the oldest]
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
     /// [default: now]

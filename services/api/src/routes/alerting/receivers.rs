@@ -1,6 +1,7 @@
 use alert_routing::{Receiver, ReceiverView};
 use alerts::receivers::{self, Author, SavedReceiver, Versioned};
 use axum::http::StatusCode;
+use model::re2::{QUERY_BUDGET_BYTES, within_budget};
 use model::{Caller, Page, Role};
 use serde::Serialize;
 use serde_json::Value;
@@ -26,7 +27,7 @@ pub(super) fn routes() -> Routes {
 pub(super) fn author<'a>(api: &'a Api, caller: &'a Caller) -> Result<Author<'a>> {
     if caller.scope.is_staff() && caller.role < Role::Admin {
         return Err(ApiError::forbidden(format!(
-            "changing receivers needs the role admin, not {}",
+            "a receiver, or a file that defines one, needs the role admin, not {}",
             caller.role
         )));
     }
@@ -93,7 +94,13 @@ async fn update_receiver(
     IfMatch(precondition): IfMatch,
     Json(patch): Json<Value>,
 ) -> Result<Tagged<SavedReceiver>> {
-    let edit = |receiver: &mut Receiver| merge_patch(receiver, patch);
+    // It runs while the policy is locked.
+    let budget = if caller.scope.is_staff() {
+        QUERY_BUDGET_BYTES
+    } else {
+        alerts::self_service::MAX_COMPILED_BYTES
+    };
+    let edit = |receiver: &mut Receiver| within_budget(budget, || merge_patch(receiver, patch));
     tagged(receivers::update(&api.db, &author(&api, &caller)?, &name, &precondition, edit).await?)
 }
 

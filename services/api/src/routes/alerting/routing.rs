@@ -30,18 +30,27 @@ async fn apply(
     options: ApplyOptions,
 ) -> Result<(Routing, Applied)> {
     let base = alerts::config::routing(&api.db).await?;
-    let stored = base.clone();
-    let config = query::compute(move |_| Ok(Config::parse(&text, &stored)))
-        .await?
-        .map_err(ApiError::bad_request)?;
+    let (stored, known) = (base.clone(), alerts::receivers::list(&api.db, &caller.scope).await?);
+    let config = query::compute(move |_| {
+        Ok(Config::parse(&text, &stored, &|name| known.iter().any(|known| known.name == name)))
+    })
+    .await?
+    .map_err(ApiError::bad_request)?;
     if config.receivers.as_ref().is_some_and(|listed| options.prune || !listed.is_empty()) {
         super::receivers::author(api, caller)?;
     }
-    let routing = config.routing.clone();
+    let (routing, fleet) = (config.routing.clone(), api.tenants.fleet().await?);
     Ok((
         routing,
-        alerts::config::apply(&api.db, &caller.name, (config, &base), &precondition, options)
-            .await?,
+        alerts::config::apply(
+            &api.db,
+            &caller.name,
+            (config, &base),
+            &fleet,
+            &precondition,
+            options,
+        )
+        .await?,
     ))
 }
 

@@ -76,14 +76,16 @@ async fn select(api: &Api, caller: &Caller, params: &Params) -> Result<Vec<Route
 fn describe(api: &Api, RoutedAlert { view, receivers }: &RoutedAlert) -> Value {
     let Mute { silenced_by, inhibited_by, muted_by } = Mute::of(view);
     let page = view.incident.map_or(format!("alerts/{}", view.id), |id| format!("incidents/{id}"));
+    let mut annotations = view.annotations.clone();
+    let posted_url = annotations.remove(alert_routing::GENERATOR_URL);
     json!({
         "fingerprint": view.id,
         "labels": view.labels,
-        "annotations": view.annotations,
+        "annotations": annotations,
         "startsAt": view.starts_at,
         "updatedAt": Time(now_ms()),
         "endsAt": Time(now_ms() + AHEAD_MS),
-        "generatorURL": format!("{}/{page}", api.external_url),
+        "generatorURL": posted_url.unwrap_or_else(|| format!("{}/{page}", api.external_url)),
         "receivers": Value::from_iter(receivers.keys().map(|name| json!({"name": name}))),
         "status": {
             "state": if view.muted_by.is_some() { "suppressed" } else { "active" },

@@ -1,6 +1,6 @@
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use api::types::{RouteTest, RouteTestResult};
-use model::Labels;
+use model::{Labels, MatchOp};
 
 use crate::client::Client;
 use crate::output;
@@ -28,10 +28,13 @@ impl Command {
             Self::Apply(args) => args.run(api).await,
             Self::Show => api.get("/api/routes").show_json().await,
             Self::Test { labels, incident } => {
-                let pairs = labels.iter().map(|pair| {
-                    pair.split_once('=').with_context(|| format!("{pair:?} is not NAME=VALUE"))
-                });
-                let labels = Labels::new(pairs.collect::<Result<Vec<_>>>()?);
+                // As amtool reads them, with or without quotes.
+                let matchers = super::matchers(labels)?;
+                ensure!(
+                    matchers.iter().all(|one| one.op() == MatchOp::Equal),
+                    "write each label as NAME=VALUE"
+                );
+                let labels = Labels::new(matchers.iter().map(|one| (one.name(), one.value())));
                 let show = |RouteTestResult { receivers, .. }| {
                     output::line(if receivers.is_empty() {
                         "(nobody)".to_owned()

@@ -194,7 +194,7 @@ fn status(groups: &[GroupReport]) -> Result<()> {
     let waiting: std::collections::BTreeSet<_> =
         groups.iter().flat_map(|group| &group.waiting_for).collect();
     waiting.iter().try_for_each(|cluster| {
-        output::line(format!("rules stand still in {cluster} until new samples are stored"))
+        output::line(format!("rules stand still in {cluster} until new samples, or for rules on logs new lines, are stored"))
     })?;
     groups
         .iter()

@@ -2,8 +2,8 @@ use alert_routing::{Period, Silence};
 use alerts::SilencePreview;
 use alerts::silences::NewSilence;
 use anyhow::Result;
-use model::CLUSTER_LABEL;
 use model::time::Time;
+use model::{CLUSTER_LABEL, ClusterSpec, Page};
 use serde_json::json;
 
 use super::{Listing, matchers};
@@ -45,7 +45,11 @@ pub enum Command {
         listing: Listing,
     },
     /// End a silence now
-    Expire { id: i64 },
+    Expire {
+        /// Its number, or the id that amtool shows
+        #[arg(value_parser = |id: &str| id.trim_start_matches("00000000-0000-4000-8000-").parse::<i64>())]
+        id: i64,
+    },
 }
 
 impl Command {
@@ -60,18 +64,16 @@ impl Command {
             Self::Add { matchers: texts, duration, starts_at, ends_at, owner, comment, .. } => {
                 let (matchers, comment) = (matchers(texts)?, comment.unwrap_or_default());
                 let new = NewSilence { matchers, starts_at, ends_at, duration, owner, comment };
-                api.post("/api/silences")
-                    .json(new)
-                    .show(|silence: Silence| output::line(silence.id))
-                    .await
+                let answer = api.post("/api/silences").json(new).send().await?;
+                warn_of_unknown_names(api, &[answer.read()?]).await?;
+                api.show(&answer, |silence: Silence| output::line(silence.id))
             }
             Self::List { expired, listing } => {
                 let header = ["ID", "MATCHERS", "STARTS", "ENDS", "OWNER", "COMMENT"];
-                api.get("/api/silences")
-                    .query(json!({"expired": expired}))
-                    .query(listing)
-                    .table(header, row)
-                    .await
+                let list =
+                    || api.get("/api/silences").query(json!({"expired": expired})).query(&listing);
+                warn_of_unknown_names(api, &list().read::<Page<Silence>>().await?.items).await?;
+                list().table(header, row).await
             }
             Self::Expire { id } => {
                 let show = |silence: Silence| output::line(format!("ended at {}", silence.ends_at));
@@ -79,6 +81,23 @@ impl Command {
             }
         }
     }
+}
+
+async fn warn_of_unknown_names(api: &Client, silences: &[Silence]) -> Result<()> {
+    let clusters = api.get("/api/clusters").read::<Page<ClusterSpec>>().await?.items;
+    let exists = |label: &str, id: &str| {
+        clusters.iter().any(|spec| match label {
+            CLUSTER_LABEL => spec.id.as_str() == id,
+            _ => spec.customer.as_ref().is_some_and(|customer| customer.as_str() == id),
+        })
+    };
+    for silence in silences {
+        let warnings = silence.matchers.unknown_names(exists);
+        warnings.iter().for_each(|warning| {
+            output::note(format!("warning: silence {}: {warning}", silence.id))
+        });
+    }
+    Ok(())
 }
 
 fn row(

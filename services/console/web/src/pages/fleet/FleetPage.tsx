@@ -42,6 +42,15 @@ export default function FleetPage() {
       onChange={setCustomer}
     />
   );
+  if (customer && clusters.data && shown.length === 0) {
+    return (
+      <Page title="Fleet" actions={filter}>
+        <EmptyState title={`The customer "${customer}" has no cluster here`}>
+          <Link to="/">Show the whole fleet</Link>
+        </EmptyState>
+      </Page>
+    );
+  }
   return (
     <Page
       title="Fleet"
@@ -70,7 +79,7 @@ export default function FleetPage() {
         <QueryBoundary query={clusters}>
           {() => (
             <QueryBoundary query={nodes}>
-              {({ items }) => <Maps clusters={shown} nodes={items} customer={customer} />}
+              {({ items }) => <Maps clusters={shown} nodes={items} />}
             </QueryBoundary>
           )}
         </QueryBoundary>
@@ -105,16 +114,9 @@ function Totals({ nodes, clusters }: { nodes?: MapNode[]; clusters: number }) {
   );
 }
 
-function Maps({ clusters, nodes, customer }: { clusters: Cluster[]; nodes: MapNode[]; customer: string }) {
+function Maps({ clusters, nodes }: { clusters: Cluster[]; nodes: MapNode[] }) {
   const isAdmin = useHasAccess("admin");
   const byCluster = useMemo(() => Map.groupBy(nodes, ({ cluster }) => cluster), [nodes]);
-  if (clusters.length === 0 && customer) {
-    return (
-      <EmptyState title={`The customer "${customer}" has no cluster here`}>
-        <Link to="/">Show the whole fleet</Link>
-      </EmptyState>
-    );
-  }
   if (clusters.length === 0) {
     return (
       <EmptyState title="No cluster is registered yet">
