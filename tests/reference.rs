@@ -79,7 +79,7 @@ fn help(command: &str) -> Help {
         match line.len() - line.trim_start().len() {
             0 => section = line,
             _ if section == "Commands:" => subcommands.push(name.to_owned()),
-            ..=6 => flags.push((name, meaning.trim().to_owned())),
+            1..=6 => flags.push((name, meaning.trim().to_owned())),
             _ => flags.last_mut().unwrap().1 += &format!(" {}", line.trim()),
         }
     }

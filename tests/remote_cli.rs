@@ -191,6 +191,16 @@ fn only_a_real_apply_creates_an_installation_and_a_retired_cluster_stays_so() {
             && !second.contains("installation"),
         "{second}"
     );
+    let with_token = |required| {
+        let file = format!("clusters: [{{id: a, allow: [10.0.0.1], require_token: {required}}}]");
+        std::fs::write(folder.path().join("token.yaml"), file).unwrap();
+        run("cluster apply token.yaml");
+    };
+    with_token(true);
+    assert!(run("cluster apply one.yaml").contains("cluster a still requires a token"));
+    assert!(run("cluster list").contains("required"));
+    with_token(false);
+    assert!(!run("cluster list").contains("required"));
     run("cluster set-state a retired");
     assert!(
         run("cluster apply one.yaml").contains("cluster a is retired and stays so")

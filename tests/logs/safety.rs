@@ -132,7 +132,7 @@ async fn a_query_past_a_limit_is_refused_with_the_cause() {
     })
     .await;
     let error = f.server.cli_error(&["customer", "set-query-limit", "acme", "max_bytes", "1GB"]);
-    assert!(error.contains("is not a limit"), "{error}");
+    assert!(error.contains("use a whole number"), "{error}");
 
     let params = [("query", "{app=`none`}")];
     let mut open = Vec::new();

@@ -14,7 +14,9 @@ pub async fn notify_assignee(
     external_url: &str,
     now_ms: i64,
 ) -> Result<()> {
-    let Some(assignee) = incident.assignee.as_ref().filter(|assignee| *assignee != actor) else {
+    let Some(assignee) =
+        incident.assignee.as_ref().filter(|assignee| !assignee.eq_ignore_ascii_case(actor))
+    else {
         return Ok(());
     };
     let (id, verdict) = (incident.id, &incident.verdict);

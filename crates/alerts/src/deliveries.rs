@@ -68,7 +68,7 @@ pub struct Attempt {
 pub struct DeliveryFilter {
     pub receiver: Option<String>,
     pub state: Option<DeliveryState>,
-    /// Only those that tell of the alert with this id.
+    /// Only those for the alert with this id.
     pub alert: Option<String>,
     /// Only those that tell of this incident.
     pub incident: Option<i64>,

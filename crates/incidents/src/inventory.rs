@@ -118,9 +118,12 @@ fn node_health(
             None => Health::Healthy,
         }
     };
-    let gpu_health = |GpuSummary { uuid, index, last_seen_at }| {
+    let gpu_health = |GpuSummary { uuid, index, last_seen_at }: GpuSummary| {
+        let part = index.as_ref().map(|index| format!("GPU {index}"));
         let concerns = |Incident { verdict, .. }: &Incident| {
             verdict.gpu.as_ref() == Some(&uuid)
+                // The first part is the verdict's own card, whose slot may hold another by now.
+                || verdict.parts.iter().skip(1).any(|failed| Some(failed) == part.as_ref())
                 || verdict.gpu.is_none() && verdict.severity == Severity::Critical
         };
         GpuHealth { health: health(last_seen_at, &concerns), uuid, index }

@@ -143,7 +143,7 @@ pub async fn list(
         "SELECT document FROM incidents WHERE cluster_key IN ({}) AND state IN ({states}) {levels} \
          AND $1 IN ('', node) AND $2 IN ('', gpu) AND $3 IN ('', kind) AND $4 IN (-1, severity) \
          AND $5 IN (-1, {parents}) AND ((resolved_ms IS NULL OR resolved_ms >= $6) AND first_ms <= $7 {or_corrected}) \
-         AND ($12 = '' OR replace(document, $12, '') <> document) \
+         AND ($12 = '' OR replace(lower(document), lower($12), '') <> lower(document)) \
          AND ({major}, {minor}, id) < ($8, $9, $10) ORDER BY {major} DESC, {minor} DESC, id DESC LIMIT $11",
         key_list(&clusters, with_fleet)
     );

@@ -242,9 +242,10 @@ fn enabled_checks(variables: &Variables) -> Result<BTreeSet<&'static str>> {
             };
             if !CHECKS.iter().any(|check| is_it(&check)) {
                 let all = Vec::from_iter(CHECKS.iter().map(|check| check.name)).join(", ");
-                return Err(
-                    variables.invalid(variable, format!("{name} is no check. They are {all}"))
-                );
+                return Err(variables.invalid(
+                    variable,
+                    format!("{name} is not a known check. The checks are {all}"),
+                ));
             }
             conditions.extend(CHECKS.iter().filter(is_it).map(|check| check.name));
         }

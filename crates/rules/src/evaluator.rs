@@ -48,12 +48,14 @@ impl EvalTime {
     }
 }
 
+type EvaluateLogs<'a> = dyn Fn(&LogExpression, i64) -> Result<Vec<Series>, promql::Error> + 'a;
+
 pub struct Sources<'a> {
     /// The cluster's series, [`crate::without_place`]. It fails with `Cancelled` when the store cannot be read.
     pub stored: &'a dyn Source,
     /// Evaluates LogQL at a time. It fails as `stored` does.
-    pub logs: &'a dyn Fn(&LogExpression, i64) -> Result<Vec<Series>, promql::Error>,
-    /// For a global group, the clusters and customers that the sources lack. Alerts with those labels stand still.
+    pub logs: &'a EvaluateLogs<'a>,
+    /// For a global group, the clusters and customers that the sources lack. Alerts with those labels keep their state.
     pub left_out: &'a [Labels],
     /// The metrics that the cluster has lately sent, if that is known.
     pub metric_names: Option<&'a BTreeSet<String>>,

@@ -81,7 +81,7 @@ pub struct GroupReport {
     pub global: bool,
     pub last_evaluation: Option<Time>,
     pub evaluation_seconds: Option<f64>,
-    /// The clusters whose rules stand still until new samples or lines arrive. A global group leaves them out.
+    /// The clusters whose rules are paused until new samples or lines arrive. A global group leaves them out.
     pub waiting_for: Vec<ClusterId>,
     pub rules: Vec<RuleReport>,
 }

@@ -24,20 +24,24 @@ pub struct FleetFile {
     /// The clusters for which it gives no state.
     #[serde(skip)]
     pub without_state: BTreeSet<ClusterId>,
+    /// The clusters for which it leaves out `require_token`.
+    #[serde(skip)]
+    pub without_require_token: BTreeSet<ClusterId>,
 }
 
 impl FleetFile {
     /// Reads all the documents of a YAML file.
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
-        struct States {
+        struct Document {
             #[serde(default)]
-            clusters: Vec<State>,
+            clusters: Vec<Given>,
         }
         #[derive(Deserialize)]
-        struct State {
+        struct Given {
             id: ClusterId,
             state: Option<ClusterState>,
+            require_token: Option<bool>,
         }
         fn read<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>> {
             serde_saphyr::from_multiple_with_options(text, model::yaml::options()).map_err(
@@ -54,9 +58,10 @@ impl FleetFile {
         if file.customers.is_empty() && file.clusters.is_empty() {
             return Err(Error::Invalid("the file lists no customers and no clusters".into()));
         }
-        let states = read::<States>(text)?.into_iter().flat_map(|document| document.clusters);
-        file.without_state =
-            states.filter(|cluster| cluster.state.is_none()).map(|cluster| cluster.id).collect();
+        for given in read::<Document>(text)?.into_iter().flat_map(|document| document.clusters) {
+            file.without_state.extend(given.state.is_none().then(|| given.id.clone()));
+            file.without_require_token.extend(given.require_token.is_none().then_some(given.id));
+        }
         Ok(file)
     }
 }
@@ -95,7 +100,17 @@ impl Tenants {
             change.put_customer(customer)?;
         }
         for mut spec in file.clusters {
-            let was = change.fleet().cluster(spec.id.as_str()).map(|cluster| cluster.spec.state);
+            let stored = change.fleet().cluster(spec.id.as_str()).map(|cluster| &cluster.spec);
+            if stored.is_some_and(|stored| stored.require_token)
+                && file.without_require_token.contains(&spec.id)
+            {
+                spec.require_token = true;
+                applied.warnings.push(format!(
+                    "cluster {} still requires a token: write `require_token: false` to accept pushes without one",
+                    spec.id
+                ));
+            }
+            let was = stored.map(|stored| stored.state);
             if was == Some(ClusterState::Retired) && spec.state != ClusterState::Retired {
                 let id = &spec.id;
                 applied.warnings.push(if file.without_state.contains(id) {

@@ -19,7 +19,7 @@ pub struct BusArgs {
     #[arg(long, global = true, env = "FLEETWATCH_KAFKA_BROKERS", value_name = "BROKERS")]
     kafka_brokers: Option<String>,
 
-    /// Begins the names of our topics and groups
+    /// The prefix of topic and consumer group names
     #[arg(
         long,
         global = true,
@@ -73,7 +73,7 @@ pub struct BusArgs {
     )]
     kafka_user: Option<String>,
 
-    /// Prefer the environment variable
+    /// The SASL password; prefer the environment variable
     #[arg(
         long,
         global = true,
@@ -83,7 +83,7 @@ pub struct BusArgs {
     )]
     kafka_password: Option<String>,
 
-    /// How the password is proved
+    /// The SASL mechanism
     #[arg(
         long,
         global = true,

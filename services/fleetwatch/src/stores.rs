@@ -15,7 +15,7 @@ use crate::flush;
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Stores")]
 pub struct StoreArgs {
-    /// Holds the bus, and the stores that no URL names
+    /// The directory of the embedded bus and stores
     #[arg(
         long,
         global = true,

@@ -187,7 +187,7 @@ fn rules(json: &str) -> Result<BTreeMap<String, Option<Rule>>> {
             || Policy::default().rule(name).is_some();
         ensure!(
             is_new || is_known,
-            "{name} is no condition; for one of your own, set taint to true"
+            "{name} is not a known condition; for one of your own, set taint to true"
         );
         let is_armed =
             |setting: &RuleSetting| setting.taint.unwrap_or(Policy::default().rule(name).is_some());

@@ -35,7 +35,7 @@ const MAX_TIMEOUTS: usize = 2;
 /// One cluster's part in a round, or all of a global group's.
 pub struct ClusterEvaluation {
     pub evaluator: Evaluator,
-    /// Up to when each signal is stored. Rules on any other stand still.
+    /// Up to when each signal is stored. Rules on any other are paused.
     pub newest_ms: BTreeMap<Signal, i64>,
     pub metric_names: Option<Arc<BTreeSet<String>>>,
 }

@@ -132,7 +132,7 @@ impl Machine<'_> {
         self.status.action = Some(action);
         match action {
             Action::Person => {
-                self.give_up("No repair that the controller may try would mend it.".into())
+                self.give_up("No repair that the controller may try would fix it.".into())
             }
             _ if self.status.is_unconfirmed && !self.is_approved() => self.ask(UNCONFIRMED),
             Action::Provider if !ladder::rules(policy, &self.status).any(|rule| rule.drain) => {

@@ -16,8 +16,7 @@ const GLOBAL: &str = "labels: {evaluation_scope: global},";
 
 #[test]
 fn what_cannot_work_is_refused_by_name() {
-    let (staff, customer): (fn(&str) -> _, fn(&str) -> _) =
-        (RuleFile::parse, RuleFile::parse_self_service);
+    let [staff, customer] = [RuleFile::parse, RuleFile::parse_self_service];
     let up = "{alert: A, expr: up},";
     let aliased = format!("{{alert: &a {}, expr: up}},", "a".repeat(9_000));
     for (parse, text, cause) in [

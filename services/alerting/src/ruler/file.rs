@@ -250,7 +250,7 @@ impl FileRun {
         let GroupRound { evaluations, outage, clusters, .. } =
             querier.evaluate_rules(round).await?;
         if let Some(error) = &outage {
-            tracing::warn!(%error, file = self.name, "rules stand still until the store answers");
+            tracing::warn!(%error, file = self.name, "rules are paused until the store answers");
             waiting.extend(clusters.iter().map(|cluster| cluster.key));
         }
         self.evaluators

@@ -35,6 +35,7 @@ test("the metric with the most series is named with its growth, and an admin dro
   expect(await api(`/api/customers/${cluster.id}`)).toMatchObject({
     metric_relabel_configs: [{ source_labels: ["__name__"], regex: "requests", action: "drop" }],
   });
+  await expect(button(page, "Drop requests")).toBeHidden();
   await checkPage(page, "cardinality");
 
   await signInAs(page, "viewer", cluster.id);

@@ -150,6 +150,13 @@ test("a rule file's draft outlives the page, is saved once, and replaces no revi
   await expect(yaml).toHaveValue(typed(3));
   await button(page, "Replace theirs with mine").click();
   await expect.poll(async () => (await api<RuleFileWithText>(route)).text).toBe(typed(3));
+
+  await yaml.fill(typed(5));
+  const { id: customer } = await newCluster("reader");
+  await api(route, undefined, "DELETE");
+  await api(`${route}?customer=${customer}`, file(6), "PUT");
+  await expect(theirs(page)).toContainText(`It is now for ${customer}.`);
+  await expect(page.getByRole("note")).toHaveText("The customer can read this.");
   await api(route, undefined, "DELETE");
 });
 
@@ -177,8 +184,12 @@ test("an incident's forms say who reads them, and keep their text when others ac
   await expect(readers).toHaveText("The customer can read this, and it goes into the RMA evidence.");
   await type(page, { "What was done": "Reseated the card" });
   await checkPage(page, "resolve");
+  // Playwright answers the question with no.
+  await page.keyboard.press("Escape");
   await api(`${incident.route}/resolve`, { note: "Rebooted" });
   await expect(page.getByRole("dialog")).toContainText("It has been resolved meanwhile: Rebooted");
+  await api(`${incident.route}/reopen`, {});
+  await expect(page.getByRole("dialog")).toContainText("has opened again");
   await expect(readers).toContainText("Only staff");
   await submit(page, {}, "Add as a note");
   const stored = await api<IncidentDetail>(incident.route);
@@ -197,13 +208,20 @@ test("what was typed is still there after signing in again", async ({ page, cont
   await button(page, "Resolve").click();
   await type(page, { "What was done": "Card replaced" });
   await context.clearCookies();
-  await expect(page.getByText("Your session has ended")).toBeVisible();
+  await expect(page.getByText("Your session has ended")).toContainText("the operator named test-operator");
   await expect(page.getByRole("heading", { name: /Smoke/ })).toBeHidden();
   await page.getByLabel("API token").fill(token);
   await button(page, "Sign in").click();
   await expect(field(page, "What was done")).toHaveValue("Card replaced");
   await submit(page, {}, "Resolve");
   await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Resolved: Card replaced");
+
+  const other = await context.newPage();
+  await other.goto(incident.page);
+  await expect(other.getByLabel("Note", { exact: true })).toHaveValue("half a note");
+  await other.getByLabel("Note", { exact: true }).fill("from another tab");
+  await button(other, "Add note").click();
+  await expect(other.getByLabel("Note", { exact: true })).toHaveValue("");
   await page.reload();
   await expect(page.getByLabel("Note", { exact: true })).toHaveValue("half a note");
 });

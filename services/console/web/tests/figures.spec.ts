@@ -1,9 +1,10 @@
 /** One known cluster, 40 minutes old, whose figures are worked out by hand for several ranges. */
 
+import type { MapNode } from "../src/api/types";
 import { button } from "./support/forms";
 import { incidentOf, XID_79 } from "./support/incidents";
 import { expectFigures, expectLegends, expectRows, fixedRange, panel } from "./support/panels";
-import { api, type Gauge, type Labels, newCluster } from "./support/server";
+import { api, type Gauge, items, type Labels, newCluster } from "./support/server";
 import { checkPage, expect, signInAs, test } from "./support/test";
 
 const MINUTE_MS = 60_000;
@@ -104,6 +105,8 @@ test.afterAll(() => retire(cluster));
 test("a range that ends in the future ends now, and an empty past blames no exporter", async ({ page }) => {
   await page.goto(`/clusters/${cluster}?${range(20, -60)}`);
   await expectFigures(page, { "Allocated GPUs": "6.25 of 8", "Average GPU Utilization": "40%" });
+  await page.goto(`/clusters/${cluster}?${range(-60, -120)}`);
+  await expect(page.getByText("The time range in the address has not begun")).toBeVisible();
   await page.goto(`/clusters/${cluster}?${range(180, 120)}`);
   await expect(await panel(page, "Used GPU Memory")).toContainText("arrives now, but did not at that time");
 });
@@ -185,7 +188,7 @@ for (const [name, { range, mean, busy, spiky, holder, efficiency }] of Object.en
     await expectFigures(page, {
       Nodes: "1",
       Pods: "1",
-      "Active GPUs": "2 of 2",
+      "Active GPUs": "2 of 4",
       "Job Efficiency": efficiency,
     });
   });
@@ -195,6 +198,12 @@ test("silent cards leave a node's mode as it was, and have no current value", as
   await page.goto(`/clusters/${cluster}/nodes/half?${range(60)}`);
   await expectFigures(page, { "GPU Mode": "Whole cards", "Allocated GPUs": "4 of 4" });
   await expectLegends(page, { "GPU Utilization": ["GPU 0 50%", "GPU 1 50%", "GPU 2 -", "GPU 3 -"] });
+  const faulted = async () => {
+    const nodes = await items<MapNode>(`/api/health-map?cluster=${cluster}`);
+    const gpus = nodes.find(({ name }) => name === "half")?.gpus ?? [];
+    return gpus.filter(([, health]) => health === "critical").map(([index]) => index);
+  };
+  await expect.poll(faulted).toEqual(["2", "3"]);
   await page.goto(`/clusters/${cluster}/nodes/sliced?${range(60)}`);
   await expectFigures(page, { "GPU Mode": "Time-sliced", "Allocated GPUs": "0.25 of 2" });
   await page.goto(`/clusters/${cluster}/pods/ml/notebook-0?${range(60)}`);

@@ -16,7 +16,7 @@ test("an assignee is told, takes an acknowledgement back, and the handover has i
   await button(page, "Assign").click();
   await type(page, { Assignee: "a stranger" });
   await expect(page.getByRole("dialog")).toContainText("No receiver names this person");
-  await type(page, { Assignee: person });
+  await type(page, { Assignee: person.toUpperCase() });
   await expect(page.getByRole("dialog")).toContainText(`They are told through ${person}`);
   await submit(page, {}, "Assign");
   await expect(page.getByRole("region", { name: "Timeline" })).toContainText(

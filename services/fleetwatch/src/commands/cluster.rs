@@ -32,6 +32,7 @@ pub enum Command {
     /// Raise a labelled fault that pages like a real one
     TestFault {
         id: ClusterId,
+        /// The node to put it on
         #[arg(long)]
         node: Option<String>,
         /// Have a node's agent send it, which tests the whole path. It takes up to a minute

@@ -65,8 +65,8 @@ fn show_refusals(refusals: &[Refusal]) -> Result<()> {
         output::line(format!(
             "\n{reason}: {signal} from {address}{claim} (requests: {requests}{records}, last: {last})"
         ))?;
-        output::line(format!("  told: {}", or_dash(refusal.message.as_ref()).replace('\n', " ")))?;
-        output::line(format!("  fix:  {remedy}"))?;
+        output::line(format!("  reply: {}", or_dash(refusal.message.as_ref()).replace('\n', " ")))?;
+        output::line(format!("  fix:   {remedy}"))?;
     }
     Ok(())
 }

@@ -16,13 +16,16 @@ pub enum Command {
     List {
         /// Part of the job's name or a pod's, or of a Slurm job's user, account or partition
         contains: Option<String>,
+        /// Only this cluster
         #[arg(long)]
         cluster: Option<ClusterId>,
+        /// Only this namespace
         #[arg(long)]
         namespace: Option<String>,
         /// Such as PyTorchJob
         #[arg(long)]
         kind: Option<String>,
+        /// Only this node
         #[arg(long)]
         node: Option<String>,
         /// pending, running, succeeded, failed, ended or unknown
@@ -30,6 +33,7 @@ pub enum Command {
         phase: Option<Phase>,
         #[command(flatten)]
         between: TimeRange,
+        /// The most to list
         #[arg(long, default_value_t = 100)]
         limit: usize,
     },
@@ -44,17 +48,19 @@ pub enum Command {
     Stall {
         #[command(flatten)]
         job: JobRef,
-        /// [default: now]
+        /// As of this time [default: now]
         #[arg(long, value_name = "TIME")]
         time: Option<Time>,
     },
     /// List the stalls that were noticed in running jobs
     Stalls {
+        /// Only this cluster
         #[arg(long)]
         cluster: Option<ClusterId>,
         /// Leave out those that have ended
         #[arg(long)]
         ongoing: bool,
+        /// The most to list
         #[arg(long, default_value_t = 100)]
         limit: usize,
     },
@@ -72,10 +78,10 @@ pub struct JobRef {
 
 #[derive(clap::Args, Serialize)]
 pub struct TimeRange {
-    /// [default: a day before the end]
+    /// From this time [default: a day before the end]
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
-    /// [default: now]
+    /// Up to this time [default: now]
     #[arg(long, value_name = "TIME")]
     end: Option<Time>,
 }

@@ -15,9 +15,10 @@ pub enum Command {
         /// With commas between them [default: all]
         #[arg(long, value_delimiter = ',')]
         nodes: Vec<String>,
-        /// [default: now]
+        /// When it begins [default: now]
         #[arg(long, value_name = "TIME")]
         start: Option<Time>,
+        /// When it ends
         #[arg(long, value_name = "TIME")]
         end: Time,
         /// The customer reads it

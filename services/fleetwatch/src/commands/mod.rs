@@ -70,7 +70,6 @@ impl<A: clap::Args> Single<A> {
 }
 
 #[derive(Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is one, for the life of the process")]
 enum Command {
     /// Run the service
     Serve(Box<serve::Settings>),

@@ -15,8 +15,9 @@ use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Stop admission and pages now, revoke tokens, and purge every store after a grace period
+    /// Refuse its data and stop its pages now, revoke tokens, and purge every store after a grace period
     Start {
+        /// One cluster, and not its whole customer
         #[arg(long, required_unless_present = "customer", conflicts_with = "customer")]
         cluster: Option<ClusterId>,
         /// With all of its clusters

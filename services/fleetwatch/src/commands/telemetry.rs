@@ -19,6 +19,7 @@ pub enum Series {
     Top {
         /// [default: the token's]
         customer: Option<CustomerId>,
+        /// The most to list
         #[arg(long, default_value_t = 10)]
         limit: usize,
     },
@@ -43,10 +44,10 @@ pub struct Selection {
     #[arg(required = true, value_name = "SELECTOR")]
     #[serde(rename = "match[]")]
     selectors: Vec<String>,
-    /// [default: the oldest]
+    /// From this time [default: the oldest]
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
-    /// [default: the newest]
+    /// Up to this time [default: the newest]
     #[arg(long, value_name = "TIME")]
     end: Option<Time>,
 }
@@ -140,12 +141,13 @@ pub enum Logs {
 pub struct LogExport {
     /// A LogQL selector, with or without a pipeline [default: every line]
     query: Option<String>,
+    /// Only this cluster
     #[arg(long)]
     cluster: Option<ClusterId>,
-    /// [default: the oldest]
+    /// From this time [default: the oldest]
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
-    /// [default: now]
+    /// Up to this time [default: now]
     #[arg(long, value_name = "TIME")]
     end: Option<Time>,
 }

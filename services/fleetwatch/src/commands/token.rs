@@ -38,7 +38,7 @@ pub enum Command {
     Revoke { id: String },
     /// Print a link that signs a browser in as admin, once
     Link {
-        /// [default: the server's]
+        /// The console's address, for the link [default: the server's]
         #[arg(long, env = "FLEETWATCH_EXTERNAL_URL", value_name = "URL")]
         external_url: Option<url::Url>,
     },

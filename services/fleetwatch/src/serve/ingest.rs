@@ -14,6 +14,7 @@ use super::tasks::{Stage, Tasks};
 use super::{Settings, listen};
 
 #[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Ingest")]
 pub struct IngestArgs {
     /// Serve both ingest ports over TLS with this PEM certificate chain, which is read again when it changes
     #[arg(long, env = "FLEETWATCH_TLS_CERT", requires = "tls_key", value_name = "FILE")]
@@ -23,7 +24,7 @@ pub struct IngestArgs {
     #[arg(long, env = "FLEETWATCH_TLS_KEY", requires = "tls_cert", value_name = "FILE")]
     tls_key: Option<PathBuf>,
 
-    /// The load balancers whose word on a sender's address counts
+    /// The load balancers that are trusted to forward a sender's address
     #[arg(long, env = "FLEETWATCH_TRUSTED_PROXIES", value_delimiter = ',', value_name = "RANGES")]
     trusted_proxies: Vec<AddressRange>,
 

@@ -28,7 +28,7 @@ pub struct Settings {
     #[arg(long, env = "FLEETWATCH_GRPC_ADDR", default_value = ":4317", value_name = "ADDR")]
     pub grpc_addr: String,
 
-    /// Where people and Grafana read
+    /// The address of the console and the API
     #[arg(
         long,
         env = "FLEETWATCH_API_ADDR",

@@ -34,7 +34,7 @@ pub struct SsoArgs {
     )]
     oidc_groups_claim: String,
 
-    /// Some providers give groups only for a scope of that name
+    /// The scopes to request; some providers need `groups` among them
     #[arg(
         long,
         env = "FLEETWATCH_OIDC_SCOPES",

@@ -24,6 +24,11 @@ const SUMMARY: Column<Incident> = {
         #{incident.id} · {incident.state !== "open" && `${stateName(incident)} · `}
         {incident.explanation}
       </small>
+      <small className="below phone-only">
+        {[incident.state === "open" && "Not acknowledged", incident.cluster, incident.assignee]
+          .filter(Boolean)
+          .join(" · ")}
+      </small>
     </>
   ),
 };

@@ -13,6 +13,8 @@ export interface TimeRange extends TimeSpan {
   live: boolean;
   /** The URL holds the page in the past. Without its range, the page would be live. */
   pinned: boolean;
+  /** The URL has a range that cannot be shown, so this is the page's default. */
+  replaced: boolean;
 }
 
 const TICK_MS = 15_000;
@@ -54,9 +56,10 @@ export function useTimeRange(defaultFrom = DEFAULT_FROM, defaultTo = "now"): Tim
   const end = Math.min(until, nowMs);
   const live = to === "now" || until > nowMs;
   const pinned = !live && defaultTo === "now";
+  const replaced = !isValid && search.has("from");
   return useMemo(
-    () => ({ from, to, start, end, until, live, pinned }),
-    [from, to, start, end, until, live, pinned],
+    () => ({ from, to, start, end, until, live, pinned, replaced }),
+    [from, to, start, end, until, live, pinned, replaced],
   );
 }
 

@@ -38,7 +38,7 @@ export function App() {
   if (!session && !hasEnded) return <main>{error ? <ErrorMessage error={error} /> : <Loading />}</main>;
   return (
     <>
-      {hasEnded && <SignIn resumes={Boolean(session)} />}
+      {hasEnded && <SignIn resumes={session} />}
       {/* Hidden, the page keeps its open forms for when the user is back. */}
       <Activity mode={hasEnded ? "hidden" : "visible"}>{session && <Shell session={session} />}</Activity>
     </>

@@ -1,13 +1,14 @@
 import { client } from "../api/client";
 import { useGet } from "../api/query";
 import { invalidateSession } from "../api/queryClient";
+import type { Session } from "../api/types";
 import { useSearchParams } from "../router/searchParams";
 import { Notice } from "../ui/Badge";
 import { Field, Form, text } from "../ui/Form";
 import { url } from "../url";
 
 /** Drawn in place of any page, so that a link from a page to on-call still leads there after signing in. */
-export function SignIn({ resumes }: { resumes: boolean }) {
+export function SignIn({ resumes }: { resumes?: Session }) {
   const options = useGet("/api/signin-options");
   const outcome = useSearchParams().get("signin");
   const next = location.pathname + location.search;
@@ -26,7 +27,8 @@ export function SignIn({ resumes }: { resumes: boolean }) {
         </h1>
         {resumes && (
           <Notice tone="info">
-            Your session has ended. Sign in again to go on, with what you had typed.
+            Your session has ended. To go on with what you had typed, sign in again as the {resumes.role}{" "}
+            named <strong>{resumes.name}</strong>.
           </Notice>
         )}
         {outcome === "failed" && !options.loading && (
@@ -55,7 +57,7 @@ export function SignIn({ resumes }: { resumes: boolean }) {
             hint={
               <>
                 Open the link that the server printed at its first start, or make a token with{" "}
-                <code>fleetwatch token create --role operator</code>.
+                <code>fleetwatch token create --role {resumes?.role ?? "operator"} --name NAME</code>.
               </>
             }
           >

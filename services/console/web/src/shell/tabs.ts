@@ -7,8 +7,10 @@ import { discardDrafts } from "../ui/useDraft";
 const channel = new BroadcastChannel("session");
 
 channel.addEventListener("message", ({ data }) => {
-  if (data === "signed out") location.reload();
-  else void invalidateSession();
+  if (data === "signed out") {
+    discardDrafts();
+    location.reload();
+  } else void invalidateSession();
 });
 
 export const announceSignIn = () => channel.postMessage("signed in");

@@ -7,23 +7,32 @@ interface DialogProps {
   title: string;
   wide?: boolean;
   onClose: () => void;
+  /** Escape asks first if something has been typed. */
+  keepsText?: boolean;
   children: ReactNode;
 }
 
 /** Open for as long as it is drawn. The browser traps the focus, closes on Escape and gives the focus back. */
-export function Dialog({ title, wide, onClose, children }: DialogProps) {
+export function Dialog({ title, wide, keepsText, onClose, children }: DialogProps) {
   const element = useRef<HTMLDialogElement>(null);
   const id = useId();
   const closed = useEffectEvent(onClose);
+  const hasTyped = useRef(false);
+  const pressed = useEffectEvent((event: KeyboardEvent) => {
+    if (event.key === "Escape" && keepsText && hasTyped.current && !confirm("Discard what you have typed?"))
+      event.preventDefault();
+  });
   useLayoutEffect(() => {
     const dialog = element.current;
-    const listener = () => closed();
-    dialog?.addEventListener("close", listener);
+    const listening = new AbortController();
+    dialog?.addEventListener("close", () => closed(), listening);
+    dialog?.addEventListener("input", () => (hasTyped.current = true), listening);
+    dialog?.addEventListener("keydown", (event) => pressed(event), listening);
     dialog?.showModal();
     dialog?.querySelector<HTMLElement>("input, select, textarea")?.focus();
     return () => {
       // It may only be hidden, while the user signs in again.
-      dialog?.removeEventListener("close", listener);
+      listening.abort();
       dialog?.close();
     };
   }, []);
@@ -52,7 +61,7 @@ export function FormDialog({ title, wide, onClose, onSubmit, ...form }: DialogPr
     </button>
   );
   return (
-    <Dialog title={title} wide={wide} onClose={onClose}>
+    <Dialog title={title} wide={wide} keepsText onClose={onClose}>
       <Form actions={cancel} {...form} onSubmit={submit} />
     </Dialog>
   );

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 
 import { Link } from "../router/Link";
 import type { TimeRange } from "../router/timeRange";
+import { Notice } from "./Badge";
 import { TimeRangePicker } from "./TimeRangePicker";
 
 interface Props {
@@ -44,6 +45,11 @@ export function Page({ title, crumbs, badges, about, actions, range, children }:
           {range && <TimeRangePicker range={range} />}
         </div>
       </div>
+      {range?.replaced && (
+        <Notice tone="warning">
+          The time range in the address has not begun, or cannot be read, so this page shows its usual range.
+        </Notice>
+      )}
       {children}
     </div>
   );

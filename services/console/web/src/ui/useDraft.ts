@@ -8,26 +8,32 @@ const PREFIX = "draft ";
 
 type Update<T> = T | undefined | ((latest: T | undefined) => T | undefined);
 
+/** Each tab has its own copy, which another tab cannot change. The latest of them also outlives its tab. */
 export function useDraft<T extends object | string>(
   name: string,
 ): [T | undefined, (update: Update<T>) => void] {
   const session = useSession();
   const key = PREFIX + JSON.stringify([session.customer, session.name, name]);
-  const [draft, setDraft] = useState(
-    () => (JSON.parse(localStorage.getItem(key) ?? "null") as T | null) ?? undefined,
-  );
+  const [draft, setDraft] = useState(() => {
+    const stored = sessionStorage.getItem(key) ?? localStorage.getItem(key);
+    return stored === null ? undefined : (JSON.parse(stored) as T);
+  });
   // A save may end after the user has left the page, where no state is updated any more.
   const latest = useRef(draft);
   const keep = (update: Update<T>) => {
+    const before = JSON.stringify(latest.current);
     const next = (latest.current = update instanceof Function ? update(latest.current) : update);
     setDraft(next);
-    // First, so that no older text comes back if the storage has no room for this one.
-    localStorage.removeItem(key);
-    if (next !== undefined) localStorage.setItem(key, JSON.stringify(next));
+    for (const storage of [sessionStorage, localStorage]) {
+      // First, so that no older text comes back if the storage has no room for this one.
+      if (storage.getItem(key) === before) storage.removeItem(key);
+      if (next !== undefined) storage.setItem(key, JSON.stringify(next));
+    }
   };
   return [draft, keep];
 }
 
 export function discardDrafts() {
-  for (const key of Object.keys(localStorage)) if (key.startsWith(PREFIX)) localStorage.removeItem(key);
+  for (const storage of [sessionStorage, localStorage])
+    for (const key of Object.keys(storage)) if (key.startsWith(PREFIX)) storage.removeItem(key);
 }

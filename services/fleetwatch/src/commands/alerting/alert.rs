@@ -12,6 +12,7 @@ use crate::output::{self, or_dash};
 pub enum Command {
     /// List the alerts of rules and incidents
     List {
+        /// Only this cluster
         #[arg(long)]
         cluster: Option<ClusterId>,
         /// firing, acknowledged or resolved [default: the first two]
@@ -34,10 +35,13 @@ pub enum Command {
     History {
         /// One alert's id
         id: Option<String>,
+        /// Only this cluster
         #[arg(long)]
         cluster: Option<ClusterId>,
+        /// From this time
         #[arg(long, value_name = "TIME")]
         start: Option<Time>,
+        /// Up to this time
         #[arg(long, value_name = "TIME")]
         end: Option<Time>,
         #[command(flatten)]

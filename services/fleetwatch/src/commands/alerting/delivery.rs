@@ -9,6 +9,7 @@ use crate::output;
 pub enum Command {
     /// List what was, or is still to be, sent
     List {
+        /// Only this receiver
         #[arg(long)]
         receiver: Option<String>,
         /// pending, delivered or failed

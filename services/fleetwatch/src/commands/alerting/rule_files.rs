@@ -25,7 +25,7 @@ pub enum Command {
         /// Prometheus's or Loki's rule files, PrometheusRule resources, or - for standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// [default: the file's name without its extension]
+        /// The name to store it under [default: the file's name without its extension]
         #[arg(long)]
         name: Option<String>,
         /// Evaluate it for this customer's clusters only [default: the whole fleet]
@@ -54,8 +54,10 @@ pub struct PreviewArgs {
     /// The file, or - for standard input
     #[serde(skip)]
     file: PathBuf,
+    /// Try it on this customer's clusters
     #[arg(long)]
     customer: Option<CustomerId>,
+    /// Try it on this cluster
     #[arg(long)]
     cluster: Option<ClusterId>,
     /// RFC 3339 [default: a day before the end]
@@ -194,7 +196,7 @@ fn status(groups: &[GroupReport]) -> Result<()> {
     let waiting: std::collections::BTreeSet<_> =
         groups.iter().flat_map(|group| &group.waiting_for).collect();
     waiting.iter().try_for_each(|cluster| {
-        output::line(format!("rules stand still in {cluster} until new samples, or for rules on logs new lines, are stored"))
+        output::line(format!("rules are paused in {cluster} until new samples, or for rules on logs new lines, are stored"))
     })?;
     groups
         .iter()

@@ -21,12 +21,13 @@ pub enum Command {
         /// Such as 2h
         #[arg(long, required_unless_present_any = ["ends_at", "dry_run"], conflicts_with = "ends_at")]
         duration: Option<Period>,
-        /// [default: now]
+        /// When it begins [default: now]
         #[arg(long, value_name = "TIME")]
         starts_at: Option<Time>,
+        /// When it ends
         #[arg(long, value_name = "TIME")]
         ends_at: Option<Time>,
-        /// [default: you]
+        /// Who to ask about it [default: you]
         #[arg(long)]
         owner: Option<String>,
         /// Why

@@ -25,7 +25,7 @@ pub enum Command {
         /// Such as Europe/Berlin [default: UTC]
         #[arg(long)]
         time_zone: Option<String>,
-        /// [default: you]
+        /// Who to ask about it [default: you]
         #[arg(long)]
         owner: Option<String>,
     },

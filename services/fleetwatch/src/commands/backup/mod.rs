@@ -25,7 +25,7 @@ pub enum Command {
 pub struct Args {
     /// The backup's directory
     directory: PathBuf,
-    /// Leave the other store alone
+    /// Only this store
     #[arg(long, value_name = "STORE")]
     only: Option<Part>,
     #[command(flatten)]

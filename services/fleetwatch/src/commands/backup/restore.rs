@@ -23,6 +23,7 @@ pub(super) async fn run(args: &Args) -> Result<()> {
     if !with_telemetry {
         // Under a name of its own, so that it cannot finish a whole restore that was cut short.
         control_db(&archive, &format!("the control database in {source}"), stores).await?;
+        warn_of_later_changes(&manifest);
         return Ok(stores.db().await?.finish_restore().await?);
     }
     let restore = async |store: Store| {
@@ -30,6 +31,7 @@ pub(super) async fn run(args: &Args) -> Result<()> {
         if with_control {
             begin(&source, stores, &store).await?;
             control_db(&archive, &source, stores).await?;
+            warn_of_later_changes(&manifest);
         } else {
             let fleet = stores.tenants().await?.fleet().await?;
             ensure!(
@@ -70,6 +72,13 @@ pub(super) async fn begin(source: &str, stores: &StoreArgs, store: &Store) -> Re
 pub(super) async fn control_db(archive: &Archive, source: &str, stores: &StoreArgs) -> Result<()> {
     stores.db().await?.restore(source, archive.read(CONTROL_FILE)?).await?;
     output::line("restored the control database")
+}
+
+fn warn_of_later_changes(manifest: &Manifest) {
+    output::note(format!(
+        "warning: tokens revoked and customers offboarded after {} are back. Revoke and offboard them again before you start a server",
+        manifest.began_at
+    ));
 }
 
 fn is_registered(saved: &SavedCluster, fleet: &Fleet) -> bool {

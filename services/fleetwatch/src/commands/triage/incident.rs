@@ -48,7 +48,7 @@ pub enum Stored {
         #[arg(long, default_value = "12h", value_name = "DURATION")]
         since: Period,
     },
-    /// Say whose it is, and tell that person's receivers
+    /// Assign it, and notify the assignee's receivers
     Assign {
         id: i64,
         /// [default: nobody]
@@ -56,7 +56,7 @@ pub enum Stored {
     },
     /// Add a note, which only staff see
     Note { id: i64, text: String },
-    /// Resolve it without proof. It reopens if the fault happens again
+    /// Resolve it by hand. It reopens if the fault happens again
     Resolve {
         id: i64,
         /// The customer sees it
@@ -67,10 +67,13 @@ pub enum Stored {
     /// Correct what the customer's report says of it. This replaces an earlier correction
     Correct {
         id: i64,
+        /// When the fault really began
         #[arg(long, value_name = "TIME")]
         began: Option<Time>,
+        /// When it really ended
         #[arg(long, value_name = "TIME")]
         ended: Option<Time>,
+        /// Whose fault it really was
         #[arg(long)]
         blame: Option<Blame>,
         /// It was a false alarm. This also resolves it
@@ -79,7 +82,7 @@ pub enum Stored {
         /// The customer reads it
         #[arg(long, required_unless_present = "withdraw")]
         reason: Option<String>,
-        /// Go by triage's times and blame again
+        /// Withdraw the correction
         #[arg(long, conflicts_with_all = ["began", "ended", "blame", "void", "reason"])]
         withdraw: bool,
     },
@@ -91,10 +94,13 @@ pub enum Stored {
 pub struct List {
     #[command(flatten)]
     place: LocationFilter,
+    /// Only this node
     #[arg(long)]
     node: Option<String>,
+    /// Only this GPU
     #[arg(long, value_name = "UUID")]
     gpu: Option<String>,
+    /// Only those assigned to this person
     #[arg(long, value_name = "NAME")]
     assignee: Option<String>,
     /// Such as xid, ecc or condition
@@ -109,13 +115,16 @@ pub struct List {
     /// Those that this incident groups
     #[arg(long, value_name = "ID")]
     parent: Option<i64>,
+    /// From this time
     #[arg(long, value_name = "TIME")]
     start: Option<Time>,
+    /// Up to this time
     #[arg(long, value_name = "TIME")]
     end: Option<Time>,
     /// Resolved and grouped ones too
     #[arg(long)]
     all: bool,
+    /// The most to list
     #[arg(long, default_value_t = 100)]
     limit: usize,
 }

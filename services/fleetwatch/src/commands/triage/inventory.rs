@@ -38,8 +38,10 @@ pub enum Command {
     Worst {
         #[command(flatten)]
         place: LocationFilter,
+        /// How many days back
         #[arg(long, default_value_t = 30)]
         days: u32,
+        /// The most to list
         #[arg(long, default_value_t = 20)]
         limit: usize,
     },

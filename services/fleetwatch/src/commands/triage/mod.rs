@@ -39,8 +39,10 @@ impl Command {
 
 #[derive(clap::Args, serde::Serialize)]
 pub struct LocationFilter {
+    /// Only this cluster
     #[arg(long)]
     cluster: Option<ClusterId>,
+    /// Only this customer
     #[arg(long)]
     customer: Option<CustomerId>,
 }

@@ -28,7 +28,7 @@ pub enum Command {
     },
     /// Show one repair with its steps
     Show { id: i64 },
-    /// Approve the attempt that it waits with
+    /// Approve the waiting attempt
     Approve {
         id: i64,
         /// Refuse unless it is still this attempt
@@ -63,7 +63,7 @@ pub enum Command {
     /// Say what the controller would have done with a cluster's past incidents
     Preview {
         cluster: ClusterId,
-        /// [default: 30]
+        /// How many days back [default: 30]
         #[arg(long)]
         days: Option<u16>,
         /// Provider or InCluster [default: Provider]

@@ -85,7 +85,9 @@ export function RuleEditor({ name, file }: Props) {
   const stored = saved?.draft ?? (file && draftOf(file));
   if (name && !stored && !draft) return null;
   const shown = draft ?? stored ?? blank;
-  const { yaml, customer } = shown;
+  const { yaml } = shown;
+  // The file may have been made again for other readers since the draft began.
+  const { customer } = stored ?? shown;
   const inputs = JSON.stringify([yaml, customer, hours]);
   const isBehind = shown.etag !== stored?.etag;
   const edit = (change: Partial<Draft>) =>
@@ -103,6 +105,8 @@ export function RuleEditor({ name, file }: Props) {
   const save = async (over: string | undefined) => {
     const id = shown.name.trim();
     if (!id) throw new Error("give the file a name");
+    // The browser would read it as a step in the address.
+    if (/^\.+$/.test(id)) throw new Error("the name needs more than dots");
     if (stored && !draft) return;
     const params = { path: { name: id }, query: { customer } };
     const call = client.PUT("/api/rules/{name}", {
@@ -117,11 +121,11 @@ export function RuleEditor({ name, file }: Props) {
           : `the rule file ${id} exists already: edit that one, or choose another name`,
       );
     });
-    setSaved({ replaces: file?.etag, draft: { ...shown, base: yaml, etag } });
+    setSaved({ replaces: file?.etag, draft: { ...shown, customer, base: yaml, etag } });
     setSavedEtag(etag);
     // What was typed while it was being saved goes on from the new revision.
     setDraft((latest) =>
-      name && latest && latest.yaml !== yaml ? { ...latest, base: yaml, etag } : undefined,
+      name && latest && latest.yaml !== yaml ? { ...latest, customer, base: yaml, etag } : undefined,
     );
     if (!name) navigate(links.ruleFile(value.name));
   };
@@ -169,6 +173,7 @@ export function RuleEditor({ name, file }: Props) {
                 <strong>
                   Somebody has {stored ? "saved a newer revision" : "deleted this file"} since you began.
                 </strong>
+                {customer !== shown.customer && <p>It is now for {customer || "the whole fleet"}.</p>}
                 {stored && <Diff label="Their change" lines={diffLines(shown.base, stored.yaml)} />}
                 {isOperator && (
                   <div className="row">

@@ -35,7 +35,8 @@ function AssigneeField({ initial }: { initial: string }) {
   const receivers = useGet("/api/receivers").data?.items;
   const { name: self } = useSession();
   const people = new Set([self, ...(receivers ?? []).flatMap(({ person }) => person ?? [])]);
-  const told = receivers?.filter(({ person }) => person === typed.trim()).map(({ name }) => name);
+  const assignee = typed.trim().toLowerCase();
+  const told = receivers?.filter(({ person }) => person?.toLowerCase() === assignee).map(({ name }) => name);
   const list = useId();
   return (
     <>
@@ -54,7 +55,7 @@ function AssigneeField({ initial }: { initial: string }) {
       <p role="status">
         {/* Nobody is told of what they take themselves. */}
         {told &&
-          ![self, ""].includes(typed.trim()) &&
+          ![self.toLowerCase(), ""].includes(assignee) &&
           (told.length > 0
             ? `They are told through ${told.join(", ")}.`
             : "No receiver names this person, so they see it only under My incidents.")}

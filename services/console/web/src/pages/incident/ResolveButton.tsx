@@ -1,9 +1,11 @@
+import { useState } from "react";
+
 import { client, dataOf } from "../../api/client";
 import type { Incident } from "../../api/types";
 import { ago } from "../../format";
 import { Notice } from "../../ui/Badge";
-import { DialogButton } from "../../ui/Dialog";
-import { Field, STAFF_READ, text } from "../../ui/Form";
+import { FormDialog } from "../../ui/Dialog";
+import { Field, isSecondClick, STAFF_READ, text } from "../../ui/Form";
 
 interface Props {
   incident: Incident;
@@ -15,6 +17,10 @@ interface Props {
 export function ResolveButton({ incident, act }: Props) {
   const params = { path: { id: incident.id } };
   const isResolved = incident.state === "resolved";
+  const [form, setForm] = useState<"resolution" | "note">();
+  // Never back again: what was typed for staff must not become the customer's to read.
+  if (form === "resolution" && isResolved) setForm("note");
+  const isNote = form === "note";
   const resolve = async (form: FormData) => {
     const note = text(form, "note") || null;
     const { resolution } = await dataOf(
@@ -26,23 +32,35 @@ export function ResolveButton({ incident, act }: Props) {
   const addNote = (form: FormData) =>
     client.POST("/api/incidents/{id}/notes", { params, body: { text: text(form, "note") } });
   return (
-    <DialogButton
-      label="Resolve"
-      hidden={isResolved}
-      title="Resolve this incident"
-      submit={isResolved ? "Add as a note" : "Resolve"}
-      readers={isResolved ? STAFF_READ : "The customer can read this, and it goes into the RMA evidence."}
-      onSubmit={isResolved ? addNote : resolve}
-    >
-      {isResolved ? (
-        <Notice tone="info">It has been resolved meanwhile: {incident.resolution}</Notice>
-      ) : (
-        !incident.test && incident.kind !== "manual" && <NoRecoveryWarning incident={incident} />
+    <>
+      {!isResolved && (
+        <button type="button" onClick={(event) => setForm(isSecondClick(event) ? form : "resolution")}>
+          Resolve
+        </button>
       )}
-      <Field label="What was done" hint="It opens again if the fault comes back.">
-        <textarea name="note" rows={3} required={isResolved} />
-      </Field>
-    </DialogButton>
+      {form && (
+        <FormDialog
+          title="Resolve this incident"
+          submit={isNote ? "Add as a note" : "Resolve"}
+          readers={isNote ? STAFF_READ : "The customer can read this, and it goes into the RMA evidence."}
+          onSubmit={isNote ? addNote : resolve}
+          onClose={() => setForm(undefined)}
+        >
+          {isNote ? (
+            <Notice tone="info">
+              {isResolved
+                ? `It has been resolved meanwhile: ${incident.resolution ?? ""}`
+                : "It was resolved meanwhile, and has opened again."}
+            </Notice>
+          ) : (
+            !incident.test && incident.kind !== "manual" && <NoRecoveryWarning incident={incident} />
+          )}
+          <Field label="What was done" hint="It opens again if the fault comes back.">
+            <textarea name="note" rows={3} required={isNote} />
+          </Field>
+        </FormDialog>
+      )}
+    </>
   );
 }
 

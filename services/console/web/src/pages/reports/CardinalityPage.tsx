@@ -13,7 +13,7 @@ import { ActionButton, Filter } from "../../ui/Form";
 import { QueryBoundary } from "../../ui/QueryBoundary";
 import { EmptyState } from "../../ui/status";
 import { type Column, Table } from "../../ui/Table";
-import { dropRulesEditor, dropRulesOf } from "./dropRules";
+import { dropRulesEditor, dropRulesOf, hasDropRule } from "./dropRules";
 import { ReportsLayout } from "./ReportsLayout";
 
 const LIMIT = 100;
@@ -89,16 +89,18 @@ function CustomerCardinality({ id, customer }: { id: string; customer?: Customer
   const { open, dialog } = useEditor();
   const drop: Column<Metric> = {
     title: "Action",
-    minor: true,
-    cell: ({ name }) => (
-      <ActionButton
-        className="quiet"
-        aria-label={`Drop ${name}`}
-        action={() => open(dropRulesEditor(id, name))}
-      >
-        Drop…
-      </ActionButton>
-    ),
+    cell: ({ name }) =>
+      customer && hasDropRule(customer, name) ? (
+        "Has a drop rule"
+      ) : (
+        <ActionButton
+          className="quiet"
+          aria-label={`Drop ${name}`}
+          action={() => open(dropRulesEditor(id, name))}
+        >
+          Drop…
+        </ActionButton>
+      ),
   };
   const rules = customer && dropRulesOf(customer);
   const edit = <ActionButton action={() => open(dropRulesEditor(id))}>Edit</ActionButton>;

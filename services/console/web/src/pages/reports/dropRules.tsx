@@ -14,13 +14,21 @@ export const dropRulesOf = ({ metric_relabel_configs: rules = [] }: Customer): s
 function parseRules(yaml: string): unknown {
   const rules: unknown = parse(yaml) ?? [];
   if (!Array.isArray(rules)) throw new Error('the rules must be a list, each beginning with "- "');
+  if (!rules.every((rule) => rule instanceof Object))
+    throw new Error("each rule needs fields, such as source_labels, regex and action");
   return rules;
 }
 
+const patternOf = (metric: string) => metric.replace(/[\\^$.|?*+()[\]{}]/g, "\\$&");
+
 const dropping = (metric: string) =>
-  stringify([
-    { source_labels: ["__name__"], regex: metric.replace(/[\\^$.|?*+()[\]{}]/g, "\\$&"), action: "drop" },
-  ]);
+  stringify([{ source_labels: ["__name__"], regex: patternOf(metric), action: "drop" }]);
+
+export const hasDropRule = ({ metric_relabel_configs: rules = [] }: Customer, metric: string): boolean =>
+  rules.some(
+    ({ source_labels: labels, regex, action }) =>
+      action === "drop" && labels?.join() === "__name__" && regex === patternOf(metric),
+  );
 
 /** With `metric`, it opens with one more rule, which drops that. */
 export const dropRulesEditor = (id: string, metric?: string): Editor<Customer> => ({
@@ -29,7 +37,9 @@ export const dropRulesEditor = (id: string, metric?: string): Editor<Customer> =
   readers: CUSTOMER_READS,
   read: () => readCustomer(id),
   values: (customer) => ({ [NAME]: dropRulesOf(customer) }),
-  proposed: (customer) => ({ [NAME]: dropRulesOf(customer) + (metric ? dropping(metric) : "") }),
+  proposed: (customer) => ({
+    [NAME]: dropRulesOf(customer) + (metric && !hasDropRule(customer, metric) ? dropping(metric) : ""),
+  }),
   save: ({ form, headers }) =>
     client.PATCH("/api/customers/{id}", {
       params: { path: { id } },

@@ -13,6 +13,7 @@ import {
   podsOnNodes,
   relabel,
   select,
+  slurmCards,
   slurmJobNodes,
   unfinished,
 } from "../selectors";
@@ -123,14 +124,15 @@ const summary: Panel[] = [
   },
 ];
 
-const gpuSummary = (read: GpuSelector): Panel[] => [
+/** `held` counts its cards, with those that have gone silent. */
+const gpuSummary = (read: GpuSelector, held: string): Panel[] => [
   {
     kind: "stat",
     title: "Active GPUs",
     about: "Its GPUs whose utilisation is above zero.",
     width: 3,
     query: `sum(${gpuQueries.utilisation(read)} > bool 0)`,
-    of: `count(${gpuQueries.memoryUsed(read)})`,
+    of: `max(count(${gpuQueries.memoryUsed(read)}) or ${relabel(held, "held", "yes")})`,
     needs: [sources.UTILISATION],
   },
   {
@@ -267,7 +269,7 @@ export const job: Dashboard = {
   id: "job",
   title: "Training job",
   sections: [
-    { title: "Summary", panels: [...summary, ...gpuSummary(ofPods)] },
+    { title: "Summary", panels: [...summary, ...gpuSummary(ofPods, `round(sum(${gpuQueries.podGpus}))`)] },
     { title: "GPUs", panels: gpus(ofPods) },
     collectives(OF_POD),
     { title: "Pods and nodes", panels: health },
@@ -309,7 +311,10 @@ const slurmSummary: Panel[] = [
     needs: [sources.MEMORY_USED],
   },
   // Five figures in one row.
-  ...gpuSummary(ofSlurmJobs).map((panel, index) => ({ ...panel, width: index < 2 ? 2 : 3 })),
+  ...gpuSummary(ofSlurmJobs, `count(group by (node, gpu) (${slurmCards}))`).map((panel, index) => ({
+    ...panel,
+    width: index < 2 ? 2 : 3,
+  })),
 ];
 
 export const slurmJob: Dashboard = {
