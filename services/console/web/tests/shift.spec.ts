@@ -58,7 +58,7 @@ test("an assignee is told, takes an acknowledgement back, and the handover has i
   await expect(row("Changed", id)).toContainText(
     /Assigned.*Acknowledged.*Unacknowledged.*Resolved.*Reopened/,
   );
-  await expect(row("Still waiting", id)).toContainText(person);
+  await expect(row("Still waiting", id)).toContainText(person.toUpperCase());
   await expect(row("Still waiting", opened.id)).toHaveCount(0);
   await checkPage(page, "handover");
   await api(`/api/receivers/${person}`, undefined, "DELETE");

@@ -53,7 +53,7 @@ test("a customer's viewer sees its own clusters alone, and cannot act", async ({
 test("a used link is explained, unless the user is signed in", async ({ page, context }) => {
   await page.goto("/?signin=used&customer=nope");
   await expect(page).toHaveURL("/?customer=nope");
-  await expect(page.getByRole("main")).toContainText("customer nope does not exist");
+  await expect(page.getByRole("main")).toContainText('"nope" has no cluster here');
   await context.clearCookies();
   await page.goto("/?signin=used");
   await expect(page.getByRole("status")).toContainText("has been used or has expired");

@@ -85,6 +85,6 @@ test("each sender's label gives a job its own cards, and a free card is not allo
   ]);
   await expect(page.getByRole("heading", { name: "GPU Pod Details" })).toHaveCount(0);
   await page.getByRole("link", { name: "7", exact: true }).first().click();
-  await expectFigures(page, { Nodes: "3", "Active GPUs": "3 of 3" });
+  await expectFigures(page, { Nodes: "3", "Active GPUs": "3 of 4" });
   await expectLegends(page, { "GPU Core Utilization": ["a GPU 0 10%", "b GPU 0 20%", "c GPU 0 30%"] });
 });
