@@ -26,6 +26,9 @@ try {
 
   const fault = page.getByRole("link", { name: "Xid 79 on sim-borealis" }).first();
   await page.goto("/");
+  await fault.waitFor({ timeout: 180_000 });
+  // The map is read less often than the queue.
+  await page.reload();
   await save("fleet", fault);
   await fault.click();
   await save("incident", page.getByRole("region", { name: "Timeline" }).getByText("Paged").first());

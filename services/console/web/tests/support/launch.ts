@@ -40,7 +40,7 @@ export async function launch(args: string[], ready: string) {
         throw new Error(`${BINARY} did not start:\n${output}`);
       await setTimeout(100);
     }
-    const create = ["token", "create", "--role=admin", `--data-dir=${dir}`];
+    const create = ["token", "create", "--role=admin", "--name=demo-admin", `--data-dir=${dir}`];
     const token = execFileSync(BINARY, create, { encoding: "utf8" }).trim();
     return { url: `http://${api}`, ingestUrl: `http://${ingest}`, token, output, stop };
   } catch (error) {
