@@ -26,8 +26,11 @@ export async function api<T>(path: string, body?: object, method = body ? "POST"
 
 export const items = async <T>(path: string) => (await api<{ items: T[] }>(path)).items;
 
-/** A name that no earlier run against the same server has used. */
-export const unique = (prefix: string) => `${prefix}-${Date.now().toString(36)}`;
+/** A name that no earlier run against the same server has used. With only consonants, its end holds no word or `n1` that a test looks for. */
+export function unique(prefix: string) {
+  const digits = Date.now().toString(16).slice(-8);
+  return `${prefix}-${digits.replace(/./g, (digit) => "bcdfghjkmnqrtvwz".charAt(parseInt(digit, 16)))}`;
+}
 
 type Signal = "metrics" | "logs" | "traces" | "loki";
 
