@@ -149,14 +149,7 @@ impl Routing {
                 .iter()
                 .map(|name| format!("no receiver named {name:?} takes alerts: add it first")),
         );
-        if lines.is_empty() {
-            Ok(())
-        } else {
-            Err(lines.join(
-                "
-",
-            ))
-        }
+        if lines.is_empty() { Ok(()) } else { Err(lines.join("\n")) }
     }
 
     /// The receivers that a name in a route stands for.

@@ -9,6 +9,8 @@ use model::{Alert, AlertState, CLUSTER_LABEL, CUSTOMER_LABEL, ClusterSet, Labels
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use crate::state::customer_of;
+
 const DEFAULT_TIMEOUT_MS: i64 = 5 * MINUTE_MS;
 const MAX_ALERT_BYTES: usize = 32 << 10;
 const MAX_OF_STAFF: i64 = 20_000;
@@ -103,7 +105,7 @@ pub async fn post(
 ) -> Result<()> {
     let timeout = crate::config::routing(db).await?.global.resolve_timeout;
     let timeout_ms = timeout.map_or(DEFAULT_TIMEOUT_MS, |period| period.0);
-    let sender = clusters.scope().customer().map_or("", |id| id.as_str());
+    let sender = customer_of(clusters.scope());
     let limit = if sender.is_empty() { MAX_OF_STAFF } else { MAX_OF_CUSTOMER };
     if posted.len() as i64 > limit {
         return Err(Error::Invalid(format!("a request may hold {limit} alerts")));

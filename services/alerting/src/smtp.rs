@@ -68,8 +68,8 @@ fn message(key: &str, mut email: Email) -> Result<Message> {
     let mut builder =
         Message::builder().message_id(Some(format!("<{key}@fleetwatch>"))).subject(email.subject);
     let from = email.headers.remove("from").unwrap_or(email.from);
-    builder =
-        builder.from(mailboxes(&from)?.into_single().ok_or("there is no address to send from")?);
+    let from = mailboxes(&from)?.into_single().ok_or("there is no address to send from")?;
+    builder = builder.from(from.clone());
     // As in Alertmanager, `to` alone says who gets it.
     let mut recipients = Vec::new();
     for to in &email.to {
@@ -78,8 +78,7 @@ fn message(key: &str, mut email: Email) -> Result<Message> {
             builder = builder.to(mailbox);
         }
     }
-    let sender = mailboxes(&from)?.into_single().map(|mailbox| mailbox.email);
-    builder = builder.envelope(lettre::address::Envelope::new(sender, recipients)?);
+    builder = builder.envelope(lettre::address::Envelope::new(Some(from.email), recipients)?);
     for (name, value) in email.headers {
         builder = builder.raw_header(HeaderValue::new(HeaderName::new_from_ascii(name)?, value));
     }

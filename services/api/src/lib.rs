@@ -101,12 +101,15 @@ impl Api {
     }
 
     /// Another customer reads as one that does not exist.
+    async fn customer(&self, scope: &Scope, id: &CustomerId) -> Result<model::Customer> {
+        let found =
+            self.tenants.fleet().await?.customer(id).filter(|_| scope.includes(id)).cloned();
+        found.ok_or_else(|| ApiError::not_found(format!("customer {id} does not exist")))
+    }
+
     async fn check_customer(&self, scope: &Scope, id: Option<&CustomerId>) -> Result<()> {
         let Some(id) = id else { return Ok(()) };
-        let exists = scope.includes(id) && self.tenants.fleet().await?.customer(id).is_some();
-        exists
-            .then_some(())
-            .ok_or_else(|| ApiError::not_found(format!("customer {id} does not exist")))
+        self.customer(scope, id).await.map(drop)
     }
 
     /// Serves until `stop`, then finishes the requests in flight.

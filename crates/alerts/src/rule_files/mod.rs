@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::state::customer_of;
+
 pub(crate) const REVISION: &str = "rule_files";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -56,16 +58,14 @@ pub async fn revision(db: &Db) -> Result<i64> {
 /// The files that apply to any cluster in scope, in order of name. For a customer, those of the fleet are among them.
 pub async fn list(db: &Db, scope: &Scope) -> Result<Vec<RuleFileInfo>> {
     let sql = "SELECT document FROM rule_files WHERE $1 = '' OR customer IN ('', $1) ORDER BY name";
-    let customer = scope.customer().map_or("", CustomerId::as_str);
+    let customer = customer_of(scope);
     parse_all(sqlx::query_scalar(sql).bind(customer).fetch_all(db.pool()).await?)
 }
 
 /// With its text. The text of the fleet's files may name any customer, so it is for staff.
 pub async fn get(db: &Db, scope: &Scope, name: &str) -> Result<(RuleFileInfo, String)> {
     let sql = "SELECT document, source FROM rule_files WHERE name = $1 AND $2 IN ('', customer)";
-    let query = sqlx::query_as(sql)
-        .bind(plain_text(name))
-        .bind(scope.customer().map_or("", CustomerId::as_str));
+    let query = sqlx::query_as(sql).bind(plain_text(name)).bind(customer_of(scope));
     let (info, text): (String, Vec<u8>) =
         query.fetch_optional(db.pool()).await?.ok_or_else(|| no_file(name))?;
     Ok((serde_json::from_str(&info)?, String::from_utf8_lossy(&text).into_owned()))

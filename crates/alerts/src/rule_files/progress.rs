@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use db::{Db, Result, Tx};
-use model::{ClusterKey, CustomerId, Scope};
+use model::{ClusterKey, Scope};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::state::customer_of;
 
 /// A file's rounds and states, by group name.
 pub struct RuleProgress<R, S> {
@@ -29,8 +31,7 @@ pub async fn progress<R: DeserializeOwned, S: DeserializeOwned>(
     let sql = "SELECT s.rule_group, s.cluster_key, s.document FROM rule_states s \
                LEFT JOIN clusters c ON c.cluster_key = s.cluster_key WHERE s.file = $1 \
                AND (c.customer = $2 OR ($2 = '' AND (s.cluster_key = 0 OR c.customer IS NOT NULL)))";
-    let states =
-        sqlx::query_as(sql).bind(file).bind(scope.customer().map_or("", CustomerId::as_str));
+    let states = sqlx::query_as(sql).bind(file).bind(customer_of(scope));
     let states: Vec<(String, i64, String)> = states.fetch_all(db.pool()).await?;
     for (group, cluster, document) in states {
         progress

@@ -40,9 +40,7 @@ async fn get_cardinality(
     let limit = params.count("limit", DEFAULT_LIMIT, MAX_LIMIT)?;
     let id = (customer.or_else(|| ctx.scope().customer().cloned()))
         .ok_or_else(|| ApiError::bad_request("parameter customer is missing"))?;
-    let fleet = api.tenants.fleet().await?;
-    let customer = (fleet.customer(&id).filter(|_| ctx.scope().includes(&id)))
-        .ok_or_else(|| ApiError::not_found(format!("customer {id} does not exist")))?;
+    let customer = api.customer(ctx.scope(), &id).await?;
     let (clusters, querier, day) =
         (ctx.clusters.as_seen_by(id.clone()), &ctx.querier, day_of(now_ms()));
     let count = async {

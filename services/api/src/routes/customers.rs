@@ -34,9 +34,7 @@ async fn get_customer(
     Viewer(caller): Viewer,
     Path(id): Path<CustomerId>,
 ) -> Result<Tagged<Customer>> {
-    let found =
-        api.tenants.fleet().await?.customer(&id).filter(|_| caller.scope.includes(&id)).cloned();
-    Tagged::new(found.ok_or_else(|| ApiError::not_found(format!("customer {id} does not exist")))?)
+    Tagged::new(api.customer(&caller.scope, &id).await?)
 }
 
 #[derive(Deserialize, IntoParams)]

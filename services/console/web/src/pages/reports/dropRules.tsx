@@ -5,6 +5,7 @@ import { readCustomer } from "../../api/clusters";
 import type { Customer } from "../../api/types";
 import type { Editor } from "../../ui/edit";
 import { CUSTOMER_READS, Field, text } from "../../ui/Form";
+import { escapeRegExp } from "../explore/logQuery";
 
 const NAME = "metric_relabel_configs";
 
@@ -19,15 +20,13 @@ function parseRules(yaml: string): unknown {
   return rules;
 }
 
-const patternOf = (metric: string) => metric.replace(/[\\^$.|?*+()[\]{}]/g, "\\$&");
-
 const dropping = (metric: string) =>
-  stringify([{ source_labels: ["__name__"], regex: patternOf(metric), action: "drop" }]);
+  stringify([{ source_labels: ["__name__"], regex: escapeRegExp(metric), action: "drop" }]);
 
 export const hasDropRule = ({ metric_relabel_configs: rules = [] }: Customer, metric: string): boolean =>
   rules.some(
     ({ source_labels: labels, regex, action }) =>
-      action === "drop" && labels?.join() === "__name__" && regex === patternOf(metric),
+      action === "drop" && labels?.join() === "__name__" && regex === escapeRegExp(metric),
   );
 
 /** With `metric`, it opens with one more rule, which drops that. */
