@@ -33,7 +33,7 @@ struct Rig {
 
 pub async fn run(args: &Args) -> Result<Vec<Figure>> {
     let cluster = Kubernetes::start().await.context("kube-apiserver is not installed")?;
-    cluster.install_agent_and_controller();
+    cluster.install_agent_and_controller().await;
     let rig = Rig { server: Server::start().await, cluster };
     let mut figures = rig.cost(args).await?;
     figures.extend(rig.latency().await);

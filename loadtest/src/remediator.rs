@@ -63,7 +63,7 @@ pub async fn run(args: &Args) -> Result<Vec<Figure>> {
         Kubernetes::start().await.context("kube-apiserver is not installed")?,
         built_program("fleetwatch-remediator"),
     );
-    cluster.install_agent_and_controller();
+    cluster.install_agent_and_controller().await;
     let nodes = futures_util::stream::iter(0..args.managed_nodes);
     nodes.for_each_concurrent(8, |number| cluster.create("/api/v1/nodes", node(number))).await;
     let credentials =

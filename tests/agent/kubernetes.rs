@@ -11,7 +11,7 @@ use crate::daemon;
 /// Returns the cluster, and the credentials of each node's agent.
 pub async fn cluster_of<const N: usize>(nodes: [&str; N]) -> Option<(Kubernetes, [PathBuf; N])> {
     let cluster = Kubernetes::start().await?;
-    cluster.install_agent_and_controller();
+    cluster.install_agent_and_controller().await;
     for name in nodes {
         let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": "8"}});
         let metadata = json!({"name": name, "labels": {"topology.kubernetes.io/zone": "east-1"}});

@@ -78,7 +78,12 @@ impl Customer {
         fs::write(self.bundle.join("fleetwatch.conf"), settings).unwrap();
         self.use_fake_operator();
         self.set("NAMESPACES", "gpu-operator");
-        self.script_in(&released, "").await.unwrap();
+        // That script's `kubectl wait` fails if the operator's CRD has no conditions yet. A customer would run it again.
+        if let Err(printed) = self.script_in(&released, "").await {
+            assert_has(&printed, ".status.conditions accessor error");
+            self.kubernetes.wait_for_crds().await;
+            self.script_in(&released, "").await.unwrap();
+        }
         self.add_ready_pod("dmesg-logging", "dmesg-1", "gpu-1", container()).await;
         let queue = "get pvc -A -o custom-columns=:.metadata.uid";
         let queue_before = self.kubernetes.kubectl(queue);

@@ -100,7 +100,7 @@ impl Customer {
             install(namespace, release, &chart);
         }
         install("vm-operator", "victoria-metrics-operator", &self.operator_chart);
-        self.kubernetes.kubectl("wait --for=condition=Established --timeout=2m crd --all");
+        self.kubernetes.wait_for_crds().await;
         self.kubernetes.apply(
             "---\n{apiVersion: operator.victoriametrics.com/v1beta1, kind: VMAgent, metadata: {name: vmagent-acme, namespace: vm-operator}}",
         );

@@ -28,7 +28,7 @@ impl Rig {
     async fn start(nodes: &[&str]) -> Option<Self> {
         let cluster = Kubernetes::start().await?;
         cluster.apply(&output_of(Command::new(PROGRAM).arg("crds")));
-        cluster.install_agent_and_controller();
+        cluster.install_agent_and_controller().await;
         for name in nodes {
             let gpus = json!({"nvidia.com/gpu": "2"});
             let info = json!({"bootID": format!("{name}-1"), "systemUUID": power::SYSTEM_UUID});

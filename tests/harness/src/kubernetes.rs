@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::{Certificate, Process, Reply, free_port, http_client, output_of, tools, until};
 
 const TOKEN: &str = "test-admin";
+const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 pub struct Kubernetes {
     pub kubeconfig: PathBuf,
@@ -109,7 +110,7 @@ impl Kubernetes {
     }
 
     /// Applies the customer's chart with only the agent and the controller, each in a namespace of its own name.
-    pub fn install_agent_and_controller(&self) {
+    pub async fn install_agent_and_controller(&self) {
         let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/bundle/chart");
         let values = "--set=cluster=east,ingestUrl=http://127.0.0.1,nodeHealthMode=remediate,\
                       metrics.enabled=false,logs.enabled=false,events.enabled=false";
@@ -120,7 +121,19 @@ impl Kubernetes {
             chart,
             values,
         ])));
-        self.kubectl("wait --for=condition=Established --timeout=2m crd --all");
+        self.wait_for_crds().await;
+    }
+
+    /// `kubectl wait` fails on a CRD that has no conditions yet.
+    pub async fn wait_for_crds(&self) {
+        let is_established = |crd: &Value| {
+            let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+            conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+        };
+        until("the CRDs to be established", async || {
+            self.get(CRDS).await["items"].as_array().unwrap().iter().all(is_established)
+        })
+        .await;
     }
 
     /// Puts a pod of the ServiceAccount on the node. Returns a kubeconfig with the token
@@ -204,10 +217,8 @@ impl Kubernetes {
                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
             },
         });
-        self.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition).await;
-        self.kubectl(&format!(
-            "wait --for=condition=Established --timeout=2m crd/{plural}.{group}"
-        ));
+        self.create(CRDS, definition).await;
+        self.wait_for_crds().await;
     }
 
     pub fn secret(&self, namespace: &str, name: &str, key: &str) -> String {
