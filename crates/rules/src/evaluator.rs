@@ -241,7 +241,7 @@ impl Evaluator {
                     },
                 );
                 let RuleOutline { for_ms, keep_firing_for_ms, ref labels, .. } = rule.outline;
-                let delays = Delays { for_ms, keep_firing_for_ms };
+                let delays = Delays { interval_ms: group.interval_ms, for_ms, keep_firing_for_ms };
                 state.error = (omitted > 0).then(|| {
                     format!("exceeded limit of {limit} alerts, so {omitted} more do not fire: aggregate or narrow the expression")
                 });
@@ -306,8 +306,12 @@ impl Evaluator {
         clock_ms: i64,
     ) {
         let failing = error.as_ref().map(|cause| self.rule_ref(group, rule).failing(cause));
-        let delays =
-            Delays { for_ms: (FAILED_ROUNDS - 1) * group.interval_ms, keep_firing_for_ms: 0 };
+        let interval_ms = group.interval_ms;
+        let delays = Delays {
+            interval_ms,
+            for_ms: (FAILED_ROUNDS - 1) * interval_ms,
+            keep_firing_for_ms: 0,
+        };
         let news = &mut self.output.alerts;
         advance(&mut state.failing, delays, failing.unwrap_or_default(), clock_ms, news);
         state.error = error;

@@ -41,6 +41,9 @@ pub struct ActiveAlert {
     /// As text, since JSON has no NaN.
     pub value: String,
     pub active_ms: i64,
+    /// When it last matched, while it is pending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    matched_ms: Option<i64>,
     /// None while it is pending.
     pub fired_ms: Option<i64>,
     /// When the expression stopped matching, under `keep_firing_for`.
@@ -65,9 +68,10 @@ pub(crate) struct Match {
     pub self_service: bool,
 }
 
-/// A rule's `for` and `keep_firing_for`.
+/// A rule's `for` and `keep_firing_for`, and its group's `interval`.
 #[derive(Clone, Copy)]
 pub(crate) struct Delays {
+    pub interval_ms: i64,
     pub for_ms: i64,
     pub keep_firing_for_ms: i64,
 }
@@ -136,6 +140,7 @@ pub(crate) fn advance(
             annotations: BTreeMap::new(),
             value: String::new(),
             active_ms: now_ms,
+            matched_ms: None,
             fired_ms: None,
             kept_since_ms: None,
             sent_ms: 0,
@@ -146,6 +151,9 @@ pub(crate) fn advance(
         alert.outdated |= alert.annotations != annotations;
         (alert.annotations, alert.value, alert.kept_since_ms) =
             (annotations, promql::format_float(value), None);
+        // Two matches either side of an outage say nothing of the time between. A restart or a missed round is no outage.
+        let gap_ms = alert.matched_ms.map_or(0, |matched_ms| now_ms - matched_ms);
+        alert.active_ms += (gap_ms - MINUTE_MS.max(2 * rule.interval_ms)).max(0);
         let due = match alert.fired_ms {
             None => now_ms - alert.active_ms >= rule.for_ms,
             Some(_) if alert.for_customers != for_customers => true,
@@ -157,5 +165,6 @@ pub(crate) fn advance(
             (alert.sent_ms, alert.outdated) = (now_ms, false);
             news.extend(alert.to_alert(&key, None));
         }
+        alert.matched_ms = alert.fired_ms.is_none().then_some(now_ms);
     }
 }

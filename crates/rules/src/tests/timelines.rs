@@ -39,6 +39,17 @@ fn an_alert_fires_once_after_its_wait_and_resolves_once_however_often_we_restart
 }
 
 #[test]
+fn an_outage_counts_for_at_most_a_minute_of_an_alerts_wait() {
+    let mut rig = Rig::new(&group("{alert: Hot, expr: heat > 0, for: 5m}"), &[("heat", "1x40")]);
+    let mut fired_at = Vec::new();
+    for minute in [0, 1].into_iter().chain(30..40) {
+        fired_at.extend(rig.round(minute).alerts.iter().map(|_| minute));
+        rig.restart();
+    }
+    assert_eq!(fired_at, [33]);
+}
+
+#[test]
 fn lag_silence_and_an_outage_neither_fire_absent_nor_resolve() {
     let rules = group("{alert: Hot, expr: heat > 0}, {alert: Gone, expr: absent(heat)}");
     let mut rig = Rig::new(&rules, &[("heat", "1 1")]);
