@@ -74,7 +74,7 @@ async fn new_series_are_refused_at_the_limit(server: &Server) {
     server.cli(&["customer", "set-limit", "globex", "active_series", "21"]);
     assert_eq!([push(0..15).await, push(0..15).await], [204; 2]);
     wait_for_usage(server, "globex", "peak_active_series", 16).await;
-    assert_eq!(push(100..200).await, 204);
+    assert_eq!(push(100..200).await, 400);
     let peak = eventually("the limit to be reached", async || {
         let days = server.api.items("/api/usage?customer=globex").await;
         days.last()?["peak_active_series"].as_u64().filter(|peak| *peak >= 21)

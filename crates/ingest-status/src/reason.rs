@@ -40,6 +40,8 @@ pub enum RefusalReason {
     Unavailable,
     /// The body stalled or broke off.
     Incomplete,
+    /// The sender is the standby of a Prometheus pair, and may be about to take over.
+    Failover,
     TooLarge,
     UnsupportedFormat,
     Malformed,
@@ -118,6 +120,7 @@ impl RefusalReason {
             Incomplete => {
                 "senders retry; if it lasts, check the network or send smaller batches".into()
             }
+            Failover => "senders retry, and the standby takes over within 30 s; check the pair's other Prometheus".into(),
             TooLarge => "lower the shipper's batch size".into(),
             UnsupportedFormat | Malformed => {
                 "check the shipper's path, protocol and compression".into()

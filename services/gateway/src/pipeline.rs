@@ -1,13 +1,15 @@
 //! One push from its head to its outcome: admit, read, decode, publish, count.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bus::BusError;
-use model::CustomerId;
+use ingest_status::ha_tracker;
 use model::time::now_ms;
+use model::{ClusterKey, CustomerId};
 
 use crate::admission::{Denial, Sender, claims_in};
 use crate::batch::{Accepted, Context};
@@ -16,6 +18,7 @@ use crate::decode::DecompressedBody;
 use crate::limits::KIB;
 use crate::memory::Reservation;
 use crate::refusal::{Refusal, RefusalReason};
+use crate::replicas::Replica;
 use crate::server::Push;
 use crate::stats::Arrival;
 use crate::{Gateway, lock};
@@ -161,22 +164,7 @@ impl Gateway {
         };
         let mut decoding = self.off_runtime(&customer.id, decode).await?;
         while !decoding.accepted.undecided.is_empty() {
-            for (cluster, replica) in std::mem::take(&mut decoding.accepted).undecided {
-                let election = ingest_status::ha_tracker::elect(
-                    self.tenants.db(),
-                    cluster,
-                    &replica.group,
-                    &replica.name,
-                    arrival.now_ms,
-                );
-                let verdict = match tokio::time::timeout(ELECTION_TIME, election).await {
-                    Ok(verdict) => verdict.map_err(|error| error.to_string()),
-                    Err(elapsed) => Err(elapsed.to_string()),
-                };
-                replica
-                    .conclude(verdict, arrival.now_ms)
-                    .map_err(|cause| unavailable("the election of a replica", cause))?;
-            }
+            self.elect(std::mem::take(&mut decoding.accepted).undecided, arrival.now_ms).await?;
             decoding = self
                 .off_runtime(&customer.id, || {
                     Decoding::run(decoding.plain, decoding.context, decoding.memory)
@@ -205,6 +193,35 @@ impl Gateway {
         self.tenant_quotas.meter.count(&customer.id, &accepted.used, arrival.now_ms);
         accepted.remember();
         Ok(accepted)
+    }
+
+    async fn elect(
+        &self,
+        undecided: Vec<(ClusterKey, Arc<Replica>)>,
+        now_ms: i64,
+    ) -> Result<(), Refusal> {
+        for (cluster, replica) in &undecided {
+            let election = ha_tracker::elect(
+                self.tenants.db(),
+                *cluster,
+                &replica.group,
+                &replica.name,
+                now_ms,
+            );
+            let verdict = match tokio::time::timeout(ELECTION_TIME, election).await {
+                Ok(verdict) => verdict.map_err(|error| error.to_string()),
+                Err(elapsed) => Err(elapsed.to_string()),
+            };
+            replica
+                .conclude(verdict, now_ms)
+                .map_err(|cause| unavailable("the election of a replica", cause))?;
+        }
+        // Only now, since the elected replica may be in the same request.
+        if undecided.iter().any(|(_, replica)| replica.is_elected(now_ms).is_none()) {
+            let message = "the elected replica of this Prometheus pair has gone quiet: keep the data and retry";
+            return Err(Refusal::new(RefusalReason::Failover, message));
+        }
+        Ok(())
     }
 
     async fn off_runtime<T: Send + 'static>(

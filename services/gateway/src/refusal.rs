@@ -39,7 +39,7 @@ impl Refusal {
         use RefusalReason::*;
         match self.reason {
             AddressChanged | Paused | Overloaded | RateLimited | QueueFull | Unavailable
-            | Incomplete => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+            | Incomplete | Failover => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
             UnlistedAddress | FalseClaim | AmbiguousCluster | Retired => {
                 (StatusCode::FORBIDDEN, Code::PermissionDenied)
             }

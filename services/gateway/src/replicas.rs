@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use ingest_status::ha_tracker::Election;
 use model::Labels;
 use model::time::SECOND_MS;
 use xxhash_rust::xxh3::xxh3_128;
@@ -12,6 +13,9 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::lock;
 
 const VERDICT_MS: i64 = 5 * SECOND_MS;
+/// A standby's samples are dropped only this soon after the elected replica last stood. That replica stands once for each
+/// verdict, and Prometheus may hold a batch for another 5 s.
+pub const STANDBY_MS: i64 = VERDICT_MS + 5 * SECOND_MS;
 const REPLICAS_PER_CLUSTER: usize = 512;
 
 const REPLICA_LABELS: [&str; 2] = ["__replica__", "prometheus_replica"];
@@ -33,16 +37,19 @@ impl Replica {
 
     /// While no election can be held, the elected replica stays so, or an outage of the control database would stop
     /// its metrics. Any other gets the error, and keeps its data.
-    pub fn conclude<E>(&self, election: Result<bool, E>, now_ms: i64) -> Result<(), E> {
-        let elected =
-            election.or_else(|cause| if lock(&self.verdict).0 { Ok(true) } else { Err(cause) })?;
-        self.set_elected(elected, now_ms);
-        Ok(())
-    }
-
-    pub fn set_elected(&self, elected: bool, now_ms: i64) {
+    ///
+    /// A standby is left without a verdict while the elected replica is quiet, since its samples may be the only ones.
+    pub fn conclude<E>(&self, election: Result<Election, E>, now_ms: i64) -> Result<(), E> {
         let mut verdict = lock(&self.verdict);
-        *verdict = (elected, verdict.1.max(now_ms + VERDICT_MS));
+        let (elected, until_ms) = match election {
+            Err(cause) if !verdict.0 => return Err(cause),
+            Ok(Election::Won) | Err(_) => (true, now_ms + VERDICT_MS),
+            Ok(Election::Lost { last_ms }) => {
+                (false, (now_ms + VERDICT_MS).min(last_ms + STANDBY_MS))
+            }
+        };
+        *verdict = (elected, verdict.1.max(until_ms));
+        Ok(())
     }
 }
 
@@ -90,10 +97,12 @@ mod tests {
     fn only_the_elected_replica_goes_on_while_no_election_can_be_held() {
         let replica = Replicas::default().split(Labels::new([("__replica__", "a")])).1.unwrap();
         assert!(replica.conclude(Err(()), 0).is_err());
-        replica.conclude(Ok::<_, ()>(true), 0).unwrap();
+        replica.conclude(Ok::<_, ()>(Election::Won), 0).unwrap();
         replica.conclude(Err(()), VERDICT_MS).unwrap();
         assert_eq!(replica.is_elected(VERDICT_MS), Some(true));
-        replica.conclude(Ok::<_, ()>(false), 2 * VERDICT_MS).unwrap();
+        replica
+            .conclude(Ok::<_, ()>(Election::Lost { last_ms: 2 * VERDICT_MS }), 2 * VERDICT_MS)
+            .unwrap();
         assert!(replica.conclude(Err(()), 3 * VERDICT_MS).is_err());
     }
 }

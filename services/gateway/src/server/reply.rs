@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::{Protocol, Push};
 use crate::batch::{Accepted, Written};
+use crate::compression::Codec;
 use crate::decode::Format;
 use crate::refusal::{Refusal, RefusalReason};
 
@@ -34,15 +35,10 @@ pub fn to(push: &Push, outcome: Result<Accepted, Refusal>) -> Response {
             otlp(signal, push.format() == Ok(Format::OtlpJson(signal)), outcome)
         }
         Protocol::Grpc(_) => grpc(outcome),
-        Protocol::Loki | Protocol::ImportJson | Protocol::ImportText => {
-            match outcome.map(|accepted| accepted.losses()) {
-                Ok(None) => StatusCode::NO_CONTENT.into_response(),
-                Ok(Some((_, story))) => {
-                    text(StatusCode::BAD_REQUEST, format!("{story}; the rest is stored"))
-                }
-                Err(refusal) => text(refusal.statuses().0, refusal.message),
-            }
-        }
+        Protocol::Loki | Protocol::ImportJson | Protocol::ImportText => match outcome {
+            Ok(accepted) => acknowledgement(&accepted, StatusCode::BAD_REQUEST),
+            Err(refusal) => text(refusal.statuses().0, refusal.message),
+        },
     };
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -52,6 +48,13 @@ pub fn to(push: &Push, outcome: Result<Accepted, Refusal>) -> Response {
 
 fn text(status: StatusCode, message: String) -> Response {
     (status, [(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], message + "\n").into_response()
+}
+
+fn acknowledgement(accepted: &Accepted, status_of_a_loss: StatusCode) -> Response {
+    match accepted.losses() {
+        Some((_, story)) => text(status_of_a_loss, format!("{story}; the rest is stored")),
+        None => StatusCode::NO_CONTENT.into_response(),
+    }
 }
 
 fn remote_write(push: &Push, outcome: Result<Accepted, Refusal>) -> Response {
@@ -65,13 +68,10 @@ fn remote_write(push: &Push, outcome: Result<Accepted, Refusal>) -> Response {
         // Older vmagents ask whether they may send zstd.
         Ok(_) if push.query("get_vm_proto_version").next().is_some() => return "1".into_response(),
         Ok(accepted) => {
-            // On 1.0 a 400 makes vmagent resend the block and give up zstd, so it is kept for a total loss.
-            let response =
-                match accepted.losses().filter(|_| is_v2 || accepted.written == Written::default())
-                {
-                    Some((_, story)) => text(StatusCode::BAD_REQUEST, story),
-                    None => StatusCode::NO_CONTENT.into_response(),
-                };
+            // After a 400, vmagent would resend the block and give up zstd. After a 409 it only reports the loss.
+            let is_vmagents = !is_v2 && push.codec() == Ok(Some(Codec::Zstd));
+            let status = if is_vmagents { StatusCode::CONFLICT } else { StatusCode::BAD_REQUEST };
+            let response = acknowledgement(&accepted, status);
             (response, accepted.written)
         }
     };

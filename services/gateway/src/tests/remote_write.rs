@@ -1,3 +1,4 @@
+use ingest_status::ha_tracker::Election;
 use model::time::{DAY_MS, HOUR_MS, day_of};
 use model::{STALE_MARKER, is_stale};
 
@@ -286,7 +287,11 @@ fn one_replica_of_each_shard_is_kept_series_by_series() {
         }
         let mut groups = std::collections::BTreeSet::new();
         for (_, replica) in &undecided {
-            replica.set_elected(groups.insert(&replica.group), rig.0.now_ms);
+            let election = match groups.insert(&replica.group) {
+                true => Election::Won,
+                false => Election::Lost { last_ms: rig.0.now_ms },
+            };
+            replica.conclude(Ok::<_, ()>(election), rig.0.now_ms).unwrap();
         }
         let mut outcome = rig.write(batch()).unwrap();
         let samples = outcome.metrics().sample_times_ms.len();

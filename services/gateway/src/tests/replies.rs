@@ -135,14 +135,13 @@ async fn remote_write_senders_hear_what_their_version_expects() {
 
     let handshake = served.post("/api/v1/write?get_vm_proto_version=1", &[], Vec::new()).await;
     assert_eq!((handshake.status, &handshake.body[..]), (200, &b"1"[..]));
-    let partly =
-        write(PROTOBUF, zstd::bulk::compress(&write_v1(&["up", "no=name"]), 1).unwrap()).await;
-    assert_eq!(
-        (partly.status, written(&partly)),
-        (204, None),
-        "a 400 would make vmagent give up zstd"
-    );
-    assert_eq!(write(PROTOBUF, snappy(&write_v1(&["no=name"]))).await.status, 400);
+    let partly_bad = write_v1(&["up", "no=name"]);
+    let heard = write(PROTOBUF, snappy(&partly_bad)).await;
+    assert_eq!((heard.status, written(&heard)), (400, None));
+    assert!(String::from_utf8_lossy(&heard.body).contains("no metric name"));
+    let from_vmagent = zstd::bulk::compress(&partly_bad, 1).unwrap();
+    let heard = served.post("/api/v1/write", &[("content-encoding", "zstd")], from_vmagent).await;
+    assert_eq!(heard.status, 409, "a 400 would make vmagent give up zstd");
     assert_eq!(
         write(PROTOBUF, b"\xff\xff\xff\xff\x0f".into()).await.status,
         400,
@@ -159,7 +158,7 @@ async fn remote_write_senders_hear_what_their_version_expects() {
         let heard = write(V2, snappy(&request.encode_to_vec())).await;
         assert_eq!((heard.status, written(&heard)), (status, Some(1.into())));
     }
-    assert_eq!(served.published(Topic::Telemetry).await.len(), 3);
+    assert_eq!(served.published(Topic::Telemetry).await.len(), 4);
 }
 
 /// Pitfalls: a reply in the wrong encoding; an error in plain text, which Collectors do not show.
@@ -225,19 +224,23 @@ async fn grpc_takes_large_compressed_batches_and_a_full_bus_is_unavailable_but_p
 }
 
 #[tokio::test]
-async fn a_prometheus_pair_fails_over_and_both_replicas_are_acknowledged() {
+async fn a_standby_prometheus_keeps_its_samples_once_the_elected_one_is_quiet_and_then_takes_over()
+{
     let served = Served::local().await;
-    let mut kept = Vec::new();
-    for (replica, quiet_ms) in [("a", 0), ("b", 0), ("c", ingest_status::ha_tracker::FAILOVER_MS)] {
+    for (replica, quiet_ms, status, kept) in [
+        ("a", 0, 204, 1),
+        ("b", 0, 204, 1),
+        ("c", crate::replicas::STANDBY_MS, 503, 1),
+        ("c", ingest_status::ha_tracker::FAILOVER_MS, 204, 2),
+    ] {
         let mut tx = served.tenants.db().begin().await.unwrap();
         let age = sqlx::query("UPDATE elected_replicas SET last_ms = last_ms - $1").bind(quiet_ms);
         age.execute(&mut *tx).await.unwrap();
         tx.commit().await.unwrap();
         let body = snappy(&write_v1(&[&format!("up prometheus_replica={replica}")]));
-        assert_eq!(served.post("/api/v1/write", &[], body).await.status, 204);
-        kept.push(served.published(Topic::Telemetry).await.len());
+        assert_eq!(served.post("/api/v1/write", &[], body).await.status, status);
+        assert_eq!(served.published(Topic::Telemetry).await.len(), kept);
     }
-    assert_eq!(kept, [1, 1, 2]);
 }
 
 /// Pitfall: a balancer that puts its own address last.

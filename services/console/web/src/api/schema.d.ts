@@ -5000,7 +5000,7 @@ export interface components {
             requests: number;
             signal: components["schemas"]["Signal"];
         };
-        RefusalReason: "unlisted_address" | "address_changed" | "false_claim" | "ambiguous_cluster" | "token_required" | "invalid_token" | "paused" | "retired" | "overloaded" | "rate_limited" | "queue_full" | "unavailable" | "incomplete" | "too_large" | "unsupported_format" | "malformed" | "record_too_large" | "too_deep" | "too_many_series" | "too_many_labels" | "label_too_long" | "invalid_labels" | "too_old" | "too_new" | "invalid_utf8";
+        RefusalReason: "unlisted_address" | "address_changed" | "false_claim" | "ambiguous_cluster" | "token_required" | "invalid_token" | "paused" | "retired" | "overloaded" | "rate_limited" | "queue_full" | "unavailable" | "incomplete" | "failover" | "too_large" | "unsupported_format" | "malformed" | "record_too_large" | "too_deep" | "too_many_series" | "too_many_labels" | "label_too_long" | "invalid_labels" | "too_old" | "too_new" | "invalid_utf8";
         RelabelAction: "replace" | "keep" | "drop" | "keepequal" | "dropequal" | "hashmod" | "labelmap" | "labeldrop" | "labelkeep" | "lowercase" | "uppercase";
         RelabelConfig: {
             action?: components["schemas"]["RelabelAction"];
