@@ -4,9 +4,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use harness::{Server, tools};
+use harness::{Server, tools, until};
+use model::time::now_ms;
 use reqwest::Method;
 use serde_json::Value;
+use simulator::Shipper;
 
 use super::{assert_has, in_repository, output_of};
 
@@ -103,6 +105,29 @@ async fn the_command_and_the_api_hand_out_the_same_filled_in_directory() {
                 &file,
             ]));
         }
+    }
+}
+
+#[tokio::test]
+async fn a_bundle_makes_a_new_cluster_require_tokens_and_shuts_out_no_running_shipper() {
+    let server =
+        Server::builder().args(["--roles=gateway,api", "--ingest-url", INGEST_URL]).start().await;
+    let push = async |id| {
+        let up = [simulator::series("up", &[], &[(now_ms(), 1.0)])];
+        Shipper::new(&server.ingest_url, id).unwrap().metrics(&up).await.unwrap().status
+    };
+    for id in ["new", "running"] {
+        server.register(id, "acme", "127.0.0.1").await;
+    }
+    assert_eq!(push("running").await, 204);
+    until("the push to be recorded", async || {
+        server.api.get("/api/clusters/running/status").await["accepted"]["metrics"].is_object()
+    })
+    .await;
+    for (id, status) in [("new", 401), ("running", 204)] {
+        let bundle = server.data_dir().with_file_name(id);
+        server.cli(&["cluster", "bundle", id, "--output", bundle.to_str().unwrap()]);
+        assert_eq!(push(id).await, status, "{id}");
     }
 }
 

@@ -58,7 +58,6 @@ impl Customer {
         );
         assert_eq!(self.made(ALL_BUT_NAMESPACES), [""; 0]);
         self.server.cli(&["cluster", "allow", CLUSTER, "127.0.0.1"]);
-        self.server.api.patch("/api/clusters/4096", json!({"require_token": true})).await;
     }
 
     async fn upgrades_from_the_released_bundle(&self) {

@@ -2,7 +2,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use install_bundle::{Bundle, GpuVendor, IngestUrl, Snippet};
 use model::time::{Time, now_ms};
-use model::{ClusterId, Page};
+use model::{ClusterId, ClusterSpec, Page};
 use serde::Deserialize;
 use tenants::Grant;
 use utoipa::IntoParams;
@@ -47,6 +47,7 @@ impl Destination {
 }
 
 /// The directory with which a customer installs the cluster's shippers. Each one holds a new ingest token.
+/// A cluster that has sent nothing yet requires a token from then on.
 #[utoipa::path(post, path = "/api/clusters/{id}/bundle", params(("id" = ClusterId, Path), Options, Destination), responses((status = 200, content_type = "application/gzip")))]
 async fn create_bundle(
     api: State,
@@ -62,6 +63,16 @@ async fn create_bundle(
     let grant = Grant::Ingest { cluster: id.clone() };
     let name = format!("bundle for {id}, {}", Time(now_ms()));
     let token = api.tenants.issue_token(&caller.name, Some(&name), grant, None).await?.token;
+    // One that has sent something may have shippers without a token, which would drop their data.
+    let cluster = api.cluster(&caller.scope, &id).await?;
+    let status = ingest_status::of_cluster(&api.db, &caller.scope, &cluster).await?;
+    if status.accepted.values().all(Option::is_none) {
+        let require_token = |spec: &mut ClusterSpec| {
+            spec.require_token = true;
+            Ok(())
+        };
+        api.tenants.update_cluster(&caller.name, &id, require_token).await?;
+    }
     let bundle = Bundle {
         cluster: &id,
         ingest_url: &ingest_url,

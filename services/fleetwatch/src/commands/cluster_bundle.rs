@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use install_bundle::{GpuVendor, Images, IngestUrl, Snippet};
-use model::ClusterId;
+use model::{ClusterId, ClusterSpec};
 use serde_json::json;
 
 use crate::client::{Client, api_path};
@@ -11,6 +11,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Destination {
+    /// The cluster's id
     id: ClusterId,
     /// How the cluster reaches the ingest port, such as https://ingest.example.com [default: the server's]
     #[arg(long, env = "FLEETWATCH_INGEST_URL", value_name = "URL")]
@@ -71,6 +72,14 @@ impl Args {
                 "warning: without --image-repository, the customer must set IMAGE_REPOSITORY to where the agent's image is",
             );
         }
+        let ClusterSpec { id, require_token, .. } =
+            api.get(api_path!("/api/clusters/{}", self.destination.id)).read().await?;
+        output::note(match require_token {
+            true => format!("every push from {id} needs a token, such as the bundle's"),
+            false => format!(
+                "warning: {id} already sends data, so it still accepts pushes without a token: set `require_token: true` in the fleet file once all its shippers have one"
+            ),
+        });
         output::line(format!(
             "wrote {}: it holds a token, so hand it over as a secret",
             directory.display()
