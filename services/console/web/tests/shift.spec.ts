@@ -8,7 +8,7 @@ import { startWebhook } from "./support/webhook";
 
 test("an assignee is told, takes an acknowledgement back, and the handover has it all", async ({ page }) => {
   const [cluster, hook, person] = [await newCluster("shift"), await startWebhook(), unique("kim")];
-  await api("/api/receivers", { name: person, kind: "webhook", url: hook.url, person });
+  await api("/api/receivers", { name: person, kind: "webhook", url: hook.url, person: `K${person.slice(1)}` });
   const { id } = await openIncident(cluster, "before");
   const since = Date.now();
   await page.goto(`/incidents/${id}`);
@@ -46,6 +46,7 @@ test("an assignee is told, takes an acknowledgement back, and the handover has i
     /Smoke from before/,
   ]);
   await checkPage(page, "my-incidents");
+  await expect(page.getByText("No message tells you")).toHaveCount(0);
 
   await page.goto(`/incidents/handover?from=${since}`);
   const row = (table: string, incident: number) =>

@@ -1,6 +1,6 @@
 import { humanize } from "../format";
 import { client, tagged } from "./client";
-import type { Incident } from "./types";
+import type { Incident, Receiver } from "./types";
 
 /** A summary ends with the explanation, which pages show apart. */
 export const headline = ({ summary, explanation }: Incident): string =>
@@ -20,6 +20,10 @@ export const needsAttention = ({ severity }: Incident): boolean => severity !== 
 export const assignedTo = (assignee: string) => ({
   query: { assignee, state: "unresolved", order: "blocked", limit: 200 },
 });
+
+/** Those that tell a person of an assignment. As on the server, letter case does not matter. */
+export const receiversOf = (name: string, receivers: Receiver[]): Receiver[] =>
+  receivers.filter(({ person }) => person?.toLowerCase() === name.toLowerCase());
 
 export const readIncident = (id: number) =>
   tagged(client.GET("/api/incidents/{id}", { params: { path: { id } } }));

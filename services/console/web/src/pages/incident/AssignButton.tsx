@@ -1,7 +1,7 @@
 import { useId, useState } from "react";
 
 import { client } from "../../api/client";
-import { readIncident } from "../../api/incidents";
+import { readIncident, receiversOf } from "../../api/incidents";
 import { useGet } from "../../api/query";
 import { useSession } from "../../api/session";
 import { EditButton } from "../../ui/edit";
@@ -36,7 +36,7 @@ function AssigneeField({ initial }: { initial: string }) {
   const { name: self } = useSession();
   const people = new Set([self, ...(receivers ?? []).flatMap(({ person }) => person ?? [])]);
   const assignee = typed.trim().toLowerCase();
-  const told = receivers?.filter(({ person }) => person?.toLowerCase() === assignee).map(({ name }) => name);
+  const told = receivers && receiversOf(assignee, receivers).map(({ name }) => name);
   const list = useId();
   return (
     <>

@@ -1,4 +1,4 @@
-import { assignedTo } from "../../api/incidents";
+import { assignedTo, receiversOf } from "../../api/incidents";
 import { POLL_MS, useGet } from "../../api/query";
 import { useSession } from "../../api/session";
 import { IncidentTable } from "../../fleet/IncidentTable";
@@ -13,7 +13,7 @@ export default function MyIncidentsPage() {
   const receivers = useGet("/api/receivers").data?.items;
   return (
     <Page title="My incidents" about={`Unresolved, and assigned to ${name}.`}>
-      {receivers?.every(({ person }) => person !== name) && (
+      {receivers && receiversOf(name, receivers).length === 0 && (
         <Notice tone="info">
           No message tells you of a new one. An admin can change that, by naming you as a receiver's person.
         </Notice>
