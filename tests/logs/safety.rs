@@ -85,7 +85,7 @@ async fn a_query_past_a_limit_is_refused_with_the_cause() {
     let mut lines: Vec<_> = (0..400).map(|n| line("busy", f.at(n), format!("n={n}"))).collect();
     lines.extend((0..6).map(|n| line(&format!("app{n}"), f.at(n), "x")));
     f.store(&lines).await;
-    let long = format!("{{}} |= `{}`", "é".repeat(20_000));
+    let long = format!("{{}} |= `{}`", "é".repeat(26_000));
     let nested = format!("{}1{}", "(".repeat(9_000), ")".repeat(9_000));
     for (route, query, more, status, cause) in [
         ("query", "count_over_time({}[1h])", ("", ""), 422, "more than 5 series"),

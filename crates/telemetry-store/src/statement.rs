@@ -6,9 +6,9 @@ use clickhouse::query::Query;
 
 use crate::{Error, ReadLimits, Store};
 
-/// Parameters travel in a URL, which holds 64 KiB.
+/// ClickHouse takes 128 KiB for a parameter (`http_max_field_value_size`), and escaping can double a text.
 const MAX_PARAMETER_BYTES: usize = 48 << 10;
-/// What a parameter takes there besides its value.
+/// Also bounds their number.
 const PARAMETER_OVERHEAD_BYTES: usize = 16;
 
 pub struct Statement {
@@ -56,18 +56,10 @@ impl Statement {
     }
 
     pub fn read(self, store: &Store, sql: &str, limits: &ReadLimits) -> Result<Query, Error> {
-        let encoded_bytes = |byte: u8| match byte {
-            b'\\' | b'\'' | b'`' | b'\t' | b'\n' => 6,
-            _ if byte.is_ascii_alphanumeric() || b"*-._ ".contains(&byte) => 1,
-            _ => 3,
-        };
-        let sizes = self
-            .texts
-            .iter()
-            .flat_map(|text| text.bytes().map(encoded_bytes).chain([PARAMETER_OVERHEAD_BYTES]));
+        let sizes = self.texts.iter().map(|text| text.len() + PARAMETER_OVERHEAD_BYTES);
         if sizes.sum::<usize>() > MAX_PARAMETER_BYTES {
             return Err(Error::BadQuery(format!(
-                "the query's strings take more than {MAX_PARAMETER_BYTES} bytes once encoded: shorten them"
+                "the query's strings take more than {MAX_PARAMETER_BYTES} bytes: shorten them"
             )));
         }
         // Repeats are the same in all that is filtered on, so whatever an index skips has no repeat that it keeps.
