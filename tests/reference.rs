@@ -127,6 +127,8 @@ fn describe(command: &str, shared: &[(&str, Vec<Row>)]) -> String {
                 &format!("\nIt takes the flags of [`{owner}`](#{}).\n", owner.replace(' ', "-"));
         }
     }
+    let unexplained = flags.iter().find(|row| row[1].is_empty());
+    assert_eq!(unexplained, None, "`{command} --help` must say what this means");
     if !flags.is_empty() {
         text += "\n| Argument | Meaning | Default | Variable |\n|---|---|---|---|\n";
         text.extend(flags.iter().map(|row| line_of(row)));

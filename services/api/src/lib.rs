@@ -33,6 +33,7 @@ pub mod types {
     pub use crate::routes::alerting::rule_files::{
         RuleFileText, RuleFileView, RuleFileWithText, RuleFiles,
     };
+    pub use crate::routes::alertmanager::silences::UUID_PREFIX;
     pub use crate::routes::bus::{DeadLetter, Replay};
     pub use crate::routes::session::SignInLink;
 }

@@ -41,7 +41,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Credentials {
-    /// [default: a pod's service account]
+    /// How to reach the Kubernetes API [default: a pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 }

@@ -1,7 +1,7 @@
 //! The route table, which is also the OpenAPI document.
 
 pub(crate) mod alerting;
-mod alertmanager;
+pub(crate) mod alertmanager;
 mod audit;
 mod bundle;
 pub(crate) mod bus;

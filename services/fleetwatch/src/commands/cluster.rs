@@ -20,17 +20,24 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    #[command(flatten)]
+    Stored(Stored),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Stored {
     /// List the clusters
     List,
     /// Show when each signal last arrived, and who was refused and why
     Status {
-        /// [default: every cluster, and the senders that claim none]
+        /// Only this cluster [default: every cluster, and the senders that claim none]
         id: Option<ClusterId>,
     },
     /// Show which faults the cluster's signals cannot reveal, and how to change that
     Coverage(super::triage::coverage::Args),
     /// Raise a labelled fault that pages like a real one
     TestFault {
+        /// The cluster's id
         id: ClusterId,
         /// The node to put it on
         #[arg(long)]
@@ -44,26 +51,49 @@ pub enum Command {
     /// Print the settings for shippers that a cluster already has
     Snippets(super::cluster_bundle::Destination),
     /// Add an address or range to a cluster's allowlist
-    Allow { id: ClusterId, range: AddressRange },
+    Allow {
+        /// The cluster's id
+        id: ClusterId,
+        /// Such as 203.0.113.7 or 203.0.113.0/28
+        range: AddressRange,
+    },
     /// Take an address or range off a cluster's allowlist
-    Disallow { id: ClusterId, range: AddressRange },
+    Disallow {
+        /// The cluster's id
+        id: ClusterId,
+        /// Such as 203.0.113.7 or 203.0.113.0/28
+        range: AddressRange,
+    },
     /// Let another `customer` value name this cluster, from its own addresses
-    AcceptClaim { id: ClusterId, claim: String },
+    AcceptClaim {
+        /// The cluster's id
+        id: ClusterId,
+        /// The value of the `customer` label
+        claim: String,
+    },
     /// Make a cluster live, observing, paused or retired
-    SetState { id: ClusterId, state: ClusterState },
+    SetState {
+        /// The cluster's id
+        id: ClusterId,
+        /// live, observing, paused or retired
+        state: ClusterState,
+    },
 }
 
 impl Command {
     pub async fn run(self, target: &Target) -> Result<()> {
         match self {
             Self::Apply { file, dry_run } => apply(target, &file, dry_run).await,
-            other => target.with(Needs::Nothing, async |api| other.call(api).await).await,
+            Self::Stored(command) => {
+                target.with(Needs::Nothing, async |api| command.call(api).await).await
+            }
         }
     }
+}
 
+impl Stored {
     async fn call(self, api: &Client) -> Result<()> {
         match self {
-            Self::Apply { .. } => Ok(()),
             Self::List => api.get("/api/clusters").show_all(show).await,
             Self::Status { id } => super::cluster_status::run(api, id).await,
             Self::Coverage(args) => args.run(api).await,

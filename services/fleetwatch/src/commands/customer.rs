@@ -9,8 +9,17 @@ use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Settings(Settings),
+    /// Set how long one signal is kept, also what is stored already
+    SetRetention(retention::Args),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Settings {
     /// Give a fault another severity for this customer
     SetSeverity {
+        /// The customer's id
         id: CustomerId,
         /// A kind (oom), a kind and code (xid:31) or a rule of `fleetwatch incident rules`
         fault: String,
@@ -19,6 +28,7 @@ pub enum Command {
     },
     /// Set the availability that its reports are held against
     SetAvailabilityTarget {
+        /// The customer's id
         id: CustomerId,
         /// Such as 99.5 [default: none]
         #[arg(value_parser = |text: &str| text.trim_end_matches('%').parse::<f64>())]
@@ -26,12 +36,11 @@ pub enum Command {
     },
     /// List the customers, with their retention in days
     List,
-    /// Set how long one signal is kept, also what is stored already
-    SetRetention(retention::Args),
     /// List the limits that are in force; a rate that is not listed has none
     Limits,
     /// Set a limit, which holds over all replicas together
     SetLimit {
+        /// The customer's id
         id: CustomerId,
         /// samples_per_second, log_bytes_per_second, spans_per_second, queries_per_minute, active_series,
         /// kernel_lines_per_second or health_samples_per_second
@@ -44,6 +53,7 @@ pub enum Command {
     QueryLimits,
     /// Give one customer's queries a limit other than the server's
     SetQueryLimit {
+        /// The customer's id
         id: CustomerId,
         /// timeout_seconds, max_samples, max_series, max_bytes or concurrency
         name: String,
@@ -57,15 +67,18 @@ impl Command {
     pub async fn run(self, target: &Target) -> Result<()> {
         match self {
             Self::SetRetention(args) => args.run(target).await,
-            other => target.with(Needs::Nothing, async |api| other.call(api).await).await,
+            Self::Settings(command) => {
+                target.with(Needs::Nothing, async |api| command.call(api).await).await
+            }
         }
     }
+}
 
+impl Settings {
     async fn call(self, api: &Client) -> Result<()> {
         let patch =
             |id: &CustomerId, patch| api.patch(api_path!("/api/customers/{}", id)).json(patch);
         match self {
-            Self::SetRetention(_) => Ok(()),
             Self::List => api.get("/api/customers").show_all(show).await,
             Self::Limits => api.get("/api/customers").show_all(show_limits).await,
             Self::QueryLimits => api.get("/api/customers").show_all(show_query_limits).await,

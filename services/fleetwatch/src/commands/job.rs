@@ -65,11 +65,15 @@ pub enum Command {
         limit: usize,
     },
     /// List the jobs that an incident hit
-    HitBy { incident: i64 },
+    HitBy {
+        /// The incident's number
+        incident: i64,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct JobRef {
+    /// The cluster's id
     cluster: ClusterId,
     /// A pod's name will do for the job's. A Slurm job needs only its id
     #[arg(value_name = "NAMESPACE/NAME", value_parser = namespace_and_name)]

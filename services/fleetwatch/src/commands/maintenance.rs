@@ -11,6 +11,7 @@ use crate::output;
 pub enum Command {
     /// Show it to the customer, and keep the GPU time that it takes out of their availability. It mutes no page
     Announce {
+        /// The cluster's id
         cluster: ClusterId,
         /// With commas between them [default: all]
         #[arg(long, value_delimiter = ',')]
@@ -28,7 +29,10 @@ pub enum Command {
     /// List what has not ended
     List,
     /// End it now. What has passed of it stays in the reports
-    Cancel { id: i64 },
+    Cancel {
+        /// Its number, from `maintenance list`
+        id: i64,
+    },
 }
 
 impl Command {

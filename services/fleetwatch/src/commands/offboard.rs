@@ -30,11 +30,22 @@ pub enum Command {
     /// List offboardings, newest first
     List,
     /// Write the telemetry and incidents as gzipped JSON lines, before the purge
-    Export { id: i64, directory: PathBuf },
+    Export {
+        /// Its number, from `offboard list`
+        id: i64,
+        /// Where to write the files
+        directory: PathBuf,
+    },
     /// Take an offboarding back before its purge; tokens stay revoked
-    Cancel { id: i64 },
+    Cancel {
+        /// Its number, from `offboard list`
+        id: i64,
+    },
     /// Print what a finished purge deleted
-    Receipt { id: i64 },
+    Receipt {
+        /// Its number, from `offboard list`
+        id: i64,
+    },
 }
 
 impl Command {

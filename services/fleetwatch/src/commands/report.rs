@@ -8,6 +8,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The customer's id
     customer: CustomerId,
     /// Such as 2026-01, in UTC [default: this month]
     #[arg(long)]

@@ -10,6 +10,7 @@ const CONFIRMATION: &str = ": confirm it to go on (confirm=true)";
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The customer's id
     id: CustomerId,
     /// metrics, logs, events or traces
     signal: Signal,

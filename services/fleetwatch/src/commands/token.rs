@@ -35,7 +35,10 @@ pub enum Command {
     /// List what each token grants
     List,
     /// Revoke a token by the id that `list` shows
-    Revoke { id: String },
+    Revoke {
+        /// The token's id
+        id: String,
+    },
     /// Print a link that signs a browser in as admin, once
     Link {
         /// The console's address, for the link [default: the server's]

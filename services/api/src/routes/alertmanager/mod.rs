@@ -1,7 +1,7 @@
 //! Alertmanager's API v2, as amtool, Grafana, Prometheus and vmalert call it.
 
 mod alerts;
-mod silences;
+pub(crate) mod silences;
 
 use std::collections::BTreeSet;
 

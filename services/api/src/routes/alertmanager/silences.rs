@@ -15,7 +15,7 @@ use crate::extract::{Json, Path};
 use crate::params::Params;
 
 /// Clients expect a UUID, so a silence's number is written as the end of one.
-const UUID_PREFIX: &str = "00000000-0000-4000-8000-";
+pub const UUID_PREFIX: &str = "00000000-0000-4000-8000-";
 /// As long as Alertmanager keeps them.
 const LISTED_AFTER_END_MS: i64 = 5 * model::time::DAY_MS;
 

@@ -25,12 +25,21 @@ pub enum Command {
         listing: Listing,
     },
     /// Print one alert with all its labels and annotations
-    Show { id: String },
+    Show {
+        /// Its id, from `alert list`
+        id: String,
+    },
     /// Stop an alert's repeats and escalations
     #[command(alias = "ack")]
-    Acknowledge { id: String },
+    Acknowledge {
+        /// Its id, from `alert list`
+        id: String,
+    },
     /// Take back an acknowledgement, which pages again
-    Unacknowledge { id: String },
+    Unacknowledge {
+        /// Its id, from `alert list`
+        id: String,
+    },
     /// Show when alerts fired, paged whom, and resolved
     History {
         /// One alert's id

@@ -25,9 +25,13 @@ pub enum Command {
         listing: Listing,
     },
     /// Print one delivery with its attempts and its body
-    Show { id: i64 },
+    Show {
+        /// Its number, from `delivery list`
+        id: i64,
+    },
     /// Queue deliveries again
     Resend {
+        /// Their numbers, from `delivery list`
         #[arg(required = true, value_name = "ID")]
         ids: Vec<i64>,
     },

@@ -13,6 +13,7 @@ pub enum Command {
     /// Add a receiver
     #[command(alias = "create")]
     Add {
+        /// The receiver's name
         name: String,
         /// webhook, slack, pagerduty, email, msteams, alertmanager or heartbeat
         #[arg(long, default_value = "webhook")]
@@ -22,6 +23,7 @@ pub enum Command {
     },
     /// Change the settings that are given, and keep the rest
     Update {
+        /// The receiver's name
         name: String,
         #[command(flatten)]
         settings: Settings,
@@ -31,7 +33,10 @@ pub enum Command {
     /// List the receivers, without their secrets
     List,
     /// Delete a receiver that no route uses
-    Delete { name: String },
+    Delete {
+        /// The receiver's name
+        name: String,
+    },
 }
 
 #[derive(clap::Args, Serialize)]

@@ -20,6 +20,12 @@ pub enum Command {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    #[command(flatten)]
+    Stored(Stored),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Stored {
     /// Create or replace rule files. If one is bad, none is loaded
     Apply {
         /// Prometheus's or Loki's rule files, PrometheusRule resources, or - for standard input
@@ -40,11 +46,20 @@ pub enum Command {
     /// List the rule files
     List,
     /// Show how a file's rules are doing, and which fail or can never match
-    Status { name: String },
+    Status {
+        /// The name that it is stored under
+        name: String,
+    },
     /// Print a rule file
-    Show { name: String },
+    Show {
+        /// The name that it is stored under
+        name: String,
+    },
     /// Delete a rule file and resolve its alerts
-    Delete { name: String },
+    Delete {
+        /// The name that it is stored under
+        name: String,
+    },
     /// Run a rule file over stored history, and list the pages that it would have sent
     Preview(PreviewArgs),
 }
@@ -70,14 +85,21 @@ pub struct PreviewArgs {
 
 impl Command {
     pub async fn run(self, target: &Target) -> Result<()> {
-        let file = |name: &str| api_path!("/api/rules/{}", name).clone();
-        if let Self::Check { files } = &self {
-            return files.iter().try_for_each(|file| check(file, target.wants_json()));
+        match self {
+            Self::Check { files } => {
+                files.iter().try_for_each(|file| check(file, target.wants_json()))
+            }
+            Self::Stored(command) => command.run(target).await,
         }
+    }
+}
+
+impl Stored {
+    async fn run(self, target: &Target) -> Result<()> {
+        let file = |name: &str| api_path!("/api/rules/{}", name).clone();
         let needs =
             if matches!(self, Self::Preview(_)) { Needs::Telemetry } else { Needs::Nothing };
         let run = async |api: &Client| match self {
-            Self::Check { .. } => Ok(()),
             Self::Apply { files, name, customer, owner, options } => {
                 let call = api.post("/api/rules").query(options).json(RuleFiles {
                     files: named(&files, name)?,

@@ -48,7 +48,7 @@ pub enum Command {
     /// End a silence now
     Expire {
         /// Its number, or the id that amtool shows
-        #[arg(value_parser = |id: &str| id.trim_start_matches("00000000-0000-4000-8000-").parse::<i64>())]
+        #[arg(value_parser = |id: &str| id.trim_start_matches(api::types::UUID_PREFIX).parse::<i64>())]
         id: i64,
     },
 }

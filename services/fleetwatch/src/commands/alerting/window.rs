@@ -9,6 +9,7 @@ use crate::output;
 pub enum Command {
     /// Add a window, or replace the one of that name
     Set {
+        /// The window's name
         name: String,
         /// Such as cluster=acme-1
         #[arg(required = true, value_name = "MATCHER")]
@@ -34,7 +35,10 @@ pub enum Command {
     /// List the windows
     List,
     /// Delete a window
-    Delete { name: String },
+    Delete {
+        /// The window's name
+        name: String,
+    },
 }
 
 impl Command {

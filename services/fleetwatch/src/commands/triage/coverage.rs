@@ -8,6 +8,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The cluster's id
     id: ClusterId,
     /// Print the field list to give dcgm-exporter: its defaults and what triage needs
     #[arg(long)]

@@ -23,10 +23,15 @@ pub enum Stored {
     /// List the queue, by severity and GPUs blocked, or with --all every incident, newest first
     List(Box<List>),
     /// Show one incident with its evidence and timeline
-    Show { id: i64 },
+    Show {
+        /// The incident's number
+        id: i64,
+    },
     /// Open an incident for a fault that no signal has shown
     Open {
+        /// The cluster's id
         cluster: model::ClusterId,
+        /// The node's name
         node: String,
         /// The customer sees it
         summary: String,
@@ -39,9 +44,15 @@ pub enum Stored {
     },
     /// Stop its page's repeats and escalations
     #[command(alias = "ack")]
-    Acknowledge { id: i64 },
+    Acknowledge {
+        /// The incident's number
+        id: i64,
+    },
     /// Take back an acknowledgement, which pages again
-    Unacknowledge { id: i64 },
+    Unacknowledge {
+        /// The incident's number
+        id: i64,
+    },
     /// Show what has opened and changed lately, and what still waits
     Handover {
         /// How far back
@@ -50,22 +61,33 @@ pub enum Stored {
     },
     /// Assign it, and notify the assignee's receivers
     Assign {
+        /// The incident's number
         id: i64,
-        /// [default: nobody]
+        /// The name that they sign in with [default: nobody]
         assignee: Option<String>,
     },
     /// Add a note, which only staff see
-    Note { id: i64, text: String },
+    Note {
+        /// The incident's number
+        id: i64,
+        /// The note
+        text: String,
+    },
     /// Resolve it by hand. It reopens if the fault happens again
     Resolve {
+        /// The incident's number
         id: i64,
         /// The customer sees it
         note: Option<String>,
     },
     /// Reopen it, which pages again
-    Reopen { id: i64 },
+    Reopen {
+        /// The incident's number
+        id: i64,
+    },
     /// Correct what the customer's report says of it. This replaces an earlier correction
     Correct {
+        /// The incident's number
         id: i64,
         /// When the fault really began
         #[arg(long, value_name = "TIME")]
@@ -87,7 +109,10 @@ pub enum Stored {
         withdraw: bool,
     },
     /// Print the evidence for an RMA, as JSON
-    Export { id: i64 },
+    Export {
+        /// The incident's number
+        id: i64,
+    },
 }
 
 #[derive(clap::Args)]

@@ -21,12 +21,22 @@ pub enum Command {
         health: Option<Health>,
     },
     /// Show one node's GPUs
-    Node { cluster: ClusterId, name: String },
+    Node {
+        /// The cluster's id
+        cluster: ClusterId,
+        /// The node's name
+        name: String,
+    },
     /// Show where a GPU has been, and its faults
-    Gpu { uuid: String },
+    Gpu {
+        /// The GPU's UUID
+        uuid: String,
+    },
     /// Mark a node, or one of its GPUs, as gone for good. Its incidents resolve
     Remove {
+        /// The cluster's id
         cluster: ClusterId,
+        /// The node's name
         node: String,
         /// Its UUID or index
         #[arg(long)]

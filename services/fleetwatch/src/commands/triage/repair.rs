@@ -27,41 +27,62 @@ pub enum Command {
         all: bool,
     },
     /// Show one repair with its steps
-    Show { id: i64 },
+    Show {
+        /// The repair's number
+        id: i64,
+    },
     /// Approve the waiting attempt
     Approve {
+        /// The repair's number
         id: i64,
         /// Refuse unless it is still this attempt
         #[arg(long)]
         attempt: Option<u32>,
     },
     /// Reject it. A node that is cordoned stays so, for a person
-    Reject { id: i64 },
+    Reject {
+        /// The repair's number
+        id: i64,
+    },
     /// Keep it from evicting or repairing
-    Pause { id: i64 },
+    Pause {
+        /// The repair's number
+        id: i64,
+    },
     /// End a pause
-    Resume { id: i64 },
+    Resume {
+        /// The repair's number
+        id: i64,
+    },
     /// Propose a repair to a cluster's controller
     Propose {
+        /// The cluster's id
         cluster: ClusterId,
+        /// The node's name
         node: String,
         /// cool, reset-gpu, reboot, power-cycle, provider or person
         action: Action,
     },
     /// Mark a node as in repair. Nothing is done in its cluster
     Start {
+        /// The cluster's id
         cluster: ClusterId,
+        /// The node's name
         node: String,
         /// Only staff see it
         #[arg(long)]
         ticket: String,
     },
     /// End a repair that was marked by hand, or whose controller has gone
-    End { id: i64 },
+    End {
+        /// The repair's number
+        id: i64,
+    },
     /// List the clusters that have a controller, with what its policy allows
     Controllers(LocationFilter),
     /// Say what the controller would have done with a cluster's past incidents
     Preview {
+        /// The cluster's id
         cluster: ClusterId,
         /// How many days back [default: 30]
         #[arg(long)]
