@@ -106,7 +106,7 @@ async fn apply_receivers(
         let is_unused = prune && !routing.receivers().any(|used| used == old.name);
         if is_unused
             && old.routing_key.is_some()
-            && receivers::has_open_alerts(tx, &old.name).await?
+            && !receivers::alerts_at(tx, &old.name).await?.is_empty()
         {
             let name = &old.name;
             applied.warnings.push(format!("receiver {name} is kept until it has resolved what is open in PagerDuty: apply again then"));

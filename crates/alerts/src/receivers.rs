@@ -218,6 +218,7 @@ pub(crate) async fn save(
 /// What was queued for one kind of receiver is of no use to another, so the new one is paged afresh.
 async fn replace_queue(tx: &mut Tx, receiver: &str) -> Result<()> {
     abandon_queue(tx, receiver).await?;
+    state::fence_router(tx).await?;
     for tracked in alerts_at(tx, receiver).await?.into_values().flatten() {
         state::page_again(tx, tracked, receiver).await?;
     }
@@ -231,15 +232,11 @@ async fn abandon_queue(tx: &mut Tx, receiver: &str) -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn has_open_alerts(tx: &mut Tx, receiver: &str) -> Result<bool> {
-    let open = sqlx::query_scalar("SELECT document FROM alerts WHERE closed_ms IS NULL");
-    let open = parse_all::<TrackedAlert>(open.fetch_all(&mut **tx).await?)?;
-    Ok(open.iter().any(|tracked| tracked.group_at(receiver).is_some()))
-}
-
-/// The open alerts that it has been sent, by their group's key. The router is fenced, so that they can be changed.
-async fn alerts_at(tx: &mut Tx, receiver: &str) -> Result<BTreeMap<String, Vec<TrackedAlert>>> {
-    state::fence_router(tx).await?;
+/// The open alerts that it has been sent, by their group's key. Fence the router before you read them for a change.
+pub(crate) async fn alerts_at(
+    tx: &mut Tx,
+    receiver: &str,
+) -> Result<BTreeMap<String, Vec<TrackedAlert>>> {
     let open = sqlx::query_scalar("SELECT document FROM alerts WHERE closed_ms IS NULL");
     let mut groups = BTreeMap::<String, Vec<TrackedAlert>>::new();
     for tracked in parse_all::<TrackedAlert>(open.fetch_all(&mut **tx).await?)? {
@@ -252,6 +249,7 @@ async fn alerts_at(tx: &mut Tx, receiver: &str) -> Result<BTreeMap<String, Vec<T
 /// PagerDuty drops a resolve that comes under another key than its trigger. So what is open is closed under the old
 /// key, and paged again under the new one.
 async fn move_open_alerts(tx: &mut Tx, receiver: &str, old_key: &Secret) -> Result<()> {
+    state::fence_router(tx).await?;
     for (group_key, members) in alerts_at(tx, receiver).await? {
         let is_waiting = delivery_queue::has_waiting_page(tx, receiver, &group_key).await?;
         let resolve = NewDelivery {

@@ -83,7 +83,7 @@ pub async fn request_flush(db: &Db) -> Result<i64> {
 pub async fn flush(db: &Db) -> Result<()> {
     let request = request_flush(db).await?;
     while !is_flushed(db, request).await? {
-        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
     }
     Ok(())
 }

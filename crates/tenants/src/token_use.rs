@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use db::{Db, Result};
 use model::time::{MINUTE_MS, now_ms};
 
-/// The minute, and the tokens that have been recorded in it.
+/// When each token was last recorded, for those recorded within a minute.
 #[derive(Default)]
 pub(crate) struct TokenUse(Mutex<HashMap<String, i64>>);
 

@@ -30,15 +30,8 @@ impl Api {
         if self.local_caller.is_some() {
             return Ok(true);
         }
-        let (request, started) =
-            (heads::directory::request_flush(&self.db).await?, std::time::Instant::now());
-        while !heads::directory::is_flushed(&self.db, request).await? {
-            if started.elapsed() > timeout {
-                return Ok(false);
-            }
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-        Ok(true)
+        let flushed = tokio::time::timeout(timeout, heads::directory::flush(&self.db)).await;
+        Ok(flushed.ok().transpose()?.is_some())
     }
 
     fn bus(&self) -> Result<&bus::Bus> {
