@@ -100,10 +100,9 @@ async fn a_team_moves_by_the_guide_and_switches_the_old_programs_off() {
 
     assert!(guide.follow("Register").contains("create cluster acme-1"));
     guide.follow("live data");
-    let remote_write = guide.yaml().replace(
-        "    write_relabel",
-        "    queue_config: {batch_send_deadline: 1s}\n    write_relabel",
-    );
+    let remote_write = guide
+        .yaml()
+        .replace("    headers", "    queue_config: {batch_send_deadline: 1s}\n    headers");
     assert!(guide.follow("history").contains("METRIC"));
     assert!(guide.follow("alertmanager.yml").trim_end().ends_with("on-call\non-call"));
     assert!(guide.follow("silences").contains("known noise"));

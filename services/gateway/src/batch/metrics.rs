@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use model::time::day_of;
 use model::wire::{Exemplar, HealthSeries, Histogram, HistogramSample, Metadata, Metrics};
-use model::{Cluster, Labels, Sample, SeriesId, Signal};
+use model::{CUSTOMER_LABEL, Cluster, Labels, Sample, SeriesId, Signal};
 use prost::Message;
 use prost::encoding::{encode_varint, encoded_len_varint};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128, xxh3_128_with_seed};
@@ -190,8 +190,11 @@ impl Batch<'_> {
         if pairs.first().is_some_and(|(name, _)| name.is_empty()) {
             return invalid("a series has a label without a name: drop it".into());
         }
-        let extra =
-            self.context.extra_labels.iter().map(|(name, value)| (name.into(), value.into()));
+        // An extra `customer` names the cluster. In place of a series' own, it would merge series that differ only there.
+        let has_customer = pairs.iter().any(|(name, _)| name == CUSTOMER_LABEL);
+        let extra = (self.context.extra_labels.iter())
+            .filter(|(name, _)| !(has_customer && name == CUSTOMER_LABEL))
+            .map(|(name, value)| (name.into(), value.into()));
         let labels = Labels::new(pairs.into_iter().chain(extra));
         if labels.name().is_empty() {
             return invalid("a series has no metric name: set __name__".into());

@@ -126,6 +126,11 @@ fn extra_labels_override_a_series_own_and_can_carry_the_claim() {
         assert_eq!(outcome.telemetry().next().unwrap().cluster_key, 2);
         outcome.0.remember();
     }
+    let outcome = rig.write(vec![one("sales customer=a"), one("sales customer=b")]).unwrap();
+    assert_eq!(
+        outcome.lines(),
+        ["sales exported_customer=a job=y 1", "sales exported_customer=b job=y 1"]
+    );
 }
 
 #[test]
