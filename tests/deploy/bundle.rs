@@ -110,8 +110,11 @@ async fn the_command_and_the_api_hand_out_the_same_filled_in_directory() {
 
 #[tokio::test]
 async fn a_bundle_makes_a_new_cluster_require_tokens_and_shuts_out_no_running_shipper() {
-    let server =
-        Server::builder().args(["--roles=gateway,api", "--ingest-url", INGEST_URL]).start().await;
+    let server = Server::builder()
+        .args(["--roles=gateway,api"])
+        .env("FLEETWATCH_INGEST_URL", INGEST_URL)
+        .start()
+        .await;
     let push = async |id| {
         let up = [simulator::series("up", &[], &[(now_ms(), 1.0)])];
         Shipper::new(&server.ingest_url, id).unwrap().metrics(&up).await.unwrap().status

@@ -135,6 +135,13 @@ impl Customer {
         self.kubernetes.get(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}")).await["data"].take()
     }
 
+    pub async fn vmagent(&self) -> Value {
+        let path = format!(
+            "/apis/operator.victoriametrics.com/v1beta1/namespaces/{SHIPPERS}/vmagents/fleetwatch"
+        );
+        self.kubernetes.get(&path).await["spec"].take()
+    }
+
     pub async fn runs(&self, kind: &str, namespace: &str, name: &str, images: &[&str]) {
         let path = format!("/apis/apps/v1/namespaces/{namespace}/{kind}");
         self.kubernetes.create(&path, workload(name, images)).await;

@@ -148,13 +148,6 @@ async fn verify_passes_only_once_a_fault_on_every_node_would_page() {
 }
 
 impl Customer {
-    async fn vmagent(&self) -> Value {
-        let path = format!(
-            "/apis/operator.victoriametrics.com/v1beta1/namespaces/{SHIPPERS}/vmagents/fleetwatch"
-        );
-        self.kubernetes.get(&path).await["spec"].take()
-    }
-
     /// As the operator would run the VMAgent. kube-state-metrics is scraped without `honor_labels`, as by its own chart.
     async fn run_vmagent(&self) -> Process {
         let (exporter, state) = (serve(GPU_METRICS).await, serve(KUBE_STATE).await);

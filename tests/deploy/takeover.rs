@@ -33,7 +33,7 @@ async fn the_old_parts_go_only_once_ours_work_and_a_condition_never_has_two_writ
     assert_has(&take_over("").await.unwrap_err(), "still repairing gpu-1");
     kubernetes.kubectl("taint node gpu-1 trainy.ai/node-state-");
     customer.set("LOGS", "off");
-    assert_has(&take_over("").await.unwrap_err(), "nothing in the place of otel-central");
+    assert_has(&take_over("").await.unwrap_err(), "nothing would replace otel-central");
     customer.set("LOGS", "auto");
     let stale =
         customer.server.write_file("stale.conf", "CUSTOMER=acme\nNODE_HEALTH_NAMESPACE=health\n");
@@ -65,7 +65,13 @@ async fn the_old_parts_go_only_once_ours_work_and_a_condition_never_has_two_writ
     assert_eq!(left, "fleetwatch\nfleetwatch-agent\nfleetwatch-logs\n");
     let settings = customer.config_map(SHIPPERS, "fleetwatch-agent").await;
     assert_eq!([&settings["INSTALL_NODE_HEALTH"], &settings["EXPECTED_GPUS"]], ["true", "1"]);
-    assert_has(&customer.settings(), "\nNAMESPACES=kube-system,teleport,monitoring\n");
+    assert_has(&customer.settings(), "\nNAMESPACES=kube-system,teleport\n");
+    let logs = customer.config_map(SHIPPERS, "fleetwatch-logs").await.to_string();
+    assert!(logs.contains("teleport") && !logs.contains("monitoring"), "{logs}");
+    assert_has(
+        &customer.vmagent().await["serviceScrapeNamespaceSelector"].to_string(),
+        "monitoring",
+    );
     drop(agent);
 
     customer.lets_go_of_its_nodes().await;

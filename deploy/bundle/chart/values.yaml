@@ -14,6 +14,8 @@ namespaces:
    network-operator, nvidia-network-operator]
 # Of these, pod names, process names and resource use leave, and no logs or events. ["*"] is every namespace.
 workloadNamespaces: []
+# These are scraped like `namespaces`, and their pod names and process names leave, but no logs or events.
+exporterNamespaces: []
 # A list to use for events in place of `namespaces`.
 eventNamespaces: []
 

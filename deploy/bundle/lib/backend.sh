@@ -49,7 +49,7 @@ check_backend() {
     warn "$objection"
   else
     say "No shipper was installed or changed. Run this again once that is settled."
-    [ -n "$old_config" ] || say "--ignore-backend installs all the same."
+    [ -n "$old_config" ] || say "Use --ignore-backend to install anyway."
     fail "$objection"
   fi
 }
@@ -143,7 +143,7 @@ verify() {
   done
   printf %s "$REPORT"
   sed -n 's/^refused_\([a-z0-9_]*\)=/refused lately (\1): /p' <<<"$ANSWER"
-  [ -z "$MISSING" ] || fail "a fault could go unseen, for lack of ${MISSING#, }. Start with: kubectl get pods -n $SHIPPER_NAMESPACE -o wide"
+  [ -z "$MISSING" ] || fail "a fault could be missed, because these checks failed: ${MISSING#, }. Start with: kubectl get pods -n $SHIPPER_NAMESPACE -o wide"
   [ "$(answered pages)" = true ] || fail "all of it arrives, but a fault would not page: $(answered pages_message)"
   echo "A fault on any GPU node would page."
 }

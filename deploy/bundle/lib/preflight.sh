@@ -54,8 +54,8 @@ running() {
     <<<"$WORKLOADS"
 }
 
-is_listed() {
-  [[ ,$NAMESPACES,$SHIPPER_NAMESPACE, == *",$1,"* ]]
+is_scraped() {
+  [[ ,$NAMESPACES,$EXPORTER_NAMESPACES,$SHIPPER_NAMESPACE, == *",$1,"* ]]
 }
 
 report_exporter() {
@@ -63,10 +63,10 @@ report_exporter() {
   found=$(running . "$1")
   [ -n "$found" ] || warn "found no $1, and this script installs none: without it, $2"
   for place in $found; do
-    if is_listed "${place%/*}"; then
+    if is_scraped "${place%/*}"; then
       say "Found $1: $place"
     else
-      warn "found $1 at $place, but ${place%/*} is not in NAMESPACES"
+      warn "found $1 at $place, but ${place%/*} is not in NAMESPACES or EXPORTER_NAMESPACES"
     fi
   done
 }
@@ -110,7 +110,7 @@ check_workload_namespaces() {
     'jsonpath={range .items[*]}{.metadata.namespace} {.spec.containers[*].resources.limits}{"\n"}{end}' |
     awk '/\.com\/(gpu|mig-)/ {print $1}' | sort -u)
   for namespace in $namespaces; do
-    is_listed "$namespace" || [[ ,$WORKLOAD_NAMESPACES, == *",$namespace,"* ]] || hidden+=,$namespace
+    is_scraped "$namespace" || [[ ,$WORKLOAD_NAMESPACES, == *",$namespace,"* ]] || hidden+=,$namespace
   done
   [ -z "$hidden" ] || say "GPU pods run in ${hidden#,}. Their names stay in the cluster, so they get no job pages or stall verdicts" \
     "unless you add those namespaces to WORKLOAD_NAMESPACES."
@@ -163,7 +163,7 @@ check_metrics() {
     'jsonpath={range .items[*]}{.metadata.namespace} {.metadata.name} {.spec.podSelector} {.spec.policyTypes}{"\n"}{end}' |
     awk '$3 ~ /kube-state-metrics|node-exporter|dcgm-exporter|metrics-exporter/ && $4 ~ /Ingress/ {print $1, $2, $3}')
   while read -r namespace name selector; do
-    is_listed "${namespace:--}" || continue
+    is_scraped "${namespace:--}" || continue
     say "The NetworkPolicy $namespace/$name isolates an exporter, so a second one will admit vmagent."
     ISOLATED_EXPORTERS+="{namespace: '$namespace', name: '$name', podSelector: $selector}, "
   done <<<"$policies"
@@ -175,8 +175,8 @@ check_metrics() {
   monitors=$(kube get servicemonitors.monitoring.coreos.com --all-namespaces --no-headers -o custom-columns=S:.metadata.namespace,N:.metadata.name)
   # shellcheck disable=SC2013 # Names hold no spaces.
   for namespace in $(cut -d' ' -f1 <<<"$monitors" | sort -u); do
-    if ! is_listed "$namespace"; then
-      say "The ServiceMonitors in $namespace will not be copied, since it is not in NAMESPACES."
+    if ! is_scraped "$namespace"; then
+      say "The ServiceMonitors in $namespace will not be copied, since it is not in NAMESPACES or EXPORTER_NAMESPACES."
       continue
     fi
     say "The ServiceMonitors in $namespace will be copied."

@@ -42,6 +42,7 @@ ingestUrl: '$INGEST_URL'
 gpuVendor: $GPU_VENDOR
 namespaces: [$(items "$(listed_namespaces)")]
 workloadNamespaces: [$(items "$WORKLOAD_NAMESPACES")]
+exporterNamespaces: [$(items "$EXPORTER_NAMESPACES")]
 eventNamespaces: [$(items "$EVENT_NAMESPACES")]
 nodeHealthMode: $NODE_HEALTH_MODE
 settings: {${settings%, }}

@@ -5,7 +5,7 @@ DNS_LABEL='[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?'
 REQUIRED='CLUSTER INGEST_URL TOKEN GPU_VENDOR NAMESPACES METRICS LOGS EVENTS KERNEL_LOGS SHIPPER_NAMESPACE'
 CONTROLLER_SECRETS='REMEDIATION_TOKEN PROVIDER_WEBHOOK_URL PROVIDER_WEBHOOK_SECRET'
 
-KUBE_CONTEXT='' WORKLOAD_NAMESPACES='' EVENT_NAMESPACES='' AGENT='' INSTALL_NODE_HEALTH=true NODE_HEALTH_MODE=detect
+KUBE_CONTEXT='' WORKLOAD_NAMESPACES='' EXPORTER_NAMESPACES='' EVENT_NAMESPACES='' AGENT='' INSTALL_NODE_HEALTH=true NODE_HEALTH_MODE=detect
 GPU_SCRAPE_INTERVAL=30s STORAGE_CLASS='' METRICS_QUEUE_GIB=20 PROXY='' CA_FILE='' CONDITION_PREFIX=trainy.ai
 IMAGE_REPOSITORY='' IMAGE_TAG='' IMAGE_MIRROR='' PULL_SECRET='' COLLECTOR_IMAGE='' CURL_IMAGE=''
 OPERATOR_REPOSITORY=https://victoriametrics.github.io/helm-charts OPERATOR_CHART=victoria-metrics-operator OPERATOR_VERSION=0.67.2
@@ -30,7 +30,7 @@ describe_setting() {
     INGEST_URL) pattern='https?://[][A-Za-z0-9._~:/%-]+' expected='an http or https URL' ;;
     TOKEN) pattern='[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+){2}' expected='the token, on one line' ;;
     GPU_VENDOR) pattern='nvidia|amd' expected='nvidia or amd' ;;
-    NAMESPACES | EVENT_NAMESPACES) pattern=$namespaces expected='names separated by commas, with no wildcards' ;;
+    NAMESPACES | EXPORTER_NAMESPACES | EVENT_NAMESPACES) pattern=$namespaces expected='names separated by commas, with no wildcards' ;;
     WORKLOAD_NAMESPACES) pattern="\\*|$namespaces" expected='names separated by commas, or *' ;;
     METRICS | LOGS | EVENTS) pattern='auto|install|existing|off' expected='auto, install, existing or off' ;;
     AGENT | KERNEL_LOGS) pattern='on|off' expected='on or off' ;;
@@ -67,7 +67,7 @@ set_setting() {
     GPU_VENDOR | METRICS | LOGS | EVENTS | AGENT | KERNEL_LOGS | INSTALL_NODE_HEALTH | *_MODE | DRAIN_POLICY)
       value=$(tr '[:upper:]' '[:lower:]' <<<"$value")
       ;;
-    NAMESPACES | WORKLOAD_NAMESPACES | EVENT_NAMESPACES)
+    NAMESPACES | WORKLOAD_NAMESPACES | EXPORTER_NAMESPACES | EVENT_NAMESPACES)
       value=$(tr '[:upper:],' '[:lower:] ' <<<"$value" | awk -v OFS=, '{$1 = $1; print}' | sed 's/^,*$//')
       ;;
     INGEST_URL | IMAGE_REPOSITORY | IMAGE_MIRROR | CONDITION_PREFIX) value=${value%/} ;;

@@ -58,7 +58,7 @@ has_old_checks() {
 must_replace() {
   "${@:2}" || return 0
   case ${!1} in
-    off | false) fail "$1=${!1} would leave nothing in the place of ${*: -1}: change that setting, or remove ${*: -1} yourself" ;;
+    off | false) fail "with $1=${!1}, nothing would replace ${*: -1}: change that setting, or remove ${*: -1} yourself" ;;
     # Or the old shipper would pass for the customer's own.
     auto) import "$1" install "$old_config" ;;
   esac
@@ -79,9 +79,8 @@ check_replacements() {
   [ "$METRICS" = install ] || return 0
   # The old VMAgent scrapes every namespace.
   for place in $(running . "$GPU_EXPORTER|node-exporter|kube-state-metrics"); do
-    ! is_listed "${place%/*}" || continue
-    say "NAMESPACES gains ${place%/*}, for the exporter ${place#*/}. Its pods' logs will leave too."
-    import NAMESPACES "$NAMESPACES,${place%/*}" "$old_config"
+    ! is_scraped "${place%/*}" || continue
+    import EXPORTER_NAMESPACES "${EXPORTER_NAMESPACES:+$EXPORTER_NAMESPACES,}${place%/*}" "$old_config"
   done
 }
 
@@ -145,7 +144,7 @@ wait_for_daemonset() {
 wait_for_agents() {
   [ "$AGENT" = on ] || return 0
   wait_for_daemonset "$1" "$2" fleetwatch-agent-
-  [ "$REPLACED" = 0 ] || wait_until agents_report "$REPLACED" || keeps_running "fleetwatch does not hear $REPLACED agents" "$1/${2%-}"
+  [ "$REPLACED" = 0 ] || wait_until agents_report "$REPLACED" || keeps_running "fewer than $REPLACED agents report to fleetwatch" "$1/${2%-}"
 }
 
 wait_for_replacements() {

@@ -34,7 +34,7 @@
 
 {{/* A JSON list of those whose pods may be named. It is empty if all may. */}}
 {{- define "fleetwatch.namedNamespaces" -}}
-{{ $all := concat (include "fleetwatch.namespaces" . | fromJsonArray) .Values.workloadNamespaces | uniq -}}
+{{ $all := concat (include "fleetwatch.namespaces" . | fromJsonArray) .Values.workloadNamespaces .Values.exporterNamespaces | uniq -}}
 {{ ternary (list) $all (has "*" $all) | toJson }}
 {{- end }}
 

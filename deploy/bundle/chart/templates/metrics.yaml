@@ -1,5 +1,5 @@
 {{- if .Values.metrics.enabled }}
-{{- $namespaces := include "fleetwatch.namespaces" . }}
+{{- $namespaces := concat (include "fleetwatch.namespaces" . | fromJsonArray) .Values.exporterNamespaces | uniq | toJson }}
 {{- $exporter := ternary "dcgm-exporter" "device-metrics-exporter" (eq .Values.gpuVendor "nvidia") }}
 # Scrapes what the listed namespaces' ServiceMonitors and PodMonitors name, and the GPU exporter.
 apiVersion: operator.victoriametrics.com/v1beta1
