@@ -20,6 +20,7 @@ export const BLANK = 2_147_483_632;
 const FLOAT_BLANK = 2 ** 47;
 const NODE_LABELS = ["kubernetes_node", "node", "node_name", "k8s_node_name", "NodeName"];
 const POOL_LABELS = [
+  "label_pool",
   "label_karpenter_sh_nodepool",
   "label_cloud_google_com_gke_nodepool",
   "label_eks_amazonaws_com_nodegroup",
