@@ -48,7 +48,7 @@ impl Silence {
 fn check_selective(matchers: &Matchers) -> Result<(), String> {
     if matchers.matches(&Labels::default()) {
         return Err(format!(
-            "the matchers {matchers} need no label to be present: add one that does, such as cluster=\"name\""
+            "the matchers {matchers} would also match an alert with no labels: add one such as cluster=\"name\""
         ));
     }
     Ok(())

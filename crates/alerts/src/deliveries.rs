@@ -163,7 +163,7 @@ pub async fn resend(db: &Db, actor: &str, id: i64, now_ms: i64) -> Result<Delive
     let receiver = routing_table::receiver(db.pool(), &delivery.receiver).await?;
     if !may_send(db, id, &receiver).await? {
         return Err(Error::Conflict(format!(
-            "receiver {} is now a customer's, and delivery {id} tells of alerts that are not for that customer",
+            "receiver {} is now a customer's, and delivery {id} contains alerts that are not for that customer",
             receiver.name
         )));
     }

@@ -159,10 +159,11 @@ async fn relay_log(stderr: Option<ChildStderr>) -> String {
             continue;
         }
         // Whoever sent a failed query has its error, and its text is a customer's.
-        if ["executeQuery: ", "DynamicQueryHandler: ", "::cancelWithException("]
+        let is_a_querys = ["executeQuery: ", "DynamicQueryHandler: ", "::cancelWithException("]
             .iter()
-            .any(|it| line.contains(it))
-        {
+            .any(|it| line.contains(it));
+        // Tasks take turns in our small pools, and it warns of each wait.
+        if is_a_querys || line.contains("Temporarily pause scheduling of tasks") {
             tracing::debug!(%line, "ClickHouse");
         } else {
             tracing::warn!(%line, "ClickHouse");

@@ -101,7 +101,7 @@ impl HeadClient {
                 break;
             }
             if started.elapsed() >= MAX_WAIT {
-                tracing::warn!(?missing, failure, "no head answers for these partitions");
+                tracing::warn!(?missing, failure, "no writer answers for these partitions");
                 return Err(Error::NotReady(
                     "recent samples cannot be read: a writer is catching up, down or out of reach; try again shortly".into(),
                 ));
@@ -182,7 +182,7 @@ impl HeadClient {
         };
         let cause = |error: reqwest::Error| match error.status() {
             Some(reqwest::StatusCode::UNAUTHORIZED) => {
-                format!("the process at {url} has started anew, and has no partition yet")
+                format!("the writer at {url} has restarted, and has no partition yet")
             }
             _ => error.to_string(),
         };

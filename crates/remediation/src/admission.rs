@@ -29,7 +29,7 @@ pub fn refusal(
             "the cluster takes no approvals from the backend"
         }
         _ if command.expires_at.0 <= view.now_ms => "it has expired",
-        _ if node.marks.is_held => "the customer holds the node",
+        _ if node.marks.is_held => "the node has the hold annotation",
         CommandKind::Propose { .. } if view.pool.is_none() => "the node is in no pool",
         CommandKind::Propose { action, .. } if !policy.actions.contains(action) => {
             "the cluster does not allow that action"

@@ -37,8 +37,10 @@ impl RuleRef<'_> {
         severity: Option<&str>,
         cause: &str,
     ) -> BTreeMap<String, Match> {
-        let summary =
-            format!("Rule {} holds for {omitted} more series than it may fire for", self.name);
+        let summary = format!(
+            "Rule {} matches {omitted} more series than its limit, and those do not fire",
+            self.name
+        );
         self.alert("RuleLimitExceeded", severity.unwrap_or("warning"), summary, cause)
     }
 

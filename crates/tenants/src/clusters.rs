@@ -162,7 +162,7 @@ impl Tenants {
         edit(&mut spec)?;
         if spec.id != *id {
             return Err(Error::Invalid(
-                "a cluster's id cannot change: add an accepted claim instead".into(),
+                "a cluster's id cannot change: `fleetwatch cluster accept-claim` gives it a second name".into(),
             ));
         }
         change.put_cluster(spec)?;

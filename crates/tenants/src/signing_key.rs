@@ -14,7 +14,9 @@ use crate::{Tenants, Token};
 pub enum BadToken {
     #[error("the token was not issued by this service, or its signing key has been replaced")]
     Foreign,
-    #[error("the token is of the wrong kind: ingest and API tokens cannot stand in for each other")]
+    #[error(
+        "the token is of the wrong kind: use an ingest token to push, and an API token for the API"
+    )]
     WrongAudience,
     #[error("the token has expired")]
     Expired,

@@ -74,7 +74,7 @@ impl Maintenance {
             {
                 metrics::counter!("fleetwatch_compaction_failures_total", "work" => *work)
                     .increment(1);
-                tracing::warn!(%error, work, "work on whole tables failed; trying again");
+                tracing::warn!(%error, work, "background work on ClickHouse failed; trying again");
             }
             if !outcomes.iter().any(|(_, outcome)| matches!(outcome, Ok(true))) {
                 tokio::time::sleep(CHECK_INTERVAL).await;

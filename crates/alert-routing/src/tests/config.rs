@@ -82,7 +82,7 @@ fn bad_receivers_are_refused_without_quoting_a_secret() {
 #[test]
 fn a_window_that_is_unclear_or_would_mute_everything_is_refused() {
     for (field, value, cause) in [
-        ("matchers", json!(["node=~.*"]), "need no label"),
+        ("matchers", json!(["node=~.*"]), "an alert with no labels"),
         ("start", json!("10pm"), "time of day"),
         ("duration", json!("8d"), "between 1m and 7d"),
         ("time_zone", json!("Mars/Olympus"), "time zone"),

@@ -227,7 +227,7 @@ impl IncidentRecord {
     pub fn leave_parent(&mut self, now_ms: i64) {
         let was_in_fleet = std::mem::take(&mut self.in_fleet);
         if let Some(parent) = self.incident.parent.take().filter(|_| !was_in_fleet) {
-            let text = format!("It stands alone, since incident {parent} has resolved.");
+            let text = format!("It is no longer grouped, since incident {parent} has resolved.");
             self.log(now_ms, None, TimelineEvent::Grouped, text);
         }
     }

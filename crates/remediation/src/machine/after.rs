@@ -46,7 +46,7 @@ impl Machine<'_> {
             _ if self.workloads().any(|pod| !(is_dead && pod.is_terminating)) => {
                 self.status.history.pop();
                 self.status.acted_at = None;
-                self.enter(Phase::Draining, "A pod has come past the cordon.".into());
+                self.enter(Phase::Draining, "A new pod started on the cordoned node.".into());
             }
             _ if self.is_paused_by_backend() => {}
             _ if self.view.is_own_node => self.effects.push(Effect::StepDown),
@@ -92,7 +92,7 @@ impl Machine<'_> {
                 self.say("The node is with the provider.");
             }
             Some(Outcome::Failed(why) | Outcome::Refused(why)) if self.age_ms() >= WEBHOOK_MS => {
-                self.give_up(format!("The provider cannot be told: {why}."))
+                self.give_up(format!("The provider's webhook keeps failing: {why}."))
             }
             outcome => {
                 if let Some(Outcome::Failed(why) | Outcome::Refused(why)) = outcome {
@@ -135,7 +135,7 @@ impl Machine<'_> {
         );
         let obstacle = match unclear {
             _ if !node.is_ready => "The node is not ready.".to_owned(),
-            Some(name) => format!("{name} has not been found False."),
+            Some(name) => format!("{name} has not been reported as False since the repair."),
             None if !has_lasted(self.status.clear_since, self.hold_ms()) => {
                 "Its conditions must stay clear for a while.".into()
             }

@@ -156,7 +156,10 @@ impl Machine<'_> {
             }
             (self.status.is_unconfirmed, self.status.faulty_boot_id) = (false, None);
             self.next_attempt();
-            return self.enter(Phase::Pending, "It goes by the node's conditions now.".into());
+            return self.enter(
+                Phase::Pending,
+                "A condition now shows a fault, which takes the place of the proposal.".into(),
+            );
         }
         if !self.is_plan_current() {
             return;

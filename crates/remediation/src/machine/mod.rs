@@ -124,7 +124,7 @@ impl<'a> Machine<'a> {
         let (phase, now_ms) = (self.status.phase, self.view.now_ms);
         let release = match () {
             _ if self.remediation.is_deleted => Some("Its NodeRemediation was deleted."),
-            _ if self.node.marks.is_held => Some("The customer holds the node."),
+            _ if self.node.marks.is_held => Some("The node has the hold annotation."),
             _ if !self.view.policy.remediates => Some("Remediation was turned off."),
             _ => None,
         };

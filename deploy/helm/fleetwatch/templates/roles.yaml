@@ -72,7 +72,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 150
           readinessProbe:
-            {{- /* /readyz fails without PostgreSQL, and a gateway must go on admitting from its last allowlist. */}}
+            {{- /* A gateway must go on admitting from its last allowlist while PostgreSQL is down. */}}
             httpGet: {path: {{ ternary "/healthz" "/readyz" $gateway }}, port: api}
             timeoutSeconds: 5
           livenessProbe:

@@ -73,7 +73,7 @@ test("a card or port that an exporter reports too counts once, with the exporter
   await expectFigures(page, { "Active GPUs": "2 of 2" });
   await expectLegends(page, { "InfiniBand Aggregate Bandwidth": ["Received 6 MB/s", "Transmitted 9 MB/s"] });
   await page.goto(`/onboarding/${cluster.id}`);
-  await expect(page.getByRole("region", { name: "shape" })).toContainText(
+  await expect(page.getByRole("region", { name: "Check the hardware" })).toContainText(
     "ModelsNVIDIA H100Active fabric ports2 nodes with 1",
   );
 });
@@ -201,7 +201,7 @@ test("a test fault through an agent is refused where none reports", async ({ pag
   await page.goto(`/onboarding/${id}`);
   await page.getByLabel("Through a node's agent").check();
   await button(page, "Send test fault").click();
-  await expect(page.getByRole("region", { name: "Rehearse" }).getByRole("alert")).toContainText(
+  await expect(page.getByRole("region", { name: "Test paging" }).getByRole("alert")).toContainText(
     `no agent of cluster ${id} has reported`,
   );
 });

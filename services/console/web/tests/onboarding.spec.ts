@@ -82,11 +82,13 @@ test("register, install, allow the refused address, check coverage and rehearse"
   await expect(page.getByRole("group", { name: "dcgm-exporter's fields" })).toContainText(
     "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL",
   );
-  await expect(page.getByRole("region", { name: "shape" })).toContainText(/2: 1 node with 2.*NVIDIA H100/);
+  await expect(page.getByRole("region", { name: "Check the hardware" })).toContainText(
+    /2: 1 node with 2.*NVIDIA H100/,
+  );
 
   const hook = await startWebhook();
   await api("/api/receivers", { name: id, kind: "webhook", url: hook.url, matchers: [`cluster=${id}`] });
-  const rehearsal = page.getByRole("region", { name: "Rehearse" });
+  const rehearsal = page.getByRole("region", { name: "Test paging" });
   await expect(rehearsal).toContainText("pages nobody");
   await button(page, "Go live").click();
   await expect(rehearsal).not.toContainText("pages nobody");
@@ -115,7 +117,7 @@ test("a stranger's claim stays text, and its address can be given to a cluster",
 
 test("a customer reads its own cluster's coverage, and is offered no change", async ({ page }) => {
   await page.goto("/onboarding/sim-borealis");
-  await expect(page.getByRole("region", { name: "shape" })).toContainText("3 nodes with");
+  await expect(page.getByRole("region", { name: "Check the hardware" })).toContainText("3 nodes with");
   await checkPage(page, "setup");
   await signInAs(page, "viewer", "sim-borealis");
   await page.goto("/onboarding");

@@ -8,7 +8,12 @@ import { startWebhook } from "./support/webhook";
 
 test("an assignee is told, takes an acknowledgement back, and the handover has it all", async ({ page }) => {
   const [cluster, hook, person] = [await newCluster("shift"), await startWebhook(), unique("kim")];
-  await api("/api/receivers", { name: person, kind: "webhook", url: hook.url, person: `K${person.slice(1)}` });
+  await api("/api/receivers", {
+    name: person,
+    kind: "webhook",
+    url: hook.url,
+    person: `K${person.slice(1)}`,
+  });
   const { id } = await openIncident(cluster, "before");
   const since = Date.now();
   await page.goto(`/incidents/${id}`);

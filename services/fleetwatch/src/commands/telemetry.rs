@@ -17,7 +17,7 @@ use crate::output;
 pub enum Series {
     /// Show a customer's metrics with the most series and labels with the most values, beside yesterday's
     Top {
-        /// [default: the token's]
+        /// Whose series [default: the token's customer]
         customer: Option<CustomerId>,
         /// The most to list
         #[arg(long, default_value_t = 10)]

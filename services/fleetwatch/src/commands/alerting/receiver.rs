@@ -53,7 +53,7 @@ pub struct Settings {
     /// Never send it an alert of anybody else
     #[arg(long)]
     customer: Option<CustomerId>,
-    /// Signs a webhook's requests [default: a new key, printed once], or checks PagerDuty's webhook to us
+    /// Signs a webhook's requests, or checks PagerDuty's webhook to us [default: for a webhook a new key, printed once]
     #[arg(long, env = "FLEETWATCH_RECEIVER_SECRET", hide_env_values = true)]
     secret: Option<String>,
     /// PagerDuty's integration key

@@ -268,7 +268,7 @@ fn show_preview(Preview { repairs, untouched, most_out }: Preview) -> Result<()>
     )?;
     output::line(format!(
         "\nRepairs: {count}. Most nodes out at once: {most_out}. Critical incidents that it would have left alone: {}.\n\
-         This assumes that the agent ran, every node had a job, nobody approved anything, a reset or reboot mended\n\
+         This assumes that the agent ran, every node had a job, nobody approved anything, a reset or reboot fixed\n\
          what triage said it would, and all else lasted until its incident resolved.",
         untouched.len()
     ))

@@ -40,7 +40,7 @@ export function HardwareSummary({ cluster }: { cluster: string }) {
   const total = gpus.reduce((sum, count) => sum + count, 0);
   const needs = (source: string) => <span className="muted">Needs {source}</span>;
   return (
-    <Card title="5. Check its shape">
+    <Card title="5. Check the hardware">
       <QueryBoundary query={measured}>
         {([capacity = [], models = [], ports = [], skews = []]) => {
           const [offered, skew] = [valueOf(capacity[0]), valueOf(skews[0])];

@@ -61,7 +61,8 @@ export function Install({ cluster }: { cluster: string }) {
             <h3>With the bundle</h3>
             <p className="muted">
               It installs the node agent and the shippers, and has the agent's settings for hosts without
-              Kubernetes. Each download holds a new ingest token, so only an admin gets one. If the cluster has sent nothing yet, all its pushes then need a token.
+              Kubernetes. Each download holds a new ingest token, so only an admin gets one. If the cluster
+              has sent nothing yet, all its pushes then need a token.
             </p>
           </div>
           {isAdmin && (

@@ -40,7 +40,7 @@ export function TestFault({ cluster: { id, state } }: { cluster: Cluster }) {
     await client.PATCH("/api/clusters/{id}", { params, headers: ifMatch(etag), body: { state: "live" } });
   };
   return (
-    <Card title="6. Rehearse">
+    <Card title="6. Test paging">
       <div className="stack">
         <p className="muted">
           A test fault is an Xid 79 with the label <code>test="true"</code>. It pages like a real one, and

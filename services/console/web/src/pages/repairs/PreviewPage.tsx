@@ -94,7 +94,7 @@ function Result({ preview: { repairs, untouched, most_out } }: { preview: Repair
     <>
       <Notice tone="info">
         This assumes that the agent ran, every node had a job, nobody approved anything, a reset or reboot
-        mended what triage said it would, and all else lasted until its incident resolved.
+        fixed what triage said it would, and all else lasted until its incident resolved.
       </Notice>
       <div className="stats">
         <Stat title="Repairs">{number(repairs.length)}</Stat>
