@@ -199,6 +199,7 @@ fn only_a_real_apply_creates_an_installation_and_a_retired_cluster_stays_so() {
     with_token(true);
     assert!(run("cluster apply one.yaml").contains("cluster a still requires a token"));
     assert!(run("cluster list").contains("required"));
+    assert!(run("incident list").contains("no server runs triage on"));
     with_token(false);
     assert!(!run("cluster list").contains("required"));
     run("cluster set-state a retired");

@@ -29,7 +29,7 @@ async fn the_command_and_the_api_hand_out_the_same_filled_in_directory() {
     server.cli(&bundle);
 
     let tokens = server.cli(&["token", "list"]);
-    assert_has(&server.cli_error(&bundle), "--output names another directory");
+    assert_has(&server.cli_error(&bundle), "name another directory with --output");
     assert_has(&server.cli_error(&["cluster", "bundle", "absent"]), "absent");
     assert_has(
         &server.cli_error(&["cluster", "bundle", "train", "--ingest-url=https://a/$(id)"]),

@@ -65,7 +65,7 @@ async fn the_old_parts_go_only_once_ours_work_and_a_condition_never_has_two_writ
     assert_eq!(left, "fleetwatch\nfleetwatch-agent\nfleetwatch-logs\n");
     let settings = customer.config_map(SHIPPERS, "fleetwatch-agent").await;
     assert_eq!([&settings["INSTALL_NODE_HEALTH"], &settings["EXPECTED_GPUS"]], ["true", "1"]);
-    assert_has(&customer.settings(), "\nNAMESPACES=kube-system,teleport\n");
+    assert_has(&customer.settings(), "\nNAMESPACES=kube-system, teleport\n");
     let logs = customer.config_map(SHIPPERS, "fleetwatch-logs").await.to_string();
     assert!(logs.contains("teleport") && !logs.contains("monitoring"), "{logs}");
     assert_has(

@@ -54,7 +54,7 @@ impl Comparison {
     }
 }
 
-/// The data, with series in order of labels unless the query sorts them, and whether there are warnings.
+/// The data, with series in order of labels unless the query sorts them, and whether PromQL warns of it.
 fn comparable(reply: &Reply, params: &[(&str, &str)]) -> Value {
     let mut body = reply.json();
     let ordered =
@@ -65,7 +65,9 @@ fn comparable(reply: &Reply, params: &[(&str, &str)]) -> Value {
             one.get("metric").unwrap_or(one).as_object().map(|l| format!("{l:?}"))
         });
     }
-    serde_json::json!({"data": body["data"], "warns": body["warnings"].is_array()})
+    // Ours may also say that a writer is still starting.
+    let warns = body["warnings"].to_string().contains("PromQL warning");
+    serde_json::json!({"data": body["data"], "warns": warns})
 }
 
 async fn start(series: impl FnOnce(i64) -> Vec<Series>) -> (Server, Prometheus, Comparison) {

@@ -14,7 +14,7 @@ pub enum Error {
     /// A precondition does not hold.
     #[error("{0}")]
     Stale(String),
-    #[error("another instance has taken over {0}")]
+    #[error("the lease on {0} has been reset, or has passed to another replica")]
     LeaseLost(String),
     #[error(
         "the control database is at version {found}, and this release knows only {known}: upgrade fleetwatch"

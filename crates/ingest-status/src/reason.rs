@@ -114,13 +114,13 @@ impl RefusalReason {
             }
             QueueFull => "senders retry; if it lasts, check ClickHouse, add writers, or have the customer send less".into(),
             TooManySeries => {
-                "drop the label that keeps changing, at the shipper or with metric_relabel_configs, or raise active_series with `fleetwatch customer set-limit`".into()
+                "drop the metrics or labels with the most series, at the shipper or with metric_relabel_configs, or raise active_series with `fleetwatch customer set-limit`".into()
             }
             Unavailable => "senders retry; if it lasts, see the server's log".into(),
             Incomplete => {
                 "senders retry; if it lasts, check the network or send smaller batches".into()
             }
-            Failover => "senders retry, and the standby takes over within 30 s; check the pair's other Prometheus".into(),
+            Failover => "senders retry; it is normal for a pair that pushes less often than every 10 s, and otherwise check the pair's other Prometheus".into(),
             TooLarge => "lower the shipper's batch size".into(),
             UnsupportedFormat | Malformed => {
                 "check the shipper's path, protocol and compression".into()

@@ -44,11 +44,8 @@ impl FleetFile {
             require_token: Option<bool>,
         }
         fn read<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>> {
-            serde_saphyr::from_multiple_with_options(text, model::yaml::options()).map_err(
-                |error| {
-                    Error::Invalid(model::yaml::breach(&error).unwrap_or_else(|| error.to_string()))
-                },
-            )
+            serde_saphyr::from_multiple_with_options(text, model::yaml::options())
+                .map_err(|error| Error::Invalid(model::yaml::describe(&error)))
         }
         let mut file = Self::default();
         for document in read::<Self>(text)? {

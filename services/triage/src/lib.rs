@@ -11,6 +11,9 @@ use tasks::watchdog;
 use tenants::Tenants;
 use tokio_util::sync::CancellationToken;
 
+/// The name under which its replicas share the partitions.
+pub const LEASES: &str = "triage";
+
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error(transparent)]
@@ -26,7 +29,7 @@ pub async fn run(bus: Bus, tenants: Tenants, stop: CancellationToken) -> Result<
         let read = move |shard| {
             watchdog::watch("triage", reader::run(bus.clone(), partitions, tenants.clone(), shard))
         };
-        tenants.db().run_shards("triage", partitions, stop, read)
+        tenants.db().run_shards(LEASES, partitions, stop, read)
     };
     let watch = |shard| watchdog::watch("fleet-watch", watch::run(tenants.clone(), shard));
     tokio::join!(

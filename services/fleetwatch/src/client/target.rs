@@ -134,6 +134,13 @@ impl Target {
             Needs::NoInstallation => args.stores.tenants().await?,
             _ => args.stores.existing_tenants().await?,
         };
+        // After a restore, the default directory may still hold the old stores, whose queue looks current.
+        if needs != Needs::NoInstallation && !tenants.db().has_replicas(triage::LEASES).await? {
+            crate::output::note(format!(
+                "warning: no server runs triage on {}, so its incidents may be out of date",
+                self.describe_stores()
+            ));
+        }
         match needs {
             Needs::Telemetry => {
                 args.with_store(async |store| {

@@ -104,7 +104,16 @@ impl Stored {
                     ))
                 };
                 let body = json!({"node": node, "through_agent": through_agent});
-                api.post(api_path!("/api/clusters/{}/test-fault", id)).json(body).show(show).await
+                api.post(api_path!("/api/clusters/{}/test-fault", id))
+                    .json(body)
+                    .show(show)
+                    .await?;
+                let status: Value =
+                    api.get(api_path!("/api/clusters/{}/status", id)).read().await?;
+                if let Some(cause) = status["why_not_paged"].as_str() {
+                    output::note(format!("warning: a fault in {id} may page nobody: {cause}"));
+                }
+                Ok(())
             }
             Self::Bundle(args) => args.run(api).await,
             Self::Snippets(destination) => destination.print_snippets(api).await,

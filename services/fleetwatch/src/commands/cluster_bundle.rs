@@ -52,10 +52,13 @@ impl Args {
     pub async fn run(self, api: &Client) -> Result<()> {
         let name = install_bundle::directory_name(&self.destination.id);
         let directory = self.output.unwrap_or_else(|| name.clone().into());
-        let cannot_create =
-            || format!("cannot create {}; --output names another directory", directory.display());
+        let cannot_create = || format!("cannot create {}", directory.display());
         // Before the token, so that a refusal leaves none behind. An earlier bundle may hold a customer's edits.
-        ensure!(!directory.exists(), "{}: it exists", cannot_create());
+        ensure!(
+            !directory.exists(),
+            "{} exists: name another directory with --output",
+            directory.display()
+        );
         let beside = std::path::absolute(&directory)?.with_file_name("");
         let scratch = tempfile::tempdir_in(beside).with_context(cannot_create)?;
         let Images { repository, tag } = self.images;

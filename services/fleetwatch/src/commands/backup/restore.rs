@@ -64,7 +64,7 @@ pub(super) async fn begin(source: &str, stores: &StoreArgs, store: &Store) -> Re
     // Another service's rows would be read as those of whichever cluster has the same key in the backup.
     ensure!(
         db.unfinished_restore().await?.as_deref() == Some(source) || store.is_empty().await?,
-        "ClickHouse already holds telemetry: use a new database, or restore one store with --only"
+        "ClickHouse already holds telemetry: use a new --data-dir or database, or restore one store with --only"
     );
     Ok(db.begin_restore(source, true).await?)
 }
