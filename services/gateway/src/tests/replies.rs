@@ -142,6 +142,7 @@ async fn remote_write_senders_hear_what_their_version_expects() {
     let from_vmagent = zstd::bulk::compress(&partly_bad, 1).unwrap();
     let heard = served.post("/api/v1/write", &[("content-encoding", "zstd")], from_vmagent).await;
     assert_eq!(heard.status, 409, "a 400 would make vmagent give up zstd");
+    assert_eq!(write(PROTOBUF, snappy(&write_v1(&["no=name"]))).await.status, 400);
     assert_eq!(
         write(PROTOBUF, b"\xff\xff\xff\xff\x0f".into()).await.status,
         400,
